@@ -1,0 +1,3 @@
+"""Fixtures that our tests share."""
+
+pytest_plugins = ["pytester"]

@@ -1,0 +1,46 @@
+"""Verify generated adaptation managers against temporal constraints.
+
+pytest imports this package in every run, so each public name is loaded on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
+    from pytest_fcl.logic.check import check
+    from pytest_fcl.logic.trace import Trace
+    from pytest_fcl.logic.violation import Violation
+    from pytest_fcl.run.simulator import Assignment, Outcome, Simulation
+
+_HOMES = {
+    "Assignment": "run.simulator",
+    "FclError": "errors",
+    "Outcome": "run.simulator",
+    "Simulation": "run.simulator",
+    "SimulatorError": "errors",
+    "SpecError": "errors",
+    "Trace": "logic.trace",
+    "TraceError": "errors",
+    "Violation": "logic.violation",
+    "check": "logic.check",
+}
+
+__all__ = [
+    "Assignment",
+    "FclError",
+    "Outcome",
+    "Simulation",
+    "SimulatorError",
+    "SpecError",
+    "Trace",
+    "TraceError",
+    "Violation",
+    "check",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""`pytest-fcl`: tools for the author of a spec."""

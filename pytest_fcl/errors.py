@@ -1,0 +1,105 @@
+"""Faults that are not the AM's, and the places in a text that they point to."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+_CONTROL_CHARACTERS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_EXCERPT_MARGIN = 80
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey, or that XML cannot hold."""
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def nearest(name: str, choices: Iterable[str], cutoff: float = 0.5) -> str | None:
+    by_folded = {choice.casefold(): choice for choice in sorted(choices)}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[close[0]] if close else None
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message: the nearest choice, or else the first few."""
+    known = sorted(set(choices))
+    if close := nearest(name, known):
+        return f" Did you mean `{close}`?"
+    listed = ", ".join(f"`{choice}`" for choice in known[:12])
+    return f" Known: {listed}{', ...' if len(known) > 12 else '.'}" if listed else ""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The characters of a source from `start` up to `end`."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def excerpt(self) -> str:
+        """The first line of the span, with carets under it."""
+        margin = min(self.column - 1, _EXCERPT_MARGIN)
+        before = self.source.text[self.start - margin : self.start]
+        rest = self.source.text[self.start : self.start + _EXCERPT_MARGIN].partition("\n")[0]
+        before, rest = (printable(part).replace("\t", " ") for part in (before, rest))
+        carets = "^" * max(1, min(self.end - self.start, len(rest)))
+        return f"  {before}{rest}".rstrip() + f"\n  {' ' * len(before)}{carets}"
+
+
+@dataclass(frozen=True)
+class Mistake:
+    span: Span
+    message: str
+
+    def __str__(self) -> str:
+        place = f"{self.span.source.name}:{self.span.line}:{self.span.column}"
+        return printable(f"{place}: {self.message}\n{self.span.excerpt()}")
+
+
+class FclError(Exception):
+    """The base of our errors. Its text is a whole message for the user."""
+
+
+class SpecError(FclError):
+    """Mistakes in a spec, a formula or another text that a user wrote."""
+
+    def __init__(self, *mistakes: Mistake) -> None:
+        super().__init__(*mistakes)
+        self.mistakes = mistakes
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.mistakes))
+
+
+class TraceError(FclError):
+    """A trace is malformed, or lacks a value that a constraint reads."""
+
+    def __init__(self, message: str, run: int = 0) -> None:
+        super().__init__(printable(message))
+        self.run = run
+        """Which run, from 0, in a trace of several."""
+
+
+class SimulatorError(FclError):
+    """A simulator raised, or broke the protocol."""

@@ -1,0 +1,1 @@
+"""FCL: formulas, traces, evaluation and explanations."""

@@ -1,0 +1,328 @@
+"""The core of FCL. `resolve` rewrites every other form into these nodes.
+
+A node is evaluated at a step, with each of its free variables bound to a living component.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from pytest_fcl.errors import Span
+
+Scalar = bool | int | float | str | None
+
+_STRING_OR_GAP = re.compile(r"""("[^"\n]*"|'[^'\n]*'|“[^”\n]*”|‘[^’\n]*’)|(?:\s|#[^\n]*)+""")
+
+
+def one_line(span: Span) -> str:
+    """The span's text, without comments and line breaks."""
+    return _STRING_OR_GAP.sub(lambda match: match[1] or " ", span.text)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    span: Span
+    """Where it was written. Nodes made by a rewrite share the span of what they replace."""
+
+    @cached_property
+    def text(self) -> str:
+        return one_line(self.span)
+
+    @cached_property
+    def children(self) -> tuple[Node, ...]:
+        fields = (getattr(self, name) for name in self.__dataclass_fields__)
+        parts = (part for one in fields for part in (one if isinstance(one, tuple) else (one,)))
+        return tuple(part for part in parts if isinstance(part, Node))
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        """The quantified components that it names."""
+        return frozenset().union(*(child.free for child in self.children))
+
+    @cached_property
+    def names_ensemble(self) -> bool:
+        return isinstance(self, Ensemble) or any(child.names_ensemble for child in self.children)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """It has no operator over steps or sets, so it costs little wherever it is read."""
+        costly = isinstance(self, Window | Until | Prev | Binder | Size)
+        return not costly and all(child.is_plain for child in self.children)
+
+    def walk(self) -> Iterator[Node]:
+        """This node and those below it, each once, in reading order."""
+        seen, stack = set(), [self]
+        while stack:
+            if (node := stack.pop()) not in seen:
+                seen.add(node)
+                yield node
+                stack.extend(reversed(node.children))
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    value: Scalar
+
+
+@dataclass(frozen=True, eq=False)
+class Signal(Node):
+    path: str
+
+
+@dataclass(frozen=True, eq=False)
+class Variable(Node):
+    """A quantified component. As a value, it is its id."""
+
+    name: str
+    """Unique to its binder: what the user wrote, `#` and a number."""
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        return frozenset({self.name})
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Node):
+    """A single component. Its id is its name, unless the step's `names` give another."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute(Node):
+    owner: Variable | Named
+    path: str
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The steps that can be seen from a step: within the run, and within these components' lives."""
+
+    components: frozenset[str]
+    past: bool
+    inclusive: bool = False
+    """The present step is among them."""
+    final: bool = False
+    """So is the final state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Count(Node):
+    """How many steps are in reach: `MAX`, `BEG`, and `INF` in a window's bounds."""
+
+    reach: Reach
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        return self.reach.components
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Node):
+    """Arithmetic: `+ - * / neg abs floor ceil sqrt min max hypot`."""
+
+    function: str
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Node):
+    operator: str
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Not(Node):
+    body: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Connective(Node):
+    """The right side is read only if the left does not decide."""
+
+    operator: Literal["and", "or", "implies"]
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Node):
+    """`body` holds in at least `times` of the nearest `length` steps in reach."""
+
+    times: Node
+    length: Node
+    """Positive in past windows too."""
+    body: Node
+    reach: Reach
+
+    def _is_whole_reach(self, bound: Node) -> bool:
+        return isinstance(bound, Count) and bound.reach == self.reach
+
+    @cached_property
+    def is_unbounded(self) -> bool:
+        endless = isinstance(self.length, Constant) and self.length.value == math.inf
+        return endless or self._is_whole_reach(self.length)
+
+    @cached_property
+    def is_universal(self) -> bool:
+        """It asks for every step in reach."""
+        return self.is_unbounded and self._is_whole_reach(self.times)
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        return self.reach.components | self.times.free | self.length.free
+
+
+@dataclass(frozen=True, eq=False)
+class Until(Node):
+    """`left until right`, or `left since right` if the reach is past."""
+
+    left: Node
+    right: Node
+    reach: Reach
+
+
+@dataclass(frozen=True, eq=False)
+class Prev(Node):
+    """`body` one step ago; now, if the run or a component that it names began in this step."""
+
+    body: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Removed(Node):
+    component: Variable | Named
+
+
+@dataclass(frozen=True, eq=False)
+class Population(Node):
+    """The living components of one type."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Node):
+    name: str
+    instance: Node | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Union(Node):
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Node):
+    """`element` is a component, or a value that may be a component's id."""
+
+    element: Node
+    domain: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Size(Node):
+    domain: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Binder(Node):
+    """Reads `body` for each member of `domain`. It may bind a variable that is already bound."""
+
+    variable: str
+    domain: Node
+    body: Node
+
+    @cached_property
+    def free(self) -> frozenset[str]:
+        return self.domain.free | (self.body.free - {self.variable})
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Binder):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Binder):
+    function: str
+    """`sum`, `min`, `max` or `mean`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Quantifier(Binder):
+    universal: bool
+    joining: bool = False
+    """In a look-ahead, it also takes those who join the set later: see `present` and `later`."""
+
+    @cached_property
+    def present(self) -> Quantifier:
+        return replace(self, joining=False)
+
+    @cached_property
+    def newcomers(self) -> Quantifier:
+        """The same quantifier over those who were not in the set one step ago."""
+        span, one = self.domain.span, Constant(self.span, 1)
+        member = Member(span, Variable(span, self.variable), self.domain)
+        before = Window(span, one, one, member, Reach(member.free, past=True))
+        domain = Filter(span, self.variable, self.domain, Not(span, before))
+        return replace(self, domain=domain, joining=False)
+
+    @cached_property
+    def later(self) -> Window:
+        reach = Reach(self.free, past=False)
+        every = Count(self.span, reach)
+        times = every if self.universal else Constant(self.span, 1)
+        return Window(self.span, times, every, self.newcomers, reach)
+
+    @cached_property
+    def unfolded(self) -> Connective:
+        """What a joining quantifier means, in the other operators."""
+        return Connective(self.span, "and" if self.universal else "or", self.present, self.later)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One side of a constraint's outermost `and`."""
+
+    formula: Node
+    looks_ahead: bool
+
+    @cached_property
+    def at_start(self) -> Node:
+        """What must hold at step 1."""
+        if self.looks_ahead:
+            return self.formula
+        reach = Reach(frozenset(), False, inclusive=True, final=not self.formula.names_ensemble)
+        every = Count(self.formula.span, reach)
+        return Window(self.formula.span, every, every, self.formula, reach)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A whole constraint, resolved against a schema."""
+
+    span: Span
+    parts: tuple[Part, ...]
+    definitions: frozenset[str] = frozenset()
+    """The names of those that it uses, directly or not."""
+
+    @property
+    def text(self) -> str:
+        return one_line(self.span)
+
+    def walk(self) -> Iterator[Node]:
+        for part in self.parts:
+            yield from part.formula.walk()

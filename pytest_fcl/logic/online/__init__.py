@@ -1,0 +1,1 @@
+"""The incremental evaluator, which takes a run one step at a time."""

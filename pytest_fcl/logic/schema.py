@@ -1,0 +1,38 @@
+"""The names that a formula may use. They come from an architecture, or from a trace."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["number", "string", "truth", "any"]
+"""A value of any kind may also be none."""
+
+Fields = dict[str, Kind]
+"""By dotted path: a nested `location` is `location.x` and `location.y`."""
+
+
+class ComponentSet(Struct, frozen=True, forbid_unknown_fields=True):
+    noun: str
+    """What one member is called: `Villager`."""
+    attributes: Fields = {}
+
+
+class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):
+    group: str
+    """The AM's name for it. An instance's name is this, a space and its component's id."""
+    members: tuple[str, ...] = ()
+    """The component sets that it can draw from; empty if unknown."""
+    indexed: bool = False
+    per: str | None = None
+    """The component set that has one instance for each member, if known."""
+
+    def group_of(self, instance: object) -> str:
+        return f"{self.group} {instance}" if self.indexed else self.group
+
+
+class Schema(Struct, frozen=True, forbid_unknown_fields=True):
+    components: dict[str, ComponentSet] = {}
+    ensembles: dict[str, EnsembleSchema] = {}
+    named: dict[str, str] = {}
+    """Single components, each with the set that it belongs to."""
+    values: Fields = {}

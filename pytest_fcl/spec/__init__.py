@@ -1,0 +1,1 @@
+"""The specification: `.adsl` and `.fcdsl` files, read into one checked model."""

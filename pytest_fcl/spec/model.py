@@ -1,0 +1,156 @@
+"""The specification as one frozen, checked model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_fcl.errors import Span
+from pytest_fcl.logic.formula import Formula, Node, Scalar
+from pytest_fcl.logic.schema import Kind, Schema
+
+
+@dataclass(frozen=True)
+class Attribute:
+    path: str
+    """Dotted if nested: `location.x`."""
+    name: str | None
+    description: str | None
+    kind: Kind
+    values: tuple[Scalar, ...]
+    """All that it can take, if the architect listed them."""
+    hidden: bool
+    """Constraints see it, and the AM does not."""
+    span: Span
+
+
+@dataclass(frozen=True)
+class ComponentType:
+    name: str
+    set_name: str
+    id_attribute: str
+    """Where the simulator keeps a component's id: `id`, unless `name <attribute>` says otherwise."""
+    attributes: tuple[Attribute, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    name: str
+    group: str
+    description: str | None
+    per: ComponentType | None
+    """One instance for each such component, named `<group> <id>`."""
+    span: Span
+
+
+@dataclass(frozen=True)
+class BeyondControl:
+    name: str
+    type: ComponentType
+    is_list: bool
+    description: str | None
+    span: Span
+
+
+@dataclass(frozen=True)
+class PeriodicAssignment:
+    method: str
+    types: tuple[ComponentType, ...]
+    description: str | None
+    condition: Node | None
+    """A plain formula whose signals are the component's attributes."""
+    ensembles: tuple[Ensemble, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class AmInterface:
+    class_name: str
+    base_name: str
+    base_modules: tuple[str, ...]
+    """Where the base class can be imported from. The prompt gives the first."""
+    sees_obligations: bool
+
+
+@dataclass(frozen=True)
+class SimulatorReference:
+    """`file.py` or `file.py:function` beside the ADSL, `module:function`, or a name for the hook."""
+
+    name: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Architecture:
+    path: Path
+    description: str
+    """The text of the domain description."""
+    simulator: SimulatorReference | None
+    components: tuple[ComponentType, ...]
+    ensembles: tuple[Ensemble, ...]
+    beyond_control: tuple[BeyondControl, ...]
+    assignments: tuple[PeriodicAssignment, ...]
+    metrics: dict[str, str | None]
+    """The declared metrics, with their descriptions."""
+    strategy: str | None
+    interface: AmInterface
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both ends are included. Whole ends draw whole numbers."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    value: Scalar | Range | tuple[Scalar, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class InitialState:
+    name: str
+    slug: str
+    seed: int
+    runs: int
+    parameters: tuple[Parameter, ...]
+    span: Span
+
+
+@dataclass(frozen=True)
+class Constraint:
+    sentence: str
+    slug: str
+    formula: Formula
+    share: float | None
+    """The part of the runs, up to 1, in which it must hold; None for all of them."""
+    span: Span
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on a metric over the runs of an initial state: `mean steps_to_win <= 15`."""
+
+    sentence: str
+    slug: str
+    statistic: str
+    """`mean`, `min` or `max`."""
+    metric: str
+    operator: str
+    bound: float
+    span: Span
+
+
+@dataclass(frozen=True)
+class Spec:
+    path: Path
+    architecture: Architecture | None
+    """None only when a recorded trace gave the names."""
+    schema: Schema
+    states: tuple[InitialState, ...]
+    constraints: tuple[Constraint, ...]
+    targets: tuple[Target, ...]

@@ -1,0 +1,1 @@
+"""The feedback loop: prompt, providers, feedback and experiments."""
