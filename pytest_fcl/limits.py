@@ -3,7 +3,7 @@
 TEXT_FILE_BYTES = 2_000_000
 """A spec, a description, a template, a YAML file or an AM."""
 
-FORMULA_DEPTH = 100
+FORMULA_DEPTH = 64
 FORMULA_PARTS = 20_000
 """With definitions written out."""
 

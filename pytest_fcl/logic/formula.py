@@ -106,7 +106,7 @@ class Step(Node):
 
 @dataclass(frozen=True)
 class Reach:
-    """The steps that can be seen from a step: within the run, and within these components' lives."""
+    """The steps that can be seen from a step: within the run and these components' lives."""
 
     components: frozenset[str]
     past: bool
@@ -165,6 +165,8 @@ class Window(Node):
     """Positive in past windows too."""
     body: Node
     reach: Reach
+    word: str = "within"
+    """The operator as it was written. `never φ` has the body `not φ`."""
 
     def _is_whole_reach(self, bound: Node) -> bool:
         return isinstance(bound, Count) and bound.reach == self.reach

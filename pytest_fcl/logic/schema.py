@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
+
+from pytest_fcl.errors import TraceError
 
 Kind = Literal["number", "string", "truth", "any"]
 """A value of any kind may also be none."""
@@ -13,8 +15,10 @@ Fields = dict[str, Kind]
 
 class ComponentSet(Struct, frozen=True, forbid_unknown_fields=True):
     noun: str
-    """What one member is called: `Villager`."""
+    """What one member is called: `Villager`. Empty if unknown."""
     attributes: Fields = {}
+    unseen: bool = False
+    """The trace that gave the names had no member, so any attribute may exist."""
 
 
 class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,3 +40,18 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     named: dict[str, str] = {}
     """Single components, each with the set that it belongs to."""
     values: Fields = {}
+
+
+def read_schema_line(line: object) -> Schema | None:
+    """The schema in a trace's first line, if that is not a step."""
+    if not isinstance(line, dict) or line.keys() != {"schema"}:
+        return None
+    try:
+        schema = convert(line["schema"], Schema)
+    except ValidationError as error:
+        raise TraceError(f"The schema is malformed: {error}.") from None
+    sets = [*schema.named.values()]
+    sets += [name for one in schema.ensembles.values() for name in (*one.members, one.per) if name]
+    if unknown := set(sets) - schema.components.keys():
+        raise TraceError(f"The schema's components lack `{min(unknown)}`.")
+    return schema

@@ -44,7 +44,7 @@ def parse(source: Source, start: str = "constraint_text", *grammars: Path) -> Sy
     except UnexpectedToken as error:
         ended = error.token.type == "$END"
         position = len(source.text.rstrip()) if ended else span_of(source, error.token).start
-        raise SpecError(_explain(parser, source, position, error.accepts)) from None
+        raise SpecError(_explain(parser, source, position, error.expected)) from None
 
 
 def span_of(source: Source, part: Syntax | Token) -> Span:
@@ -79,10 +79,11 @@ def _explain(parser: Lark, source: Source, position: int, expected: set[str]) ->
     keywords = _keywords(parser)
     allowed = {word for name, word in keywords.items() if name in expected}
     problem = f"Unexpected `{found}`." if found else "The text ends too early."
-    if close := nearest(found, allowed, cutoff=0.7):
+    close = nearest(found, allowed, 0.7) or nearest(found, keywords.values(), 0.8)
+    if close and close != found:
         return Mistake(span, f"{problem} Did you mean `{close}`?")
     # A misspelt keyword reads as a name, so the error comes one word late.
-    before = re.search(r"(\w+)\s+$", source.text[max(0, position - 200) : position])
+    before = re.search(r"(\w+)(\([^()]*\))?\s+$", source.text[max(0, position - 200) : position])
     if before and (close := nearest(before[1], keywords.values(), 0.75)) and close != before[1]:
         start = position - len(before[0])
         span = Span(source, start, start + len(before[1]))
@@ -106,4 +107,5 @@ def _name_expected(parser: Lark, expected: set[str], keywords: set[str]) -> str:
     if "PLUS" in expected:
         return " or ".join([*closers, "an operator"])
     nouns = [noun for name, noun in _NOUNS.items() if name in expected]
-    return " or ".join([*closers, *nouns, *(f"`{word}`" for word in sorted(keywords))]) or "the end"
+    choices = [*closers, *nouns, *(f"`{word}`" for word in sorted(keywords))]
+    return " or ".join(choices) or "an operator or the end"
