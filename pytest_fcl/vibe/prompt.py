@@ -1,0 +1,80 @@
+"""The prompt: the specification, told to a model."""
+
+import traceback
+from pathlib import Path
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from pytest_fcl.errors import FclError, printable
+from pytest_fcl.files import read_text
+from pytest_fcl.logic.formula import Signal
+from pytest_fcl.run.base_class import base_class_source
+from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
+
+DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"
+DEFAULT_TIMEOUT = 5.0
+
+_STATISTICS = {"mean": "the mean", "min": "the lowest value", "max": "the highest value"}
+
+
+def render_prompt(
+    spec: Spec,
+    requirements: bool = True,
+    template: Path | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> str:
+    """`template` is a Jinja file in place of ours. `timeout` is the AM's time for one call."""
+    architecture = spec.architecture
+    if architecture is None:
+        raise FclError(f"{spec.path} has no architecture, and a prompt is made from one.")
+    path = template or DEFAULT_TEMPLATE
+    environment = ImmutableSandboxedEnvironment(
+        loader=jinja2.DictLoader({"default": read_text(DEFAULT_TEMPLATE)}),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["visible_condition"] = _visible_condition
+    source = read_text(path)
+    stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
+    try:
+        prompt = environment.from_string(source).render(
+            architecture=architecture,
+            base_class=base_class_source(architecture).strip(),
+            requirements=stated if requirements else [],
+            timeout=timeout,
+        )
+    except Exception as error:  # a template's expressions can raise anything
+        raise FclError(printable(f"{path}:{_line_of(error)}: {error}")) from None
+    if not prompt.strip():
+        raise FclError(f"{path} gives an empty prompt.")
+    return prompt.strip() + "\n"
+
+
+def _tell_constraint(constraint: Constraint) -> str:
+    if constraint.share is None:
+        return constraint.sentence
+    return f"{constraint.sentence} (This must hold in at least {constraint.share * 100:g}% of runs.)"
+
+
+def _tell_target(target: Target) -> str:
+    measure = f"{_STATISTICS[target.statistic]} of the metric `{target.metric}`"
+    bound = f"{target.operator} {target.bound:.15g}"
+    return f"{target.sentence} (Over the runs from each initial state, {measure} must be {bound}.)"
+
+
+def _visible_condition(assignment: PeriodicAssignment) -> str | None:
+    """Who is given to the method, unless saying so would name a hidden attribute."""
+    if assignment.condition is None:
+        return None
+    read = {node.path for node in assignment.condition.walk() if isinstance(node, Signal)}
+    hidden = {each.path for kind in assignment.types for each in kind.attributes if each.hidden}
+    return None if read & hidden else assignment.condition.text
+
+
+def _line_of(error: Exception) -> int:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return error.lineno
+    frames = traceback.extract_tb(error.__traceback__)
+    return next((frame.lineno or 1 for frame in frames if frame.filename == "<template>"), 1)
