@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from pytest_fcl.logic.check import check
     from pytest_fcl.logic.trace import Trace
     from pytest_fcl.logic.violation import Violation
-    from pytest_fcl.run.simulator import Assignment, Outcome, Simulation
+    from pytest_fcl.run.simulator import Assignment, Outcome, Simulation, State
+    from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
     "Assignment": "run.simulator",
@@ -20,10 +21,12 @@ _HOMES = {
     "Simulation": "run.simulator",
     "SimulatorError": "errors",
     "SpecError": "errors",
+    "State": "run.simulator",
     "Trace": "logic.trace",
     "TraceError": "errors",
     "Violation": "logic.violation",
     "check": "logic.check",
+    "read_yaml": "yaml_file",
 }
 
 __all__ = [
@@ -33,10 +36,12 @@ __all__ = [
     "Simulation",
     "SimulatorError",
     "SpecError",
+    "State",
     "Trace",
     "TraceError",
     "Violation",
     "check",
+    "read_yaml",
 ]
 
 

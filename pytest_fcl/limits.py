@@ -3,6 +3,8 @@
 TEXT_FILE_BYTES = 2_000_000
 """A spec, a description, a template, a YAML file or an AM."""
 
+YAML_DEPTH = 32
+
 FORMULA_DEPTH = 64
 FORMULA_PARTS = 20_000
 """With definitions written out."""
