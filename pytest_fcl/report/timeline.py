@@ -1,0 +1,59 @@
+"""The part of a run that shows a failure, as data of bounded size."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pytest_fcl.logic.formula import Formula
+from pytest_fcl.logic.violation import Steps, Violation
+
+if TYPE_CHECKING:
+    from pytest_fcl.logic.trace import Trace
+    from pytest_fcl.run.record import Fault
+
+
+class Row(Struct):
+    component: str
+    stays: list[tuple[int, int, int | None]]
+    """First step, last step, and an index of `Timeline.groups`; None while it is in no group."""
+
+
+class Track(Struct):
+    """Something that the constraint reads."""
+
+    term: str
+    readings: list[tuple[int, int, float | str]]
+    """First step, last step and value. All but finite numbers are spelled as text."""
+
+
+class Timeline(Struct, kw_only=True):
+    shown: Steps
+    length: int
+    """The steps of the whole run. A step after them is its final state."""
+    window: Steps | None
+    component: str | None
+    groups: list[str]
+    rows: list[Row]
+    omitted: int
+    """Components that have no row."""
+    tracks: list[Track]
+
+
+def make_timeline(
+    trace: "Trace", run: int, violation: "Violation | Fault", formula: Formula | None
+) -> Timeline:
+    """A fault of a generic constraint has no formula."""
+    # Programs that only read a report need no NumPy.
+    from pytest_fcl.report.excerpt import Excerpt
+
+    excerpt = Excerpt(trace, run, violation.steps, violation.component, formula)
+    return Timeline(
+        shown=excerpt.shown,
+        length=int(trace.lengths[run]),
+        window=violation.steps,
+        component=violation.component,
+        groups=excerpt.groups,
+        rows=[Row(*row) for row in excerpt.rows()],
+        omitted=excerpt.omitted,
+        tracks=[Track(*track) for track in excerpt.tracks()],
+    )
