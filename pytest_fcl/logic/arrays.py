@@ -1,12 +1,11 @@
 """Index arithmetic on whole arrays."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 
 NO_INDEXES: Array = np.zeros(0, np.intp)
 
@@ -76,7 +75,7 @@ class Hits:
 
     @cached_property
     def _before(self) -> Array:
-        before = np.zeros(len(self.truths) + 1, np.int32)
+        before: Array = np.zeros(len(self.truths) + 1, np.int32)
         before[1:] = self.truths
         return np.cumsum(before, out=before)
 

@@ -269,6 +269,11 @@ class Quantifier(Binder):
     joining: bool = False
     """In a look-ahead, it also takes those who join the set later: see `present` and `later`."""
 
+    @property
+    def is_implicit(self) -> bool:
+        """It stands for `subset`, and no user wrote its variable."""
+        return self.variable.startswith("#")
+
     @cached_property
     def present(self) -> Quantifier:
         return replace(self, joining=False)

@@ -35,6 +35,7 @@ class Listing:
     attributes: Columns = field(default_factory=Columns)
     shapes: set[type] = field(default_factory=set)
     """`dict` if it was given with instances, `list` if without."""
+    is_indexed: bool = False
     size: int = 0
 
 
@@ -105,7 +106,7 @@ class Intake:
         _require(_all_are(lists, (dict, *LISTS)))
         steps: Iterable[int] = range(len(lists))
         if any(isinstance(one, dict) for one in lists) and list not in listing.shapes:
-            listing.instance_codes[""]  # noqa: B018 - marks the ensemble as indexed
+            listing.is_indexed = True
             steps = [step for step, instances in enumerate(lists) for _ in instances]
             keys = [listing.instance_codes[str(key)] for instances in lists for key in instances]
             lists = [members for instances in lists if instances for members in instances.values()]
@@ -154,14 +155,15 @@ class Intake:
         if len(strays := np.flatnonzero(rows < 0)):
             step = {"ensembles": {name: [table.ids[codes[strays[0]]]]}}
             raise self.refusal(steps[strays[0]], str(problem_with(step)))
-        if list in listing.shapes or not listing.instance_codes:
-            return Roster(table, self.length, rows, np.zeros_like(rows), [])
+        if list in listing.shapes or not listing.is_indexed:
+            return Roster(table, self.length, rows, np.zeros_like(rows))
         return Roster(
             table, self.length, rows, joined(listing.instances), [*listing.instance_codes]
         )
 
     def inferred_schema(self, table: Table, rosters: dict[str, Roster]) -> Schema:
-        components, named = {}, {}
+        components = {}
+        named: dict[str, str] = {}
         for name, listing in self.sets.items():
             components[name] = ComponentSet("", listing.attributes.fields, unseen=not listing.size)
             ids = table.ids[np.flatnonzero(np.bincount(joined(listing.codes)))]
@@ -169,7 +171,9 @@ class Intake:
         for alias in self.names.fields:
             if (home := named.get(self.names.pieces(alias)[0][1][0])) is not None:
                 named[alias] = home
-        ensembles = {name: EnsembleSchema(name, (), bool(r.names)) for name, r in rosters.items()}
+        ensembles = {
+            name: EnsembleSchema(name, (), r.names is not None) for name, r in rosters.items()
+        }
         return Schema(components, ensembles, named, self.values.fields)
 
 

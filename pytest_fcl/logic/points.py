@@ -14,7 +14,7 @@ from pytest_fcl.logic.trace import Trace
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Many such places at once. No two are equal."""
+    """Many such places at once."""
 
     trace: Trace
     index: Array | slice

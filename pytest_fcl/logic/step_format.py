@@ -48,7 +48,7 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
                 yield f"`{name}` must list ids, but it is {spell(group)}."
             for member in group:
                 if not is_id(member) or member not in ids:
-                    yield f"`{name}` lists {spell(member)}, which is no component's id in this step."
+                    yield f"`{name}` lists {spell(member)}, but the step has no such component."
 
 
 def _component_problems(name: str, components: Any, ids: set[object]) -> Iterator[str]:

@@ -51,12 +51,17 @@ class Roster:
     """Who is in a set at each step: the components of a type, or the members of an ensemble."""
 
     def __init__(
-        self, table: Table, length: int, rows: Array, instances: Array, names: list[str]
+        self,
+        table: Table,
+        length: int,
+        rows: Array,
+        instances: Array,
+        names: list[str] | None = None,
     ) -> None:
-        """`rows` rise by step, and may repeat. `instances` index `names`, if there are any."""
+        """`rows` rise by step, and may repeat. `instances` index `names`, for an indexed ensemble."""
         self._table = table
         self._length = length
-        self._width = len(names) or 1
+        self._width = len(names or ()) or 1
         self.names = names
         self._listed = rows, instances
 
@@ -88,7 +93,7 @@ class Roster:
 
     @cached_property
     def instance_of(self) -> dict[str | None, int]:
-        return {name: index for index, name in enumerate(self.names)}
+        return {name: index for index, name in enumerate(self.names or ())}
 
     @cached_property
     def instance_by_code(self) -> Array:

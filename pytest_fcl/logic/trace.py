@@ -171,7 +171,7 @@ class Trace:
         return result
 
     def _roster(self, rows: Array) -> Roster:
-        return Roster(self.table, self.length, rows, np.zeros_like(rows), [])
+        return Roster(self.table, self.length, rows, np.zeros_like(rows))
 
 
 def _batches(steps: Iterator[Any]) -> Iterator[list[Any]]:

@@ -1,0 +1,101 @@
+"""What an explanation quotes: components by name, and the values of a formula's terms."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic import formula as core
+from pytest_fcl.logic import wording
+from pytest_fcl.logic.evaluate import Evaluator
+from pytest_fcl.logic.formula import Node
+from pytest_fcl.logic.points import Points
+from pytest_fcl.logic.values import spell
+
+_MOST_VALUES = 8
+_MOST_MEMBERS = 6
+
+
+class Evidence(Evaluator):
+    """Each method takes a single point."""
+
+    def value(self, node: Node, point: Points) -> object:
+        return self.values(node, point).tolist()[0]
+
+    def moment(self, first: int, last: int) -> str:
+        trace = self.trace
+        final = last > trace.last_steps[trace.runs_of(first)]
+        return wording.moment((trace.number_of(first), trace.number_of(last)), final)
+
+    def introduce(self, row: int, domain: Node) -> str:
+        """A component, with the attributes that put it into the set."""
+        trace, rows = self.trace, np.array([row])
+        home = next(name for name, roster in trace.populations.items() if roster.contains(rows)[0])
+        traits = {}
+        while isinstance(domain, core.Filter):
+            for node in domain.body.walk():
+                if isinstance(node, core.Attribute) and node.free == {domain.variable}:
+                    column = trace.attribute(node.path)
+                    if column.present is None or column.present[row]:
+                        traits[node.path] = spell(column.values[rows].tolist()[0]).strip('"')
+            domain = domain.domain
+        birth = trace.number_of(trace.table.births[trace.table.lives[row]])
+        return wording.component(
+            trace.schema.components[home].noun, trace.id_of(row), traits, birth
+        )
+
+    def group(self, node: core.Ensemble, point: Points) -> str:
+        instance = node.instance and self.value(node.instance, point)
+        return self.trace.schema.ensembles[node.name].group_of(instance)
+
+    def terms(self, node: Node, point: Points) -> dict[str, str]:
+        """The values behind a formula's truth, by their text."""
+        found: dict[str, str] = {}
+        # A term inside arithmetic or a set may be one that the formula's meaning never reads.
+        with suppress(TraceError):
+            for term in self._terms(node, point):
+                if term.text not in found and len(found) < _MOST_VALUES:
+                    found[term.text] = spell(self.value(term, point)) + self._makeup(term, point)
+        return found
+
+    def _terms(self, node: Node, point: Points) -> Iterator[Node]:
+        match node:
+            case core.Constant() | core.Variable() | core.Named():
+                return
+            case core.Connective():
+                left = self.value(node.left, point)
+                read = [node.left] if left == (node.operator == "or") else node.children
+                for side in read:
+                    yield from self._terms(side, point)
+            case core.Compare() | core.Not():
+                for side in node.children:
+                    yield from self._terms(side, point)
+            case core.Apply():
+                yield node
+                for operand in node.operands if node.function != "hypot" else ():
+                    inner = self._terms(operand, point)
+                    yield from (term for term in inner if not isinstance(term, core.Apply))
+            case _:
+                yield node
+
+    def _makeup(self, node: Node, point: Points) -> str:
+        """The members that make up a size or an aggregate."""
+        if isinstance(node, core.Size):
+            rows = self.members(node.domain, point)[1]
+            parts = [str(self.trace.id_of(row)) for row in rows[:_MOST_MEMBERS]]
+        elif isinstance(node, core.Aggregate):
+            members = self.bindings(node, point)[1]
+            rows, values = members.rows[node.variable], self.numbers(node.body, members)
+            order = np.argsort(
+                values if node.function in ("min", "mean") else -values, kind="stable"
+            )
+            parts = [
+                f"{self.trace.id_of(rows[i])}: {spell(values[i].item())}"
+                for i in order[:_MOST_MEMBERS]
+            ]
+            if not parts:
+                return f" (`{node.domain.text}` was empty)"
+        else:
+            return ""
+        return f" ({wording.some_of(parts, len(rows))})" if parts else ""

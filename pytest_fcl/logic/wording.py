@@ -1,0 +1,81 @@
+"""The sentences of an explanation, made from plain data. Both evaluators use them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from pytest_fcl.logic.violation import Steps, join_words, name_steps
+
+_MOST_LISTED = 6
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(items: Sequence[object], total: int | None = None) -> str:
+    """The first few, and how many are left out."""
+    shown = [str(item) for item in items[:_MOST_LISTED]]
+    more = (total or len(items)) - len(shown)
+    return join_words([*shown, f"{more} more"] if more else shown)
+
+
+def list_steps(stretches: Sequence[Steps]) -> str:
+    if len(stretches) == 1:
+        return name_steps(stretches[0])
+    return "steps " + some_of([f"{a}" if a == b else f"{a}-{b}" for a, b in stretches])
+
+
+def moment(steps: Steps, final: bool = False) -> str:
+    """`final` says that the last of the steps is the final state."""
+    first, last = steps
+    if not final:
+        return name_steps(steps)
+    ending = f"the final state (after step {last - 1})"
+    return ending if first == last else f"{name_steps((first, last - 1))} and the final state"
+
+
+def component(noun: str, id: object, traits: Mapping[str, object], birth: int) -> str:
+    """`Villager v5 (role Warrior, from step 6)`."""
+    notes = [f"{path} {value}" for path, value in traits.items()]
+    notes += [f"from step {birth}"] * (birth > 1)
+    return f"{noun} {id}".lstrip() + (f" ({', '.join(notes)})" if notes else "")
+
+
+def held(text: str, holds: bool, who: str = "") -> str:
+    return f"`{text}` {'held' if holds else 'did not hold'}{f' for {who}' if who else ''}"
+
+
+def was_in(who: str, group: str, inside: bool = True) -> str:
+    return f'{who} was {"in" if inside else "not in"} "{group}"'
+
+
+def quotation(lead: str, values: Mapping[str, str]) -> list[str]:
+    """A sentence with the values of some terms, and another if one of them is NaN."""
+    seen = join_words([f"`{term}` was {value}" for term, value in values.items()])
+    sentences = [f"{lead} {seen}."] if values else []
+    if any(value.startswith("NaN") for value in values.values()):
+        sentences.append("NaN, as from 0 / 0 or a mean over nothing, satisfies no ordering.")
+    return sentences
+
+
+def tally(clause: str, count: int, window: str, needed: float, wanted: bool) -> str:
+    """How often a window's body held, against how often it had to, or was allowed to."""
+    if math.isnan(needed):
+        demand = "a bound of the window is not a number, as after 0 / 0"
+    elif wanted:
+        demand = f"{needed:.0f} {'is' if needed == 1 else 'are'} needed"
+    else:
+        demand = f"at most {needed - 1:.0f} {'is' if needed == 2 else 'are'} allowed"
+    return f"{clause} in {count} of {window}; {demand}."
+
+
+def empty_window(when: str, past: bool) -> str:
+    return f"0 steps, as its window {'before' if past else 'after'} {when} is empty"
+
+
+def no_goal(clause: str, window: str) -> str:
+    return f"{clause} in none of {window}; once is needed."
+
+
+def cut_short(who: str | None, step: int) -> str:
+    return f"{f'{who} was removed' if who else 'The run ended'} after step {step}."

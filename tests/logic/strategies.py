@@ -1,0 +1,173 @@
+"""Random formulas, as the tuples of `naive`, and random traces with births and deaths."""
+
+from hypothesis import strategies as st
+
+from tests.logic.naive import FUTURE_WORDS, PAST_WORDS
+
+WORDS = sorted(FUTURE_WORDS | PAST_WORDS)
+ORDERINGS = ["==", "!=", "<", "<=", ">", ">="]
+
+
+def text(f):
+    """FCL's spelling, with every part in parentheses."""
+    match f:
+        case ("const", str() as value):
+            return f'"{value}"'
+        case ("const", value):
+            return str(value).lower()
+        case ("signal" | "var" | "type" | "ensemble", name) | (name,):
+            return name
+        case ("attribute", x, name):
+            return f"{text(x)}.{name}"
+        case ("instance", name, x):
+            return f"{name}[{text(x)}]"
+        case ("size", domain):
+            return f"|{text(domain)}|"
+        case ("within", n, t, body, past):
+            return f"(within({text(n)}, {'-' * past}{text(t)}) {text(body)})"
+        case ("forall" | "exists" as word, x, domain, body):
+            return f"({word} {x} in {text(domain)}: {text(body)})"
+        case ("filter", x, domain, body):
+            return f"{{{x} in {text(domain)} | {text(body)}}}"
+        case (word, x, domain, body):
+            return f"{word}({x} in {text(domain)}: {text(body)})"
+        case ("min2" | "max2" as word, a, b):
+            return f"{word[:3]}({text(a)}, {text(b)})"
+        case (word, a, b):
+            return f"({text(a)} {'-' if word == 'minus' else word} {text(b)})"
+        case (word, body):
+            return f"({word}({text(body)}))"
+
+
+class Writer:
+    """Writes well-typed formulas. `scope` lists the variables that are bound."""
+
+    def __init__(self, random):
+        self.pick, self.chance = random.choice, lambda p: random.random() < p
+
+    def variable(self, scope):
+        return ("var", self.pick([*scope, scope[-1]]))
+
+    def binder(self, word, body, depth, scope):
+        x = f"v{len(scope)}"
+        return (word, x, self.set(depth - 1, scope), body(depth - 1, (*scope, x)))
+
+    def truth(self, depth, scope):
+        if depth <= 0 or self.chance(0.1):
+            return self.atom(scope)
+
+        def inner():
+            return self.truth(depth - 1, scope)
+
+        match self.pick("nccwwwooqqqursi"):
+            case "n":
+                return ("not", inner())
+            case "c":
+                return (self.pick(["and", "or", "implies"]), inner(), inner())
+            case "i":
+                return ("implies", self.atom(scope), inner())
+            case "w":
+                past = self.chance(0.3)
+                return ("within", *(self.bound(past, scope) for _ in "nt"), inner(), past)
+            case "o":
+                return (self.pick(WORDS), inner())
+            case "u":
+                return (self.pick(["until", "since"]), inner(), inner())
+            case "q" if len(scope) < 3:
+                return self.binder(self.pick(["forall", "exists"]), self.truth, depth, scope)
+            case "s" if self.chance(0.5):
+                return ("subset", self.set(depth - 1, scope), self.set(depth - 1, scope))
+            case "s":
+                return ("prev", inner())
+        return (self.pick(ORDERINGS), self.number(depth - 1, scope), self.number(depth - 1, scope))
+
+    def atom(self, scope):
+        if not scope or self.chance(0.25):
+            if self.chance(0.7):
+                return ("signal", self.pick("pq"))
+            return (self.pick(ORDERINGS), self.number(0, scope), self.number(0, scope))
+        x = self.variable(scope)
+        return self.pick(
+            [
+                ("in", x, ("ensemble", "Red")),
+                ("in", x, self.set(0, scope)),
+                ("removed", x),
+                ("==", ("attribute", x, "role"), ("const", "a")),
+                (self.pick(ORDERINGS), ("attribute", x, "hp"), self.number(0, scope)),
+                (self.pick(["==", "!="]), x, self.variable(scope)),
+            ]
+        )
+
+    def bound(self, past, scope):
+        own, fixed = ("BEG",) if past else ("MAX",), ("const", self.pick([0, 1, 1, 1, 2, 2, 3]))
+        if self.chance(0.8):
+            return self.pick([fixed, fixed, fixed, own, ("INF",)])
+        ratio = ("/", ("signal", "x"), self.number(0, scope))
+        share = ("*", ("const", self.pick([0.5, 0.8])), own)
+        return self.pick([share, share, ratio, ("-", own, fixed), self.number(0, scope)])
+
+    def number(self, depth, scope):
+        if depth <= 0 or self.chance(0.3):
+            leaves = [
+                ("const", self.pick([0, 1, 2])),
+                ("signal", "x"),
+                ("size", self.set(0, scope)),
+            ]
+            leaves += [(self.pick(["MAX", "BEG", "STEP"]),)]
+            return self.pick(leaves + [("attribute", self.variable(scope), "hp") for _ in scope])
+        match self.pick("bbfpsaa"):
+            case "b":
+                word = self.pick(["+", "-", "*", "/", "min2", "max2"])
+                return (word, self.number(depth - 1, scope), self.number(depth - 1, scope))
+            case "f":
+                return (self.pick(["abs", "floor", "ceil"]), self.number(depth - 1, scope))
+            case "p":
+                return ("prev", self.number(depth - 1, scope))
+            case "a" if len(scope) < 3:
+                return self.binder(
+                    self.pick(["sum", "min", "max", "mean"]), self.number, depth, scope
+                )
+        return ("size", self.set(depth, scope))
+
+    def set(self, depth, scope):
+        if depth <= 0 or len(scope) > 2 or self.chance(0.5):
+            leaves = [("type", "Units")] * 3 + [("ensemble", "Red"), ("ensemble", "Blue")]
+            return self.pick(leaves + [("instance", "Near", self.variable(scope)) for _ in scope])
+        match self.pick("fffoa"):
+            case "f":
+                return self.binder("filter", self.truth, depth, scope)
+            case "a":
+                return self.binder(self.pick(["argmin", "argmax"]), self.number, depth, scope)
+        word = self.pick(["union", "intersect", "minus"])
+        return (word, self.set(depth - 1, scope), self.set(depth - 1, scope))
+
+
+def random_formula(random, depth=4):
+    return Writer(random).truth(random.randint(1, depth), ())
+
+
+def random_step(random, alive, final=False):
+    """`alive` is the previous step's ids. Every name appears in every step."""
+    ids = [id for id in "abc" if random.random() < (0.8 if id in alive else 0.4)]
+
+    def some():
+        return [id for id in ids if random.random() < 0.5]
+
+    units = [{"id": id, "hp": random.randint(0, 2), "role": random.choice("ab")} for id in ids]
+    values = {"p": random.random() < 0.6, "q": random.random() < 0.4, "x": random.randint(0, 2)}
+    step = {"components": {"Units": units}, "values": values}
+    ensembles = {"Red": some(), "Blue": some(), "Near": {id: some() for id in some()}}
+    return {**step, "final": True} if final else {**step, "ensembles": ensembles}
+
+
+def random_trace(random, longest=7):
+    steps, alive = [], "abc"
+    for final in [False] * random.randint(1, longest) + [True] * random.randint(0, 1):
+        steps.append(random_step(random, alive, final))
+        alive = [one["id"] for one in steps[-1]["components"]["Units"]]
+    return steps
+
+
+randoms = st.randoms(use_true_random=True)
+formulas = randoms.map(random_formula)
+traces = randoms.map(random_trace)
