@@ -40,6 +40,8 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     named: dict[str, str] = {}
     """Single components, each with the set that it belongs to."""
     values: Fields = {}
+    cut_short: bool = False
+    """In a saved trace: the run was stopped, so its open obligations are undecided."""
 
 
 def read_schema_line(line: object) -> Schema | None:
