@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint
+.PHONY: test lint demo bench
 
 test: .venv/installed
 	$(BIN)/pytest -n 2
@@ -12,7 +12,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The neighbours stand apart, so that only the tests that ask for them load them.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/neighbours \
+		pytest-cov pytest-randomly pytest-timeout pytest-spec
 	touch $@

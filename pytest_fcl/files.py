@@ -1,5 +1,6 @@
 """Reading and writing users' files, with failures as one sentence."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,16 +12,16 @@ from pytest_fcl.errors import FclError
 
 def read_text(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.TEXT_FILE_BYTES + 1)
+        with path.open("rb") as file:
+            data = file.read(limits.TEXT_FILE_BYTES + 1)
+        if len(data) > limits.TEXT_FILE_BYTES:
+            raise FclError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES:,} bytes.")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise FclError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FclError(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None
-    if len(text) > limits.TEXT_FILE_BYTES:
-        raise FclError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES:,} bytes.")
-    return text
 
 
 @contextmanager

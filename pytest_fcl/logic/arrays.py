@@ -1,11 +1,11 @@
 """Index arithmetic on whole arrays."""
 
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-Array: TypeAlias = np.ndarray[Any, Any]
+Array: TypeAlias = NDArray[Any]
 
 NO_INDEXES: Array = np.zeros(0, np.intp)
 
@@ -52,12 +52,6 @@ def distinct_tuples(columns: list[Array]) -> tuple[Array, Array]:
     return examples, places
 
 
-def covered(starts: Array, stops: Array, size: int) -> Array:
-    """The indexes below `size` that lie in any of the ranges."""
-    depth = np.bincount(starts, minlength=size + 1) - np.bincount(stops, minlength=size + 1)
-    return np.flatnonzero(np.cumsum(depth[:-1]))
-
-
 def stretches(numbers: Array) -> list[tuple[int, int]]:
     """Rising numbers as ranges with both ends included."""
     if not len(numbers):
@@ -65,31 +59,3 @@ def stretches(numbers: Array) -> list[tuple[int, int]]:
     breaks = np.flatnonzero(np.diff(numbers) != 1)
     firsts, lasts = numbers[np.append(0, breaks + 1)], numbers[np.append(breaks, -1)]
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
-
-
-class Hits:
-    """Truth values in a row, with counts over any range at a cost that ignores its length."""
-
-    def __init__(self, truths: Array) -> None:
-        self.truths = truths
-
-    @cached_property
-    def _before(self) -> Array:
-        before: Array = np.zeros(len(self.truths) + 1, np.int32)
-        before[1:] = self.truths
-        return np.cumsum(before, out=before)
-
-    @cached_property
-    def _places(self) -> Array:
-        return np.concatenate([[-1], np.flatnonzero(self.truths), [len(self.truths)]])
-
-    def count(self, starts: Array, stops: Array) -> Array:
-        return self._before.take(stops) - self._before.take(starts)
-
-    def nth_from(self, starts: Array, n: Array | int) -> Array:
-        """Where the nth hit at or after each start is; past the end if there is none."""
-        return self._places.take(self._before.take(starts) + n, mode="clip")
-
-    def nth_before(self, stops: Array, n: Array | int) -> Array:
-        """Where the nth hit back from each stop is; -1 if there is none."""
-        return self._places.take(self._before.take(stops) + (1 - n), mode="clip")

@@ -6,9 +6,6 @@ A constraint holds if all its demands do. Its violations and its coverage are re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from pytest_fcl.logic.arrays import covered
 from pytest_fcl.logic.evaluate import Evaluator
 from pytest_fcl.logic.formula import Connective, Constant, Node, Not, Quantifier, Window
 from pytest_fcl.logic.points import Points
@@ -115,9 +112,5 @@ def _members(
 
 def _steps(evaluator: Evaluator, node: Window, points: Points) -> Points:
     """All that lie in the window of any point."""
-    starts, stops, _ = evaluator.extent(node, points)
-    spread = points.spread(node.reach.components, starts, stops)
-    if len(points) == 1:
-        return spread.points
-    starts, stops = (np.add(ends, spread.shift) for ends in (starts, stops))
-    return spread.points.take(covered(starts, stops, len(spread.points)))
+    spread = evaluator.extent(node, points)[0]
+    return spread.points if len(points) == 1 else spread.points.take(spread.covered())

@@ -5,16 +5,17 @@ those may be missing. So an eager evaluator goes first, and an exact one decides
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 
 import numpy as np
 
 from pytest_fcl.logic import formula as core
 from pytest_fcl.logic import operations
-from pytest_fcl.logic.arrays import Array, Hits, covered, distinct, offsets_of, ranges
+from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges
 from pytest_fcl.logic.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.columns import Column
+from pytest_fcl.logic.counting import Hits
 from pytest_fcl.logic.formula import Node, Reach
 from pytest_fcl.logic.points import Points, Spread
 from pytest_fcl.logic.table import Roster
@@ -29,18 +30,22 @@ _COMPONENT = core.Variable | core.Named
 
 @dataclass(frozen=True)
 class Counts:
-    """A window at many points. `starts` and `stops` index `inner` and `hits`."""
+    """A window at many points."""
 
-    inner: Points
+    spread: Spread
     hits: Hits
-    starts: Array
-    stops: Array
+    """Its body at the spread's points."""
     needed: Array
     """NaN where a bound is."""
 
     @property
+    def seen(self) -> Array:
+        return self.hits.count(self.spread.starts, self.spread.stops)
+
+    @property
     def holds(self) -> Array:
-        return self.hits.count(self.starts, self.stops) >= self.needed
+        is_whole = self.needed.ndim == 0 and abs(self.needed) < 2**31
+        return self.seen >= (int(self.needed) if is_whole else self.needed)
 
 
 class Evaluator:
@@ -71,17 +76,17 @@ class Evaluator:
             case core.Variable() | core.Named():
                 return trace.attribute("id").values.take(self.rows(node, points))
             case core.Step():
-                return points.steps + (1 - trace.run_starts[trace.runs_of(points.index)])
+                return np.asarray(points.steps + 1 - trace.run_starts[trace.runs_of(points.index)])
             case core.Count():
                 starts, stops = points.window(node.reach)
-                return stops - starts
+                return np.subtract(stops, starts)
             case core.Apply():
                 operands = (self.numbers(operand, points) for operand in node.operands)
-                return operations.FUNCTIONS[node.function](*operands, dtype=float)
+                return np.asarray(operations.FUNCTIONS[node.function](*operands, dtype=float))
             case core.Compare():
                 return self._compare(node, points)
             case core.Not():
-                return ~self.truths(node.body, points)
+                return np.logical_not(self.truths(node.body, points))
             case core.Connective():
                 return self._connect(node, points)
             case core.Window():
@@ -94,7 +99,8 @@ class Evaluator:
                 return self.values(node.body, points.shifted(back, node.free))
             case core.Removed():
                 last = trace.table.deaths[trace.table.lives[self.rows(node.component, points)]]
-                return (last == points.steps) & (last < trace.run_ends[trace.runs_of(points.index)])
+                goes_on = last < trace.run_ends[trace.runs_of(points.index)]
+                return np.asarray((last == points.steps) & goes_on)
             case core.Member(element=core.Variable() | core.Named() as component):
                 return self._contains(node.domain, points, self.rows(component, points))
             case core.Member():
@@ -161,26 +167,26 @@ class Evaluator:
         else:
             yield slice(None), points
 
-    def extent(self, node: core.Window, points: Points) -> tuple[Array, Array, Array]:
-        """At each point: the window's first step, the step after its last, and the hits needed."""
-        times, length = (self._bound(bound, points) for bound in (node.times, node.length))
+    def extent(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
+        """At each point: the window's steps, and in how many of them its body must hold."""
+        length = np.array(np.inf) if node.is_unbounded else self._bound(node.length, points)
         length = steps_allowed(length, np.floor)
-        needed = np.where(np.isnan(length), np.nan, times_needed(times, np.floor))
-        return *points.window(node.reach, np.nan_to_num(length)), needed
+        starts, stops = points.window(node.reach, np.nan_to_num(length))
+        spread = points.spread(node.reach.components, starts, stops)
+        if node.is_universal:
+            return spread, np.subtract(stops, starts)
+        needed = times_needed(self._bound(node.times, points), np.floor)
+        return spread, np.where(np.isnan(length), np.nan, needed)
 
     def counts(self, node: core.Window, points: Points) -> Counts:
-        starts, stops, needed = self.extent(node, points)
-        spread = points.spread(node.reach.components, starts, stops)
-        starts, stops = starts + spread.shift, stops + spread.shift
-        hits = Hits(self.truths_within(node.body, spread, starts, stops))
-        return Counts(spread.points, hits, starts, stops, needed)
+        spread, needed = self.extent(node, points)
+        return Counts(spread, Hits(self._truths_within(node.body, spread)), needed)
 
-    def truths_within(self, node: Node, spread: Spread, starts: Array, stops: Array) -> Array:
-        """At the spread's points. Those outside all of the ranges may be wrong."""
+    def _truths_within(self, node: Node, spread: Spread) -> Array:
+        """At the spread's points. Those outside all of its ranges may be wrong."""
         if not self._exact:
             return self.truths(node, spread.points)
-        result = np.zeros(len(spread.points), bool)
-        chosen = covered(starts, stops, len(result))
+        result, chosen = np.zeros(len(spread.points), bool), spread.covered()
         result[chosen] = self.truths(node, spread.points.take(chosen))
         return result
 
@@ -190,20 +196,24 @@ class Evaluator:
         return self.numbers(node, points)
 
     def _until(self, node: core.Until, points: Points) -> Array:
-        starts, stops = points.window(node.reach)
-        spread = points.spread(node.reach.components, starts, stops)
-        starts, stops = starts + spread.shift, stops + spread.shift
-        goals = Hits(self.truths_within(node.right, spread, starts, stops))
+        spread = points.spread(node.reach.components, *points.window(node.reach))
+        goals, starts, stops = (
+            Hits(self._truths_within(node.right, spread)),
+            spread.starts,
+            spread.stops,
+        )
         if node.reach.past:
-            goal = goals.nth_before(stops, 1)
-            reached = goal >= starts
-            starts = np.where(reached, goal + 1, stops)
+            after_goal = goals.nth_before(stops, 1) + 1
+            reached = np.greater(after_goal, starts)
+            np.copyto(after_goal, stops, where=~reached)
+            between = replace(spread, starts=after_goal)
         else:
             goal = goals.nth_from(starts, 1)
-            reached = goal < stops
-            stops = np.where(reached, goal, starts)
-        breaks = Hits(~self.truths_within(node.left, spread, starts, stops))
-        return reached & (breaks.count(starts, stops) == 0)
+            reached = np.less(goal, stops)
+            np.copyto(goal, starts, where=~reached)
+            between = replace(spread, stops=goal)
+        breaks = Hits(~self._truths_within(node.left, between))
+        return np.asarray(reached & (breaks.count(between.starts, between.stops) == 0))
 
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
@@ -218,13 +228,13 @@ class Evaluator:
     def _compare(self, node: core.Compare, points: Points) -> Array:
         left, right = node.left, node.right
         if ordering := operations.ORDERINGS.get(node.operator):
-            return ordering(self.numbers(left, points), self.numbers(right, points))
+            return np.asarray(ordering(self.numbers(left, points), self.numbers(right, points)))
         if isinstance(left, _COMPONENT) and isinstance(right, _COMPONENT):
             same = self.rows(left, points) == self.rows(right, points)
         else:
             sides = self.values(left, points), self.values(right, points)
             same = operations.equal(*sides, node, points)
-        return same if node.operator == "==" else ~same
+        return np.asarray(same == (node.operator == "=="))
 
     def _reduce(self, node: core.Size | core.Quantifier | core.Aggregate, points: Points) -> Array:
         if isinstance(node, core.Size):

@@ -154,7 +154,7 @@ class _Story:
         one_decides = node.universal == wanted
         deciding = np.flatnonzero(evidence.truths(node.body, members) != wanted)
         if node.joining:
-            later = evidence.counts(node.later, point).inner
+            later = evidence.extent(node.later, point)[0].points
             joiners = evidence.bindings(node.newcomers, later)[1]
             when = evidence.moment(step, step + len(later))
             if not len(deciding):
@@ -183,7 +183,7 @@ class _Story:
 
     def _tell_window(self, node: core.Window, wanted: bool, point: Points) -> None:
         counts = self._evidence.counts(node, point)
-        steps, truths, needed = counts.inner.steps, counts.hits.truths, counts.needed.item()
+        steps, truths, needed = counts.spread.points.steps, counts.hits.truths, counts.needed.item()
         body, sought = (node.body.children[0], False) if node.word == "never" else (node.body, True)
         window, count = self._window(node, point, steps), int(truths.sum())
         clause = self._clause(body, sought, point)
@@ -197,7 +197,7 @@ class _Story:
             where = wording.list_steps(stretches(steps[wrong] - self._start + number))
             self.sentences.append(f"It {'fell short' if wanted else 'did so'} in {where}.")
         if len(wrong) and not self._is_placement(body) and not isinstance(body, core.Signal):
-            self._tell_example(node, wanted, counts.inner.take(wrong))
+            self._tell_example(node, wanted, counts.spread.points.take(wrong))
 
     def _tell_example(self, node: core.Window, wanted: bool, misses: Points) -> None:
         """One step that went wrong: for a comparison, the closest miss, and else the first."""

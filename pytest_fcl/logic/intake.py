@@ -168,9 +168,9 @@ class Intake:
             components[name] = ComponentSet("", listing.attributes.fields, unseen=not listing.size)
             ids = table.ids[np.flatnonzero(np.bincount(joined(listing.codes)))]
             named |= {one: name for one in ids if isinstance(one, str) and one.isidentifier()}
-        for alias in self.names.fields:
-            if (home := named.get(self.names.pieces(alias)[0][1][0])) is not None:
-                named[alias] = home
+            for alias in self.names.fields:
+                if self.names.pieces(alias)[0][1][:1].tolist()[0] in ids.tolist():
+                    named[alias] = name
         ensembles = {
             name: EnsembleSchema(name, (), r.names is not None) for name, r in rosters.items()
         }

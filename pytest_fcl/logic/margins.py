@@ -36,9 +36,10 @@ def measure(evaluator: Evaluator, demand: Demand) -> tuple[Array, CloseCall | No
 
 def _spare_steps(demand: Demand, node: Window, counts: Counts) -> Array:
     """What was left of each window when it was met; for one that must fail, the hits it lacked."""
-    hits, starts, stops, needed = counts.hits, counts.starts, counts.stops, counts.needed
+    hits, needed = counts.hits, counts.needed
+    starts, stops = np.asarray(counts.spread.starts), np.asarray(counts.spread.stops)
     if not demand.wanted:
-        return np.asarray(needed - 1 - hits.count(starts, stops))
+        return np.asarray(needed - 1 - counts.seen)
     n = np.nan_to_num(needed).clip(0, len(hits.truths)).astype(np.intp)
     if node.reach.past:
         spare = hits.nth_before(stops, n) - starts

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, distinct, distinct_tuples, offsets_of, ranges
+from pytest_fcl.logic.counting import Ends, Ramp, covered
 from pytest_fcl.logic.formula import Reach
 from pytest_fcl.logic.trace import Trace
 
@@ -58,7 +59,7 @@ class Points:
         return self.take(examples, variables), places
 
     def lives(self, variable: str) -> Array:
-        return self.trace.table.lives.take(self.rows[variable])
+        return np.take(self.trace.table.lives, self.rows[variable])
 
     def edge(self, reach: Reach) -> Any:
         """The farthest step in reach of each point, or one number for all of them."""
@@ -74,22 +75,31 @@ class Points:
                 edge = np.minimum(edge, trace.table.deaths.take(self.lives(name)))
         return edge
 
-    def window(self, reach: Reach, length: float | Array = np.inf) -> tuple[Array, Array]:
+    def window(self, reach: Reach, length: float | Array = np.inf) -> tuple[Ends, Ends]:
         """The nearest `length` steps in reach: the first of them, and the one after the last."""
-        edge, steps = self.edge(reach), self.steps
         limit = np.clip(length, 0, self.trace.length).astype(np.intp)
         if reach.past:
-            stops = steps + 1 if reach.inclusive else steps
-            return np.maximum(stops - limit, edge), stops
-        starts = np.minimum(steps if reach.inclusive else steps + 1, edge + 1)
-        return starts, np.minimum(starts + limit, edge + 1)
+            near, edge = int(reach.inclusive), self.edge(reach)
+            return self._moved(near - limit, edge, None), self._moved(near, edge, None)
+        near, edge = int(not reach.inclusive), self.edge(reach) + 1
+        return self._moved(near, None, edge), self._moved(near + limit, None, edge)
 
-    def spread(self, variables: frozenset[str], starts: Array, stops: Array) -> "Spread":
+    def _moved(self, by: Any, low: Any, high: Any) -> Ends:
+        """Each step moved, but no further than the one limit that is given."""
+        if isinstance(self.index, slice) and len(self) and not any(map(np.ndim, (by, low, high))):
+            high = self.trace.length if high is None else high
+            return Ramp(int(self.index.start + by), len(self), int(low or 0), int(high))
+        steps: Array = self.steps + by
+        return steps.clip(low, high, out=steps)
+
+    def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> "Spread":
         """Points that hold each range of steps in a row, following these variables' components."""
         if not variables or not len(self):
             first, stop = (int(starts.min()), int(stops.max())) if len(self) else (0, 0)
             rows = {name: self.rows[name] for name in variables}
-            return Spread(Points(self.trace, slice(first, stop), rows), -first)
+            moved = (starts + -first, stops + -first) if first else (starts, stops)
+            return Spread(Points(self.trace, slice(first, stop), rows), *moved)
+        starts, stops = np.asarray(starts), np.asarray(stops)
         if len(variables) == 1:
             examples, groups = distinct(self.lives(*variables))
         else:
@@ -100,12 +110,17 @@ class Points:
         owners, steps = ranges(firsts, ends - firsts)
         ages = {name: self.rows[name][examples] - self.steps[examples] for name in variables}
         rows = {name: age.take(owners) + steps for name, age in ages.items()}
-        shifts = offsets_of(ends - firsts)[:-1] - firsts
-        return Spread(Points(self.trace, steps, rows), shifts.take(groups))
+        shifts = (offsets_of(ends - firsts)[:-1] - firsts).take(groups)
+        return Spread(Points(self.trace, steps, rows), starts + shifts, stops + shifts)
 
 
 @dataclass(frozen=True)
 class Spread:
+    """Each original point's range of steps, as a range of `points`."""
+
     points: Points
-    shift: Array | int
-    """For each original point: what turns one of its steps into an index of `points`."""
+    starts: Ends
+    stops: Ends
+
+    def covered(self) -> Array:
+        return covered(self.starts, self.stops, len(self.points))

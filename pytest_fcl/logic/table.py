@@ -34,7 +34,7 @@ class Table:
 
     @cached_property
     def _life_keys(self) -> Array:
-        return self.codes[self._first_rows] * self._stride + self.births
+        return np.asarray(self.codes[self._first_rows] * self._stride + self.births)
 
     def find(self, codes: Array, steps: Array) -> Array:
         """The rows of these components in these steps, and -1 where one does not exist."""
@@ -58,7 +58,7 @@ class Roster:
         instances: Array,
         names: list[str] | None = None,
     ) -> None:
-        """`rows` rise by step, and may repeat. `instances` index `names`, for an indexed ensemble."""
+        """`rows` rise by step, and may repeat. `instances` index `names`, if there are any."""
         self._table = table
         self._length = length
         self._width = len(names or ()) or 1
@@ -68,8 +68,8 @@ class Roster:
     @cached_property
     def _by_row(self) -> Array:
         rows, instances = self._listed
-        keys = rows * self._width + instances
-        return keys[distinct(keys)[0]]
+        keys: Array = rows * self._width + instances
+        return np.take(keys, distinct(keys)[0])
 
     @cached_property
     def _by_step(self) -> tuple[Array, Array]:

@@ -95,7 +95,7 @@ class Trace:
     @property
     def lengths(self) -> Array:
         """The steps of each run, without its final state."""
-        return self.last_steps + 1 - self.run_starts[:-1]
+        return np.asarray(self.last_steps + 1 - self.run_starts[:-1])
 
     @cached_property
     def _runs(self) -> Array:

@@ -171,3 +171,15 @@ def random_trace(random, longest=7):
 randoms = st.randoms(use_true_random=True)
 formulas = randoms.map(random_formula)
 traces = randoms.map(random_trace)
+
+
+def damaged(original, random):
+    """The text with a few characters dropped, doubled or replaced."""
+    for _ in range(random.randint(1, 3)):
+        start = random.randrange(len(original) + 1)
+        end = start + random.randint(0, 6)
+        junk = [*"{}[]()|,:.\"'-=\n\0é1", "", "null", "true", "[]", "{}", "1e999", " in "]
+        original = (
+            original[:start] + random.choice([*junk, original[start:end] * 2]) + original[end:]
+        )
+    return original

@@ -1,0 +1,87 @@
+"""Counts of true values over many ranges, at a cost that ignores the ranges' lengths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from pytest_fcl.logic.arrays import Array
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """Consecutive numbers, clipped to `low` and `high`: the ends of a window that slides.
+
+    It indexes an array with a slice, which is several times faster than with an array.
+    """
+
+    first: int
+    size: int
+    low: int
+    high: int
+
+    def __add__(self, shift: int | Array) -> "Ramp":
+        by = int(shift)
+        return Ramp(self.first + by, self.size, self.low + by, self.high + by)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        numbers = np.arange(self.first, self.first + self.size)
+        return numbers.clip(self.low, self.high, out=numbers)
+
+    def min(self) -> int:
+        return min(max(self.first, self.low), self.high)
+
+    def max(self) -> int:
+        return min(max(self.first + self.size - 1, self.low), self.high)
+
+    def pick(self, values: Array) -> Array:
+        middle = values[self.min() : self.max() + 1]
+        if not (clipped := self.size - len(middle)):
+            return middle
+        before = min(max(self.low - self.first, 0), clipped)
+        return np.pad(middle, (before, clipped - before), "edge")
+
+
+Ends: TypeAlias = Array | Ramp
+
+
+def covered(starts: Ends, stops: Ends, size: int) -> Array:
+    """The indexes below `size` that lie in any of the ranges."""
+    depth = np.bincount(starts, minlength=size + 1) - np.bincount(stops, minlength=size + 1)
+    return np.flatnonzero(np.cumsum(depth[:-1]))
+
+
+class Hits:
+    """Truth values in a row. A range runs from its start up to, but not including, its stop."""
+
+    def __init__(self, truths: Array) -> None:
+        self.truths = truths
+
+    @cached_property
+    def _running_count(self) -> Array:
+        counts = np.zeros(len(self.truths) + 1, np.int32)
+        counts[1:] = self.truths
+        return np.cumsum(counts, out=counts)
+
+    @cached_property
+    def _places(self) -> Array:
+        return np.flatnonzero(np.concatenate([[True], self.truths, [True]])) - 1
+
+    def _before(self, ends: Ends) -> Array:
+        counts = self._running_count
+        return ends.pick(counts) if isinstance(ends, Ramp) else counts.take(ends)
+
+    def count(self, starts: Ends, stops: Ends) -> Array:
+        return self._before(stops) - self._before(starts)
+
+    def nth_from(self, starts: Ends, n: Array | int) -> Array:
+        """Where the nth hit at or after each start is; past the end if there is none."""
+        return self._place(np.add(self._before(starts), n))
+
+    def nth_before(self, stops: Ends, n: Array | int) -> Array:
+        """Where the nth hit back from each stop is; -1 if there is none."""
+        return self._place(np.add(self._before(stops), 1 - n))
+
+    def _place(self, ranks: Array) -> Array:
+        return self._places.take(ranks, mode="clip")

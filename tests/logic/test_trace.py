@@ -1,0 +1,142 @@
+import enum
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from pytest_fcl import SpecError, Trace, TraceError, check, limits
+from pytest_fcl.logic.trace_file import write_trace
+from tests.logic.strategies import damaged, random_trace, randoms
+
+STEP = {
+    "components": {"Drones": [{"id": "dé", "at": {"x": 1.5}}], "Fields": [{"id": 7}]},
+    "ensembles": {"Idle": [], "Protecting": {"7": ["dé"]}},
+    "values": {"p": True},
+}
+HOLDS = "p and forall f in Fields: exists d in Protecting[f]: d.at.x == 1.5"
+LINE = json.dumps(STEP, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f"{LINE}\n{LINE}\n", f"\ufeff{LINE}\r\n{LINE}", f"\n{LINE}  \n \n\t{LINE}\n\n"],
+    ids=["clean", "windows", "untidy"],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    path = tmp_path / "běh 1.jsonl"
+    path.write_bytes(content.encode())
+    trace = Trace.read(path)
+    assert trace.lengths.tolist() == [2]
+    assert check(HOLDS, trace).holds
+
+
+def test_a_saved_trace_keeps_its_schema_and_values(tmp_path):
+    steps = [STEP, {"final": True, "values": {"p": False, "x": float("inf")}}]
+    original = Trace.from_steps(steps)
+    write_trace(tmp_path / "run.jsonl", steps, original.schema)
+    saved = Trace.read(tmp_path / "run.jsonl")
+    assert saved.schema == original.schema
+    assert saved.to_steps() == original.to_steps()
+    assert saved.to_steps(first=2)[0]["values"] == steps[1]["values"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"values": {"p": tru}}', ":3:18: Expecting value"),
+        ("[]", ":3: A step must be an object"),
+        ('{"value": {}}', ":3: Unknown key `value`. Did you mean `values`?"),
+        ('{"values": []}', ":3: `values` must be an object"),
+        ('{"final": "yes"}', ":3: `final` must be true or false"),
+        ('{"final": true}', ":4: A step follows the final state"),
+        ('{"components": {"Drones": "d1"}}', ":3: `Drones` must be a list"),
+        ('{"components": {"Drones": [{"x": 1}]}}', ":3: Each of `Drones` must be an object whose"),
+        ('{"components": {"Drones": [{"id": null}]}}', ":3: Each of `Drones` must be an object"),
+        (
+            '{"components": {"A": [{"id": 1}], "B": [{"id": 1}]}}',
+            ":3: Two components have the id 1",
+        ),
+        ('{"ensembles": {"Idle": ["d9"]}}', ':3: `Idle` lists "d9", but the step has no such'),
+        ('{"ensembles": {"Idle": "d9"}}', ":3: `Idle` must list ids"),
+        ('{"schema": {}}', ":3: The schema must stand alone in the first line"),
+        ("[" * 100_000, ":3: "),
+    ],
+    ids=lambda part: part[:40],
+)
+def test_a_bad_line_is_named(tmp_path, line, message):
+    path = tmp_path / "run.jsonl"
+    path.write_text(f"{LINE}\n\n{line}\n{LINE}\n", encoding="utf-8")
+    with pytest.raises(TraceError, match=re.escape(f"run.jsonl{message}")):
+        Trace.read(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no steps"),
+        (b'{"final": true}', "no steps"),
+        (b"{}\n" + LINE.encode("latin-1"), ":2: This is not UTF-8"),
+        (LINE.encode("utf-16"), ":1: This is not UTF-8"),
+        (b'{"schema": {"named": {"a": "As"}}}\n{}', ":1: The schema's components lack `As`"),
+        (b'{"schema": {}}\n{"ensembles": {"Idle": []}}', ":2: Unknown ensemble `Idle`"),
+        (b" " * 2000, ":1: The line is past the limit"),
+        (b"\n" * 4000, "is past the limit"),
+    ],
+    ids=lambda part: str(part)[:30],
+)
+def test_a_bad_file_is_refused(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "TRACE_LINE_BYTES", 1000)
+    monkeypatch.setattr(limits, "TRACE_FILE_BYTES", 3000)
+    (tmp_path / "run.jsonl").write_bytes(content)
+    with pytest.raises(TraceError, match=message):
+        Trace.read(tmp_path / "run.jsonl")
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@given(random=randoms)
+def test_a_damaged_file_gives_a_verdict_or_a_positioned_error(tmp_path_factory, random):
+    path, message = tmp_path_factory.getbasetemp() / "damaged.jsonl", None
+    content = "\n".join(map(json.dumps, random_trace(random, longest=2)))
+    path.write_text(damaged(content, random), encoding="utf-8")
+    try:
+        list(check("forall u in Red: p or u.hp > x or u in Near[u]", Trace.read(path)).violations)
+    except (TraceError, SpecError) as error:
+        message = str(error)
+    assert message is None or re.search(r"jsonl:\d+|[Ss]tep \d+|<formula>:1:\d+", message)
+
+
+def test_values_may_be_enums_numpy_scalars_and_none():
+    class Mode(enum.Enum):
+        ON = "on"
+
+    steps = [
+        {"values": {"mode": Mode.ON, "x": np.int8(1), "p": np.True_, "at": {"x": 1}}},
+        {"values": {"mode": np.str_("on"), "x": np.float32(1), "p": True, "at": None}},
+    ]
+    formula = 'mode == "on" and x == 1 and p and (at != none implies at.x == 1)'
+    assert check(formula, Trace.from_steps(steps)).holds
+
+
+def test_a_trace_is_a_snapshot_of_its_steps():
+    step = {"values": {"p": True}}
+    trace = Trace.from_steps([step])
+    step["values"]["p"] = False
+    assert check("p", trace).holds
+
+
+def test_a_named_component_may_have_another_id():
+    step = {"components": {"Depots": [{"id": "d-1", "stock": 2}]}, "names": {"depot": "d-1"}}
+    assert check('depot.stock == 2 and depot == "d-1"', Trace.from_steps([step])).holds
+
+
+def test_columns():
+    small = np.array([200, 100], np.uint8)
+    assert check("x + x >= 200 and -x < 0", Trace.from_columns({"x": small})).holds
+    masked = np.ma.array([1.0, 2.0], mask=[False, True])
+    assert check("eventually x == none", Trace.from_columns({"x": masked})).holds
+    with pytest.raises(TraceError, match="`y` has 1 values, and those before it have 2"):
+        Trace.from_columns({"x": small, "y": [1]})
+    with pytest.raises(TraceError, match="no steps"):
+        Trace.from_columns({"x": []})
