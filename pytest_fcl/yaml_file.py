@@ -47,14 +47,15 @@ class _Reader:
     def _check_size(self) -> None:
         depth = 0
         for event in yaml.parse(self._source.text, yaml.BaseLoader):
+            place = event.start_mark.index if event.start_mark else 0
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > limits.YAML_DEPTH:
                 message = f"This is nested deeper than the limit of {limits.YAML_DEPTH}."
-                raise self._refusal(event.start_mark.index, message)
+                raise self._refusal(place, message)
             if isinstance(event, yaml.AliasEvent) or getattr(event, "tag", None):
                 message = "Aliases and tags are not read. Write the plain value."
-                raise self._refusal(event.start_mark.index, message)
+                raise self._refusal(place, message)
 
     def read(self, node: yaml.Node, kind: Any) -> Any:
         """Converts from the leaves up, so that a mistake is met at its own node."""
