@@ -81,7 +81,7 @@ class Excerpt:
         for name, schema in schemas.items():
             roster = self._trace.ensembles.get(name, self._trace.nobody)
             rows, instances = roster.places(self._living)
-            if 0 < len(roster.names) <= MOST_INSTANCES:
+            if roster.names and len(roster.names) <= MOST_INSTANCES:
                 groups = [schema.group_of(instance) for instance in sorted(roster.names)]
                 group_of_row[rows] = len(labels) + np.argsort(np.argsort(roster.names))[instances]
             else:

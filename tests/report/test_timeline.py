@@ -1,0 +1,70 @@
+import msgspec
+
+from pytest_fcl import Trace
+from pytest_fcl.logic.judge import judge
+from pytest_fcl.logic.resolve import read_formula
+from pytest_fcl.report.timeline import Row, Timeline, Track, make_timeline
+
+
+def timeline_of(text, *runs):
+    """Of the last run."""
+    schema = Trace.from_steps(runs[-1]).schema
+    trace, formula = Trace.from_runs(runs, schema), read_formula(text, schema)
+    [violation] = judge(formula, trace).violations(len(runs) - 1, text, 1, lambda *_: None)
+    timeline = make_timeline(trace, len(runs) - 1, violation, formula)
+    return msgspec.json.decode(msgspec.json.encode(timeline), type=Timeline)
+
+
+def step(loads, busy=(), resting=(), **values):
+    workers = [{"id": name, "load": load, "age": 1} for name, load in loads.items()]
+    ensembles = {"Busy": list(busy), "Resting": list(resting)}
+    return {"components": {"Workers": workers}, "ensembles": ensembles, "values": values}
+
+
+def test_rows_follow_lives_and_tracks_follow_the_formula():
+    run = [
+        step({"a": 1, "b": 2}, busy="a", resting="b"),
+        step({"a": 1, "b": 2}, busy="ab"),
+        step({"b": 9, "c": 0}, resting="b"),
+        step({"a": 1, "b": 2}, busy="ab"),
+    ]
+    earlier = [step({"b": 0, "z": 0}, busy="bz")] * 3
+    timeline = timeline_of("forall w in Resting: w.load < 5 or |Busy| > 0", earlier, run)
+    assert (timeline.shown, timeline.window, timeline.component) == ((1, 4), (3, 3), "b")
+    assert timeline.groups == ["Busy", "Resting"]
+    assert sorted(timeline.rows, key=lambda row: row.component) == [
+        Row("a", [(1, 2, 0), (4, 4, 0)]),
+        Row("b", [(1, 1, 1), (2, 2, 0), (3, 3, 1), (4, 4, 0)]),
+    ]
+    assert timeline.tracks == [
+        Track("b.load", [(1, 2, 2), (3, 3, 9), (4, 4, 2)]),
+        Track("|Busy|", [(1, 1, 1), (2, 2, 2), (3, 3, 0), (4, 4, 2)]),
+    ]
+
+
+def test_instances_are_groups_and_have_their_own_sizes():
+    components = {"Drones": [{"id": "d"}], "Fields": [{"id": "f1"}, {"id": "f2"}]}
+    run = [{"components": components, "ensembles": {"At": {one: ["d"]}}} for one in ("f2", "f1")]
+    timeline = timeline_of('forall f in Fields: f == "f1" or |At[f]| == 0', run)
+    assert timeline.groups == ["At f1", "At f2"]
+    assert Row("d", [(1, 1, 1), (2, 2, 0)]) in timeline.rows
+    assert timeline.tracks == [Track("|At[f2]|", [(1, 1, 1), (2, 2, 0)])]
+
+
+def test_values_that_json_cannot_hold_become_text():
+    run = [{"values": {"x": x}} for x in (1.5, float("inf"), None)]
+    [track] = timeline_of("x != none", run).tracks
+    assert [type(value) for _, _, value in track.readings] == [float, str, str]
+
+
+def test_a_crowd_is_cut_down_and_the_culprit_stays():
+    loads = {f"w{number}": number for number in range(1000)}
+    timeline = timeline_of("forall w in Busy: w.load != 777", [step(loads, busy=loads)] * 3)
+    assert "w777" in [row.component for row in timeline.rows]
+    assert (len(timeline.rows), timeline.omitted) == (24, 976)
+
+
+def test_a_long_run_is_cut_around_the_failure():
+    timeline = timeline_of("x != 4000", [{"values": {"x": x}} for x in range(1, 5001)])
+    assert (timeline.shown, timeline.length) == ((3850, 4150), 5000)
+    assert (4000, 4000, 4000) in timeline.tracks[0].readings
