@@ -70,3 +70,13 @@ def verify(run_pytest, tmp_path_factory):
         return run_pytest(folder, *options, *arguments, **settings)
 
     return run
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_fcl_simulator(name):
+    """Supplies the simulator that `examples/autoscaling/autoscaling.adsl` names."""
+    if name != "autoscaling":
+        return None
+    from examples.autoscaling.simulator import simulate
+
+    return simulate
