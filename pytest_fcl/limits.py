@@ -5,6 +5,10 @@ TEXT_FILE_BYTES = 2_000_000
 
 YAML_DEPTH = 32
 
+SPEC_MISTAKES = 1_000
+"""Reading a spec file stops after this many."""
+STATE_RUNS = 100_000_000
+
 FORMULA_DEPTH = 64
 FORMULA_PARTS = 20_000
 """With definitions written out."""
@@ -17,4 +21,7 @@ STEP_COMPONENTS = 100_000
 RUN_COMPONENT_STEPS = 5_000_000
 """These three bound one simulated run."""
 
-REPLY_CHARACTERS = 1_000_000
+REPLY_BYTES = 1_000_000
+FEEDBACK_CHARACTERS = 3_900
+FREE_DISK_BYTES = 20_000_000
+"""With less room than this, no model is asked."""
