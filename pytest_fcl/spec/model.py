@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_fcl.errors import Span
+from pytest_fcl.errors import Mistake, Span
 from pytest_fcl.logic.formula import Formula, Node, Scalar
 from pytest_fcl.logic.schema import Kind, Schema
 
@@ -27,7 +27,7 @@ class ComponentType:
     name: str
     set_name: str
     id_attribute: str
-    """Where the simulator keeps a component's id: `id`, unless `name <attribute>` says otherwise."""
+    """Where the simulator keeps a component's id: `id`, or what `name <attribute>` says."""
     attributes: tuple[Attribute, ...]
     span: Span
 
@@ -73,7 +73,7 @@ class AmInterface:
 
 @dataclass(frozen=True)
 class SimulatorReference:
-    """`file.py` or `file.py:function` beside the ADSL, `module:function`, or a name for the hook."""
+    """`file.py` or `file.py:function` beside the ADSL, `module:function`, or a hook's name."""
 
     name: str
     span: Span
@@ -154,3 +154,6 @@ class Spec:
     states: tuple[InitialState, ...]
     constraints: tuple[Constraint, ...]
     targets: tuple[Target, ...]
+    warnings: tuple[Mistake, ...]
+    """What is allowed, but probably not what its author meant. Shown whenever the spec is used."""
+    unused_definitions: tuple[Span, ...]

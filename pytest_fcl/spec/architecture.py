@@ -1,0 +1,211 @@
+"""From an `.adsl` file to its Architecture."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from lark import Token
+
+from pytest_fcl.errors import FclError, Span, SpecError, did_you_mean
+from pytest_fcl.files import read_text
+from pytest_fcl.logic.formula import Node
+from pytest_fcl.logic.resolve import Resolver
+from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.syntax import Syntax, unquote
+from pytest_fcl.spec.components import fields_of, read_component, read_ensemble
+from pytest_fcl.spec.document import Document, parts, prose_in, subtrees
+from pytest_fcl.spec.interface import read_interface
+from pytest_fcl.spec.lookup import find_file
+from pytest_fcl.spec.model import (
+    Architecture,
+    BeyondControl,
+    ComponentType,
+    Ensemble,
+    PeriodicAssignment,
+    SimulatorReference,
+)
+from pytest_fcl.spec.names import check_fcl_name, check_public_name, plural
+
+_Declared = TypeVar("_Declared")
+
+_RESERVED = {
+    "assign_group": "the method that the AM calls on its environment",
+    "obligations": "where the AM's environment keeps what is owed",
+    "step_limit": "where a simulator's state gives its last step",
+}
+
+
+def read_architecture(document: Document) -> Architecture:
+    """As much as can be read. The mistakes are left in the document."""
+    return _Reader(document).read()
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._components: dict[str, ComponentType] = {}
+        self._ensembles: dict[str, Ensemble] = {}
+        self._fcl_names: dict[str, Span] = {}
+        self._methods: dict[str, Span] = {}
+
+    def read(self) -> Architecture:
+        document = self._document
+        document.unread_words.update([plural(word) for word in document.unread_words])
+        self._read_components()
+        self._read_ensembles()
+        beyond_control = tuple(self._beyond_control())
+        assignments = tuple(map(self._assignment, document.all("assignment")))
+        if not assignments:
+            document.lacks("Nothing is assigned. Add `periodically assign ... into ensembles ...`.")
+        strategy = document.single("strategy", "strategy")
+        return Architecture(
+            path=document.path,
+            description=self._description(),
+            simulator=self._simulator(),
+            components=tuple(self._components.values()),
+            ensembles=tuple(self._ensembles.values()),
+            beyond_control=beyond_control,
+            assignments=assignments,
+            metrics=self._metrics(),
+            strategy=prose_in(strategy) if strategy else None,
+            interface=read_interface(document),
+            schema=self._schema(beyond_control, assignments),
+        )
+
+    def _declare(self, name: str, span: Span) -> None:
+        """Sets, ensembles and beyond-control components share the names of FCL."""
+        check_fcl_name(self._document, name, span)
+        self._document.claim(self._fcl_names, name, span, f"The name `{name}`")
+
+    def _find(self, known: Mapping[str, _Declared], name: Token, what: str) -> _Declared | None:
+        if name not in known:
+            self._document.refuse(name, f"Unknown {what} `{name}`.{did_you_mean(name, known)}")
+        return known.get(name)
+
+    def _type(self, tree: Syntax) -> ComponentType | None:
+        return self._find(self._components, parts(tree)[0], "component")
+
+    def _read_components(self) -> None:
+        taken: dict[str, Span] = {}
+        for tree in self._document.all("component"):
+            one = read_component(self._document, tree)
+            if self._document.claim(taken, one.name, one.span, f"The component `{one.name}`"):
+                self._components[one.name] = one
+                self._declare(one.set_name, one.span)
+
+    def _read_ensembles(self) -> None:
+        for tree in self._document.all("ensemble"):
+            per = next(map(self._type, subtrees(tree, "per")), None)
+            ensemble = read_ensemble(self._document, tree, per)
+            self._declare(ensemble.name, ensemble.span)
+            self._ensembles.setdefault(ensemble.name, ensemble)
+            if subtrees(tree, "per") and not per:
+                self._document.unread_words.add(ensemble.name)
+
+    def _beyond_control(self) -> Iterator[BeyondControl]:
+        document = self._document
+        for tree in document.all("beyond_control"):
+            of, name, *_ = parts(tree)
+            span = document.span(name)
+            self._declare(str(name), span)
+            check_public_name(document, name, span)
+            if name in _RESERVED:
+                document.refuse(span, f"`{name}` is {_RESERVED[name]}. Choose another name.")
+            if component := self._type(of):
+                yield BeyondControl(str(name), component, len(parts(of)) > 1, prose_in(tree), span)
+            else:
+                document.unread_words.add(str(name))
+
+    def _assignment(self, tree: Syntax) -> PeriodicAssignment:
+        document = self._document
+        listed, *_, names, method = parts(tree)
+        span = document.span(method)
+        check_public_name(document, method, span)
+        document.claim(self._methods, method, span, f"The method `{method}`")
+
+        types: list[ComponentType] = []
+        for one in parts(listed):
+            if component := self._type(one):
+                if component in types:
+                    document.refuse(one, f"`{component.name}` is listed twice.")
+                types.append(component)
+        conditions = (self._condition(parts(one)[0], types) for one in subtrees(tree, "condition"))
+        condition, ensembles = next(conditions, None), self._groups(parts(names))
+        return PeriodicAssignment(
+            str(method), tuple(types), prose_in(tree), condition, ensembles, span
+        )
+
+    def _condition(self, tree: Syntax, types: list[ComponentType]) -> Node | None:
+        """It must make sense for each of the types."""
+        node = None
+        for component in types:
+            schema = Schema(values={"id": "any", **fields_of(component)})
+            try:
+                node = Resolver(self._document.source, schema).condition(tree)
+            except SpecError as error:
+                whose = f"For a {component.name}: " if len(types) > 1 else ""
+                for mistake in error.mistakes:
+                    self._document.refuse(mistake.span, whose + mistake.message)
+                return None
+        return node
+
+    def _groups(self, names: list[Token]) -> tuple[Ensemble, ...]:
+        by_group: dict[str, Ensemble] = {}
+        for name in names:
+            if (ensemble := self._find(self._ensembles, name, "ensemble")) is None:
+                continue
+            if (other := by_group.get(ensemble.group)) is None:
+                by_group[ensemble.group] = ensemble
+            elif other is ensemble:
+                self._document.refuse(name, f"`{name}` is listed twice.")
+            else:
+                problem = f'`{other.name}` and `{name}` are both named "{other.group}"'
+                self._document.refuse(name, f"{problem}, so the AM cannot tell them apart here.")
+        return tuple(by_group.values())
+
+    def _description(self) -> str:
+        if tree := self._document.single("domain", "description"):
+            name = parts(tree)[-1]
+            try:
+                path = find_file(unquote(name), ".md", beside=self._document.path.parent)
+                return "\n".join(map(str.rstrip, read_text(path).strip().split("\n")))
+            except FclError as error:
+                self._document.refuse(name, str(error))
+        return ""
+
+    def _simulator(self) -> SimulatorReference | None:
+        if (tree := self._document.single("simulator", "simulator")) is None:
+            return None
+        (name,) = parts(tree)
+        if not unquote(name).strip():
+            self._document.refuse(name, "The simulator's name cannot be empty.")
+        return SimulatorReference(unquote(name).strip(), self._document.span(name))
+
+    def _metrics(self) -> dict[str, str | None]:
+        document, taken = self._document, dict[str, Span]()
+        for name, *_ in map(parts, document.all("metric")):
+            document.claim(taken, name, document.span(name), f"The metric `{name}`")
+        return {str(parts(tree)[0]): prose_in(tree) for tree in document.all("metric")}
+
+    def _schema(
+        self, beyond_control: tuple[BeyondControl, ...], assignments: tuple[PeriodicAssignment, ...]
+    ) -> Schema:
+        members: dict[str, dict[str, None]] = {name: {} for name in self._ensembles}
+        for assignment in assignments:
+            for ensemble in assignment.ensembles:
+                members[ensemble.name] |= dict.fromkeys(one.set_name for one in assignment.types)
+        return Schema(
+            components={
+                one.set_name: ComponentSet(one.name, fields_of(one))
+                for one in self._components.values()
+            },
+            ensembles={
+                name: EnsembleSchema(
+                    one.group,
+                    tuple(members[name]),
+                    indexed=one.per is not None,
+                    per=one.per.set_name if one.per else None,
+                )
+                for name, one in self._ensembles.items()
+            },
+            named={one.name: one.type.set_name for one in beyond_control if not one.is_list},
+        )

@@ -1,0 +1,140 @@
+"""One spec file: its declarations as parse trees, and the mistakes found in it so far."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from lark import Token, Tree
+
+from pytest_fcl import limits
+from pytest_fcl.errors import Mistake, Source, Span, SpecError
+from pytest_fcl.files import read_text
+from pytest_fcl.logic.syntax import Syntax, parse, span_of, unquote
+from pytest_fcl.spec.lookup import shown
+
+_QUOTE = "[\"'“„”‘’]"
+_HEADS = {
+    "adsl": r"""strategy\b\s*:?\s*["“](?:\\.|[^"”\\])*["”](?!\S)
+        | (?:simulator|component|ensemble|beyond-control|periodically)\b
+        | (?:metric|strategy|am_interface)\b""",
+    "fcdsl": rf"""initial\s+state\b | constraint(?:\s*:?\s*{_QUOTE}|[^\S\n]+\w)
+        | (?:architecture|target)\s*{_QUOTE}""",
+}
+_UNQUOTED_SENTENCE = re.compile(r"\s*(?:constraint|initial\s+state)[^\S\n]+(\w[^\n#]*)")
+
+
+class Document:
+    def __init__(self, path: Path, language: str) -> None:
+        self.path = path.absolute()
+        self.source = Source(shown(path), read_text(path))
+        self.mistakes: list[Mistake] = []
+        self.unread_words: set[str] = set()
+        """The words of the declarations that have a syntax error. They may declare names."""
+        self._language = language
+        try:
+            self.declarations = self._parse(self.source.text)
+        except SpecError as error:
+            self.declarations = list(self._parse_one_by_one())
+            self.mistakes = self.mistakes or list(error.mistakes)
+        self.is_whole = not self.mistakes
+
+    def all(self, rule: str) -> list[Syntax]:
+        return [tree for tree in self.declarations if tree.data == rule]
+
+    def single(self, rule: str, keyword: str) -> Syntax | None:
+        """The declaration of a kind that a file has at most once."""
+        trees = self.all(rule)
+        for tree in trees[1:]:
+            self.refuse(tree, f"`{keyword}` is already given in line {self.span(trees[0]).line}.")
+        return trees[0] if trees else None
+
+    def span(self, part: Syntax | Token | Span) -> Span:
+        return part if isinstance(part, Span) else span_of(self.source, part)
+
+    def refuse(self, part: Syntax | Token | Span, message: str) -> None:
+        self._add(Mistake(self.span(part), message))
+
+    def lacks(self, message: str) -> None:
+        """Refuse the file for what it does not have, unless that may be in a part left unread."""
+        if self.is_whole:
+            end = len(self.source.text.rstrip())
+            self.refuse(Span(self.source, end, end), message)
+
+    def claim(self, taken: dict[str, Span], name: str, span: Span, what: str) -> bool:
+        """Enter a name that must be unique."""
+        if (first := taken.setdefault(name, span)) is not span:
+            self.refuse(span, f"{what} is already declared in line {first.line}.")
+        return first is span
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Note a block's mistakes, and go on after it."""
+        try:
+            yield
+        except SpecError as error:
+            for mistake in error.mistakes:
+                self._add(mistake)
+
+    def _add(self, mistake: Mistake) -> None:
+        name = re.fullmatch(r"(\w+)(\[.*\])?", mistake.span.text)
+        if not (name and name[1] in self.unread_words):
+            self._keep(mistake)
+
+    def _keep(self, mistake: Mistake) -> None:
+        if len(self.mistakes) == limits.SPEC_MISTAKES:
+            stop = f"Stopped here, at the limit of {limits.SPEC_MISTAKES:,} mistakes."
+            raise SpecError(*dict.fromkeys(self.mistakes), Mistake(mistake.span, stop))
+        self.mistakes.append(mistake)
+
+    def _parse(self, text: str) -> list[Syntax]:
+        grammar = Path(__file__).with_name(f"{self._language}.lark")
+        return parts(parse(replace(self.source, text=text), self._language, grammar))
+
+    def _parse_one_by_one(self) -> Iterator[Syntax]:
+        """So that a syntax error hides nothing outside its own declaration."""
+        text = self.source.text
+        heads = re.finditer(rf"(?imx) ^[^\S\n]* (?:{_HEADS[self._language]})", text)
+        for start, end in pairwise([0, *(head.start() for head in heads), len(text)]):
+            try:
+                yield from (_shifted(tree, start) for tree in self._parse(text[start:end]))
+            except SpecError as error:
+                span, message = error.mistakes[0].span, error.mistakes[0].message
+                first, last = span.start, span.end
+                if unquoted := _UNQUOTED_SENTENCE.match(text[start:end]):
+                    (first, last), message = unquoted.span(1), "Put this text in quotes."
+                self._keep(Mistake(Span(self.source, start + first, start + last), message))
+                self.unread_words.update(re.findall(r"\w+", text[start:end]))
+
+
+def _shifted(tree: Syntax, offset: int) -> Syntax:
+    for subtree in tree.iter_subtrees():
+        subtree.meta.start_pos += offset
+        subtree.meta.end_pos += offset
+        for token in subtree.children:
+            if isinstance(token, Token):
+                token.end_pos = (token.end_pos or 0) + offset
+    return tree
+
+
+def parts(tree: Syntax) -> list[Any]:
+    """A tree's children. The grammar, and not the type checker, knows what each one is."""
+    return tree.children
+
+
+def subtrees(tree: Syntax, rule: str) -> list[Syntax]:
+    return [child for child in tree.children if isinstance(child, Tree) and child.data == rule]
+
+
+def prose(token: str) -> str:
+    """Quoted text that is meant for a reader, with its spacing made plain."""
+    return "\n".join(" ".join(line.split()) for line in unquote(token).strip().split("\n"))
+
+
+def prose_in(tree: Syntax) -> str | None:
+    """The quoted text of a declaration that may have one."""
+    tokens = (child for child in tree.children if isinstance(child, Token))
+    return next((prose(token) for token in tokens if token.type in ("STRING", "LINES")), None)

@@ -1,0 +1,95 @@
+"""Loading a spec: both of its files, with all of their mistakes at once."""
+
+from pathlib import Path
+
+from pytest_fcl.errors import FclError, Mistake, SpecError
+from pytest_fcl.logic.schema import Schema
+from pytest_fcl.logic.syntax import unquote
+from pytest_fcl.spec.architecture import read_architecture
+from pytest_fcl.spec.document import Document, parts
+from pytest_fcl.spec.lookup import NotFound, find_file, shown
+from pytest_fcl.spec.model import Architecture, Spec
+from pytest_fcl.spec.pitfalls import pitfalls
+from pytest_fcl.spec.requirements import (
+    read_requirements,
+    refuse_parameters_written_as_definitions,
+    unused_definitions,
+)
+from pytest_fcl.spec.slugs import GENERIC_SLUGS, Titles
+from pytest_fcl.spec.states import read_states
+
+
+def load_spec(path: Path, schema: Schema | None = None) -> Spec:
+    """`schema` is a recorded trace's. With it, the spec needs no ADSL and no initial state."""
+    spec, mistakes = draft_spec(path, schema)
+    if mistakes:
+        raise SpecError(*mistakes)
+    return spec
+
+
+def load_architecture(path: Path) -> Architecture:
+    adsl = Document(path, "adsl")
+    architecture = read_architecture(adsl)
+    if adsl.mistakes:
+        raise SpecError(*_mistakes(adsl))
+    return architecture
+
+
+def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mistake]]:
+    """What can be read of a spec, and its mistakes. It is fit to run only if there are none."""
+    if path.suffix == ".adsl":
+        raise FclError(f"{shown(path)} is an architecture. Name the .fcdsl file that tests it.")
+    fcdsl, warnings = Document(path, "fcdsl"), list[Mistake]()
+    adsl = _open_architecture(fcdsl, is_optional=schema is not None, warnings=warnings)
+    states = read_states(fcdsl)
+    if not states and schema is None and adsl:
+        fcdsl.lacks('There is no initial state to simulate. Add `initial state "Name"`.')
+    if not fcdsl.all("constraint") and not fcdsl.all("target"):
+        fcdsl.lacks('There is no constraint. Add `constraint "A sentence."` and its formula.')
+
+    architecture = None
+    if adsl:
+        architecture = read_architecture(adsl)
+        schema = architecture.schema
+        fcdsl.unread_words |= adsl.unread_words
+    if schema is None:
+        raise SpecError(*_mistakes(fcdsl))
+
+    metrics = architecture.metrics if architecture else {}
+    constraints, targets = read_requirements(fcdsl, schema, metrics, Titles(fcdsl, GENERIC_SLUGS))
+    unused = unused_definitions(fcdsl)
+    refuse_parameters_written_as_definitions(fcdsl, unused)
+    warnings += dict.fromkeys(one for each in constraints for one in pitfalls(each.formula))
+    spec = Spec(
+        fcdsl.path, architecture, schema, states, constraints, targets, tuple(warnings), unused
+    )
+    return spec, (_mistakes(adsl) if adsl else []) + _mistakes(fcdsl)
+
+
+def _open_architecture(
+    fcdsl: Document, is_optional: bool, warnings: list[Mistake]
+) -> Document | None:
+    folder, default = fcdsl.path.parent, fcdsl.path.with_suffix(".adsl")
+    if tree := fcdsl.single("architecture", "architecture"):
+        (name,) = parts(tree)
+        try:
+            return Document(find_file(unquote(name), ".adsl", folder), "adsl")
+        except NotFound as error:
+            if is_optional:
+                warnings.append(Mistake(fcdsl.span(name), f"{error} The trace gives the names."))
+            else:
+                fcdsl.refuse(name, str(error))
+            return None
+    if is_optional:
+        # A bundled architecture that happens to share the stem does not describe this trace.
+        return Document(default, "adsl") if default.is_file() else None
+    try:
+        return Document(find_file(default.name, ".adsl", folder), "adsl")
+    except NotFound:
+        ways = 'Name one with `architecture "file.adsl"`, or give a recorded trace.'
+        fcdsl.lacks(f"There is no architecture {shown(default)}. {ways}")
+        return None
+
+
+def _mistakes(document: Document) -> list[Mistake]:
+    return sorted(dict.fromkeys(document.mistakes), key=lambda mistake: mistake.span.start)

@@ -1,0 +1,73 @@
+"""Finding spec files by name, and showing their paths."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from pytest_fcl.errors import FclError, did_you_mean, printable
+from pytest_fcl.spec.configuration import configured_spec
+
+
+class NotFound(FclError):
+    """No file has this name, wherever it is looked for."""
+
+
+def find_spec(name: str | Path, base: Path | None = None) -> Path:
+    """As a path from `base` (the working folder), then in its `specs`, then among the bundled."""
+    folder = base or Path.cwd()
+    return _search(str(name), ".fcdsl", [folder, folder / "specs", _bundled()])
+
+
+def find_file(name: str, suffix: str, beside: Path) -> Path:
+    """A file that a spec names: beside that spec, then in `./specs`, then among the bundled."""
+    own = [] if beside == _bundled() else [Path.cwd() / "specs", _bundled()]
+    return _search(name, suffix, [beside, *own])
+
+
+def choose_spec(name: str | Path | None) -> Path:
+    """The named spec; else that of the pytest configuration; else the only one here."""
+    here = Path.cwd()
+    if name is not None:
+        return find_spec(name)
+    if configured := configured_spec(here):
+        name, file = configured
+        try:
+            return find_spec(name, file.parent)
+        except FclError as error:
+            raise FclError(f"`fcl_spec` in {shown(file)}: {error}") from None
+    local = _listed([here, here / "specs"], ".fcdsl")
+    if len(local) == 1:
+        return local[0]
+    problem = "There are several specs here." if local else "There is no spec in . or ./specs."
+    choices = ", ".join(map(shown, local or _listed([_bundled()], ".fcdsl")))
+    advice = f"Name one with --spec, or with `fcl_spec` in the pytest configuration: {choices}."
+    raise FclError(printable(f"{problem} {advice}"))
+
+
+def shown(path: Path) -> str:
+    """From the working folder if it is in there, and a bundled file by its name."""
+    path = Path(os.path.normpath(path.absolute()))
+    if path.parent == _bundled() and path.parent != Path.cwd() / "specs":
+        return path.name
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _bundled() -> Path:
+    return Path(import_module("pytest_fcl.specs").__path__[0])
+
+
+def _search(name: str, suffix: str, folders: list[Path]) -> Path:
+    for folder in folders:
+        for candidate in (folder / name, folder / f"{name}{suffix}"):
+            # Unlike Path.is_file, this takes any text as a name, however long.
+            if os.path.isfile(candidate):  # noqa: PTH113
+                return candidate.absolute()
+    within = Path(name).parent
+    known = _listed([folder / within for folder in folders], suffix)
+    hint = did_you_mean(name, (str(within / path.name) for path in known))
+    raise NotFound(printable(f"Cannot find `{name}`.{hint}"))
+
+
+def _listed(folders: list[Path], suffix: str) -> list[Path]:
+    existing = filter(os.path.isdir, folders)
+    return [path for folder in existing for path in sorted(folder.glob(f"[!.]*{suffix}"))]

@@ -1,0 +1,118 @@
+"""Formulas that are valid, but rarely say what their author meant."""
+
+import math
+from collections.abc import Iterator
+
+from pytest_fcl.errors import Mistake
+from pytest_fcl.logic.formula import (
+    Apply,
+    Attribute,
+    Compare,
+    Connective,
+    Constant,
+    Count,
+    Formula,
+    Node,
+    Not,
+    Quantifier,
+    Window,
+)
+
+
+def pitfalls(formula: Formula) -> Iterator[Mistake]:
+    for part in formula.parts:
+        yield from (_only_the_start if part.looks_ahead else _asked_again)(part.formula)
+    for node in formula.walk():
+        match node:
+            case Connective(operator="implies"):
+                yield from _always_binds_tighter(node)
+            case Window():
+                yield from _share_of_the_whole_run(node)
+            case Quantifier(universal=False, joining=True, body=Window(is_universal=True)):
+                problem = "A component that joins the set in the last step is enough for this."
+                meant = f"always exists {_variable(node)} in {node.domain.text}: ..."
+                yield Mistake(node.span, f"{problem} Did you mean `{meant}`?")
+
+
+def _only_the_start(node: Node) -> Iterator[Mistake]:
+    """`node` is in a look-ahead, and under no temporal operator."""
+    match node:
+        case Not(body=Window() as window) if _is_a_short_count(window):
+            meant = f"never {window.text}"
+        case Connective(operator="implies", left=Window() as window) if _is_a_short_count(window):
+            meant = f"always ({node.text})"
+        case Not() | Connective() | Quantifier():
+            for child in node.children:
+                yield from _only_the_start(child)
+            return
+        case _:
+            return
+    problem = f"This is checked once, and looks only at the first {window.length.text} steps."
+    yield Mistake(window.span, f"{problem} To check every step, write `{meant}`.")
+
+
+def _is_a_short_count(window: Window) -> bool:
+    """With n of 1, "in the first t steps" is the only reading that makes sense."""
+    once = isinstance(window.times, Constant) and window.times.value == 1
+    return _has_fixed_length(window) and not once
+
+
+def _has_fixed_length(window: Window) -> bool:
+    return isinstance(window.length, Constant) and window.length.value != math.inf
+
+
+def _always_binds_tighter(implication: Connective) -> Iterator[Mistake]:
+    first = implication.left
+    while isinstance(first, Connective):
+        first = first.left
+    # Behind a parenthesis or a definition, the grouping is the author's own.
+    is_bare = first.span.start == implication.span.start and first.text.startswith("always")
+    if isinstance(first, Window) and first.word == "always" and is_bare:
+        read = f"({first.text}){implication.text.removeprefix(first.text)}"
+        meant = f"always ({implication.text.removeprefix('always').lstrip()})"
+        yield Mistake(first.span, f"This reads as `{read}`. Did you mean `{meant}`?")
+
+
+def _asked_again(node: Node) -> Iterator[Mistake]:
+    if not (isinstance(node, Quantifier) and node.universal) or node.domain.names_ensemble:
+        return
+    match node.body:
+        case Connective(operator="implies", left=kind, right=Window(is_unbounded=True) as goal):
+            paths = {one.path for one in goal.walk() if isinstance(one, Attribute)}
+            if _is_lasting_kind(kind, paths) and not (goal.reach.past or goal.is_universal):
+                name = _variable(node)
+                meant = f"forall {name} in {{{name} in {node.domain.text} | {kind.text}}}"
+                problem = "This asks again at every step at which the condition holds."
+                advice = f"To ask once, write `{meant}: {goal.text}`; else wrap it in `always`."
+                yield Mistake(kind.span, f"{problem} {advice}")
+
+
+def _is_lasting_kind(condition: Node, changing: set[str]) -> bool:
+    """It compares attributes with strings, and none that the goal expects to change."""
+    match condition:
+        case Connective() | Not():
+            return all(_is_lasting_kind(child, changing) for child in condition.children)
+        case Compare(left=Attribute(path=path), right=Constant(value=str())):
+            return path not in changing
+        case Compare(left=Constant(value=str()), right=Attribute(path=path)):
+            return path not in changing
+    return False
+
+
+def _share_of_the_whole_run(window: Window) -> Iterator[Mistake]:
+    if _has_fixed_length(window) and (count := _uncapped_count(window.times, window)):
+        problem = f"`{count.text}` counts all the steps in reach, and not this window's own."
+        meant = f"min({window.length.text.lstrip('-−– ')}, {count.text})"
+        yield Mistake(count.span, f"{problem} Did you mean `{meant}`?")
+
+
+def _uncapped_count(node: Node, window: Window) -> Count | None:
+    if isinstance(node, Count):
+        return node if node.reach == window.reach else None
+    if isinstance(node, Apply) and node.function != "min":
+        return next(filter(None, (_uncapped_count(one, window) for one in node.operands)), None)
+    return None
+
+
+def _variable(quantifier: Quantifier) -> str:
+    return quantifier.variable.partition("#")[0]

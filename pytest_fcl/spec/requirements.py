@@ -1,0 +1,99 @@
+"""FCDSL's definitions, constraints and targets."""
+
+from collections.abc import Iterable
+
+from pytest_fcl.errors import Span, did_you_mean
+from pytest_fcl.logic.resolve import Resolver
+from pytest_fcl.logic.schema import Schema
+from pytest_fcl.logic.syntax import Syntax, number
+from pytest_fcl.logic.terms import refusal
+from pytest_fcl.spec.document import Document, parts, subtrees
+from pytest_fcl.spec.literals import read_number
+from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.spec.slugs import Titles
+
+_STATISTICS = ("mean", "min", "max")
+_ORDERINGS = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
+
+
+def read_requirements(
+    document: Document, schema: Schema, metrics: Iterable[str], titles: Titles
+) -> tuple[tuple[Constraint, ...], tuple[Target, ...]]:
+    resolver = Resolver(document.source, schema)
+    constraints, targets = [], []
+    for tree in document.declarations:
+        with document.collecting():
+            if tree.data == "definition":
+                resolver.define(tree)
+            elif tree.data == "constraint":
+                constraints.append(_read_constraint(document, tree, resolver.nested(), titles))
+            elif tree.data == "target":
+                targets.append(_read_target(document, tree, list(metrics), titles))
+    return tuple(constraints), tuple(targets)
+
+
+def _read_constraint(
+    document: Document, tree: Syntax, resolver: Resolver, titles: Titles
+) -> Constraint:
+    (sentence, slug), span = titles.read(tree), document.span(parts(tree)[0])
+    share = next((_read_share(document, one) for one in subtrees(tree, "share")), None)
+    for definition in subtrees(tree, "definition"):
+        with document.collecting():
+            resolver.define(definition)
+    for (formula,) in map(parts, subtrees(tree, "body")):
+        return Constraint(sentence, slug, resolver.constraint(formula), share, span)
+    hint = " A line that starts `Name =` is a definition; to compare, write `==`."
+    raise refusal(span, f"This constraint has no formula.{hint if resolver.defined else ''}")
+
+
+def _read_share(document: Document, tree: Syntax) -> float | None:
+    _, figure, *sign = parts(tree)
+    percent = number(figure)
+    if not sign or not 0 < percent <= 100:
+        problem = "A share is a percentage above 0 and up to 100, as in `in 95% of runs`."
+        document.refuse(figure, problem)
+    return None if percent == 100 else round(percent / 100, 12)
+
+
+def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: Titles) -> Target:
+    sentence, slug = titles.read(tree)
+    quoted, *_, statistic, metric, relation, figure = parts(tree)
+    if statistic not in _STATISTICS:
+        hint = did_you_mean("mean" if statistic == "average" else statistic, _STATISTICS)
+        document.refuse(statistic, f"Unknown statistic `{statistic}`.{hint}")
+    if metrics and metric not in metrics:
+        document.refuse(metric, f"Unknown metric `{metric}`.{did_you_mean(metric, metrics)}")
+    if relation not in _ORDERINGS:
+        document.refuse(relation, "A target is a bound. Write `<`, `<=`, `>` or `>=`.")
+    operator, bound = _ORDERINGS.get(relation, ""), read_number(document, figure)
+    span = document.span(quoted)
+    return Target(sentence, slug, str(statistic), str(metric), operator, bound, span)
+
+
+def unused_definitions(document: Document) -> tuple[Span, ...]:
+    """Told from the text, so that a constraint with a mistake still counts as a use."""
+    unused, everywhere = [], set(document.unread_words)
+    for tree in document.declarations:
+        if tree.data in ("definition", "constraint"):
+            everywhere |= (mentioned := {str(parts(one)[0]) for one in tree.find_data("name")})
+            names = (_name(document, one) for one in subtrees(tree, "definition"))
+            unused += [name for name in names if name.text not in mentioned]
+    names = (_name(document, one) for one in document.all("definition"))
+    return (*unused, *(name for name in names if name.text not in everywhere))
+
+
+def refuse_parameters_written_as_definitions(document: Document, unused: Iterable[Span]) -> None:
+    """`runs = 50` under an initial state is a definition, and would silently set nothing."""
+    idle, under_state = set(unused), False
+    for tree in document.declarations:
+        if tree.data != "definition":
+            under_state = tree.data == "state"
+        elif under_state and (name := _name(document, tree)) in idle and name.text.islower():
+            meant = f"{name.text}: {document.span(parts(tree)[1]).text}"
+            document.refuse(
+                name, f"This is a definition that nothing uses. Did you mean `{meant}`?"
+            )
+
+
+def _name(document: Document, definition: Syntax) -> Span:
+    return document.span(parts(definition)[0])
