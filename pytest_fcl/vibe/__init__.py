@@ -1,1 +1,1 @@
-"""The feedback loop: prompt, providers, feedback and experiments."""
+"""The feedback loop: from a specification and a model to a verified AM."""

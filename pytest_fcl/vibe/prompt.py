@@ -11,9 +11,9 @@ from pytest_fcl.files import read_text
 from pytest_fcl.logic.formula import Signal
 from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
+from pytest_fcl.vibe import defaults
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"
-DEFAULT_TIMEOUT = 5.0
 
 _STATISTICS = {"mean": "the mean", "min": "the lowest value", "max": "the highest value"}
 
@@ -22,7 +22,7 @@ def render_prompt(
     spec: Spec,
     requirements: bool = True,
     template: Path | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = defaults.AM_TIMEOUT,
 ) -> str:
     """`template` is a Jinja file in place of ours. `timeout` is the AM's time for one call."""
     architecture = spec.architecture
@@ -55,7 +55,7 @@ def render_prompt(
 def _tell_constraint(constraint: Constraint) -> str:
     if constraint.share is None:
         return constraint.sentence
-    return f"{constraint.sentence} (This must hold in at least {constraint.share * 100:g}% of runs.)"
+    return f"{constraint.sentence} (It must hold in at least {constraint.share * 100:g}% of runs.)"
 
 
 def _tell_target(target: Target) -> str:

@@ -1,0 +1,19 @@
+# The paper's six variants on Smart Farm, for each of its two models.
+spec: farm.fcdsl
+models: [gpt-5-nano-2025-08-07, gpt-5-mini-2025-08-07]
+feedback: [full, generic, metrics]
+prompts:
+  - name: with requirements
+  - name: without requirements
+    requirements: false
+repeats: 10
+iterations: 10
+
+# The paper's loop makes one run from each initial state, confirms nothing and never restarts.
+runs: 1
+confirm_runs: 0
+restart: false
+
+# What the last AM of each loop is then measured on, and against.
+evaluation_runs: 20
+reference: ../farm/valid.py

@@ -1,0 +1,157 @@
+"""One loop, from the options to the exit code."""
+
+import functools
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.spec.lookup import choose_spec
+from pytest_fcl.vibe import defaults
+from pytest_fcl.vibe.delivery import deliver, require_writable
+from pytest_fcl.vibe.exits import Exit, ProviderError
+from pytest_fcl.vibe.faults import hidden_option, resumable, without_keys
+from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.loop import FeedbackLoop, Result
+from pytest_fcl.vibe.project import Project
+from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.run_log import (
+    FORMAT,
+    HEADER,
+    BusyError,
+    Header,
+    RunLog,
+    create_folder,
+    latest_folders,
+    locked,
+)
+from pytest_fcl.vibe.settings import Rules, override, override_model
+from pytest_fcl.vibe.terminal import Terminal, count, say
+
+
+def run(options: Mapping[str, Any]) -> Exit:
+    runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
+    with ExitStack() as stack:
+        log = _reopen(options["resume"], runs_folder, stack) if "resume" in options else None
+        saved = log.read_header() if log else Header(format=FORMAT)
+        wanted = _overridden(saved, options)
+        keys = Keys([wanted.model])
+        stack.enter_context(without_keys(keys))
+        project = Project(choose_spec(wanted.spec or None), keys)
+        if log:
+            project.require_unchanged(log, wanted.rules)
+        if option := hidden_option(wanted.model):
+            raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")
+        require_writable(Path(wanted.out))
+        provider = find_provider(wanted.model)
+        log = log or _begin(project, wanted.rules, runs_folder, stack)
+        header = project.sign(wanted, log, provider)
+        log.write_header(header)
+
+        again = f" {option} ..." if (option := hidden_option(header.model)) else ""
+        stack.enter_context(resumable(f"run: pytest-vibe --resume={quote(str(log.folder))}{again}"))
+        say(f"Spec: {project.name}\nReplies: {header.origin}\nLog: {log.folder}")
+        terminal = Terminal()
+
+        @functools.cache
+        def try_simulator() -> None:
+            if wanted.model.replay is None:
+                with terminal.waiting("Trying the simulator"):
+                    loop.examiner.try_simulator(project.architecture)
+
+        loop = FeedbackLoop(project, log, provider, terminal, try_simulator)
+        return _run_to_end(loop, log, Path(wanted.out), terminal)
+
+
+def _overridden(saved: Header, options: Mapping[str, Any]) -> Header:
+    model = override_model(saved.model, options)
+    recorded = RunLog(Path(model.replay)).read_header().spec if model.replay else ""
+    return Header(
+        format=FORMAT,
+        note=options.get("note", saved.note),
+        spec=options.get("spec", saved.spec or recorded),
+        out=options.get("out", saved.out),
+        model=model,
+        rules=override(saved.rules, options),
+        budget=override(saved.budget, options),
+    )
+
+
+def _begin(project: Project, rules: Rules, runs_folder: Path, stack: ExitStack) -> RunLog:
+    prompt = project.prompt(rules)
+    am = None if rules.am is None else project.keys.redact(read_text(Path(rules.am)))
+    log = RunLog(create_folder(runs_folder))
+    stack.enter_context(locked(log.folder))
+    write_atomically(log.prompt, prompt)
+    if am is not None:
+        write_atomically(log.am(0), am)
+    return log
+
+
+def _reopen(name: str, runs_folder: Path, stack: ExitStack) -> RunLog:
+    """Lock the run, and work in the folder that it worked in."""
+    folders = [Path(name)] if name else latest_folders(runs_folder, HEADER)
+    if not folders:
+        raise FclError(f"There is no run to resume in {runs_folder}; start one without --resume.")
+    for folder in folders:
+        header = RunLog(folder).read_header()
+        try:
+            stack.enter_context(locked(folder))
+            break
+        except BusyError:
+            if folder == folders[-1]:
+                raise
+    folder = folder.resolve()
+    working_folder = (folder / header.working_folder).resolve()
+    if working_folder != Path.cwd() and working_folder.is_dir():
+        say(f"Working in {working_folder}, as the run did before.")
+        os.chdir(working_folder)
+    return RunLog(Path(os.path.relpath(folder)))
+
+
+def _run_to_end(loop: FeedbackLoop, log: RunLog, out: Path, terminal: Terminal) -> Exit:
+    try:
+        result = loop.run()
+    except ProviderError:
+        _name_best(loop, log)
+        with suppress(FclError):
+            _write_html(loop, log, terminal)
+        raise
+    if result.ending == "valid":
+        kept = deliver(log.am(loop.attempts[-1].iteration), out, log.folder)
+        say(f"Valid {_effort(result)}. Wrote {out}.")
+        if kept:
+            say(f"The file that was there is kept as {kept}.")
+    else:
+        why = "The token budget is spent. " if result.ending == "token-budget" else ""
+        say(f"{why}No valid AM {_effort(result)}; {out} was not written.")
+        _name_best(loop, log)
+        say(f"To go on, use --resume with a higher --{result.ending}.")
+    _write_html(loop, log, terminal)
+    return Exit.VALID if result.ending == "valid" else Exit.NOT_VALID
+
+
+def _effort(result: Result) -> str:
+    tokens = result.input_tokens + result.output_tokens
+    spent = f" and {count(tokens, 'token')}" if tokens else ""
+    return f"after {count(result.iterations, 'iteration')}{spent}"
+
+
+def _name_best(loop: FeedbackLoop, log: RunLog) -> None:
+    if best := loop.best:
+        say(f"The best attempt is {log.am(best.iteration)}. It still breaks:")
+        for finding in best.verdict.findings:
+            rate = f" ({finding.failed_runs} of {finding.runs} runs)" if finding.failed_runs else ""
+            say(f"  {finding.sentence}{rate}")
+
+
+def _write_html(loop: FeedbackLoop, log: RunLog, terminal: Terminal) -> None:
+    """In a run of its own, since measuring coverage would slow every iteration."""
+    if last := loop.last_with_code:
+        with terminal.waiting("Writing the report"):
+            loop.examiner.run(log.am(last.iteration), last.telling_seeds, html=log.html)
+        say(f"Report on the last AM: {log.html}")

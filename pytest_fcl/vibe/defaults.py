@@ -1,0 +1,13 @@
+"""Default settings, apart from their types so that `--help` imports next to nothing."""
+
+MODEL = "gpt-5-mini"
+OUT = "generated.py"
+RUNS_FOLDER = "vibe-runs"
+ITERATIONS = 10
+TOKEN_BUDGET = 1_000_000
+CONFIRM_RUNS = 100
+PARALLEL_LOOPS = 4
+
+AM_TIMEOUT = 5.0
+REQUEST_TIMEOUT = 600.0
+LONGEST_WAIT = 86_400

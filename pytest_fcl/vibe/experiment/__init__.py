@@ -1,0 +1,1 @@
+"""The paper's experiment: many loops, and what they add up to."""

@@ -1,0 +1,141 @@
+"""`pytest-vibe experiment`, from the options to the exit code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from msgspec import Struct
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.vibe import defaults
+from pytest_fcl.vibe.exits import Exit
+from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
+from pytest_fcl.vibe.experiment.plan import Plan, Trial, beside, list_trials, spec_path
+from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
+from pytest_fcl.vibe.experiment.tables import results_csv, summary
+from pytest_fcl.vibe.faults import resumable, without_keys
+from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.project import Project
+from pytest_fcl.vibe.run_log import (
+    FORMAT,
+    HEADER,
+    RunLog,
+    create_folder,
+    latest_folders,
+    locked,
+    read_json,
+    write_json,
+)
+from pytest_fcl.vibe.terminal import count, say
+from pytest_fcl.yaml_file import read_yaml
+
+_MARKER = "experiment.json"
+_LOOPS = "loops"
+
+
+class _Marker(Struct, frozen=True):
+    """What all loops of an experiment must have in common, beyond their own rules."""
+
+    format: int
+    file: str
+    iterations: int
+    evaluation_runs: int
+
+
+def run(options: Mapping[str, Any]) -> Exit:
+    file = Path(options["experiment"])
+    plan = read_yaml(file, Plan)
+    plan.parallel = options.get("parallel", plan.parallel)
+    trials = list_trials(plan, file, options)
+    keys = Keys(trial.model for trial in trials if trial.repeat == 1)
+    with without_keys(keys):
+        project = Project(spec_path(plan, file), keys)
+        reference = Path(beside(file, plan.reference)) if plan.reference else None
+        if reference:
+            read_text(reference)
+        runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
+        marker = _Marker(FORMAT, file.name, plan.iterations, plan.evaluation_runs)
+        folder = _find(options["resume"], runs_folder, marker) if "resume" in options else None
+        done = _finished(project, trials, folder) if folder else {}
+        left = [trial for trial in trials if trial.folder_name not in done]
+        say(
+            f"{count(len(left), 'loop')} to run, of {len(trials):,}: at most "
+            f"{count(len(left) * plan.iterations, 'request')}, not counting retries."
+        )
+        if "dry_run" in options:
+            return Exit.VALID
+
+        runner = Runner(project, plan, trials)
+        folder = folder or create_folder(runs_folder)
+        with locked(folder), resumable(f"add --resume={quote(str(folder))} to the same command"):
+            write_json(folder / _MARKER, marker)
+            say(keys.redact(f"Replies: {'; '.join(runner.origins)}") + f"\nLog: {folder}")
+            runner.examiner.try_simulator(project.architecture)
+            yardstick = runner.evaluate(reference) if reference else None
+            _run_with_progress(runner, left, folder, done)
+            outcomes = [done[trial.folder_name] for trial in trials if trial.folder_name in done]
+            if outcomes:
+                _write_results(folder, outcomes, yardstick, plan.iterations, len(trials))
+            if runner.faults:
+                raise runner.faults[0]
+    return Exit.VALID
+
+
+def _find(name: str, runs_folder: Path, marker: _Marker) -> Path:
+    for folder in [Path(name)] if name else latest_folders(runs_folder, _MARKER):
+        saved = read_json(folder / _MARKER, _Marker)
+        if name or saved.file == marker.file:
+            for setting in ("format", "iterations", "evaluation_runs"):
+                if (was := getattr(saved, setting)) != getattr(marker, setting):
+                    raise FclError(f"{folder} began with {setting} = {was}; leave out --resume.")
+            return folder
+    raise FclError(f"{runs_folder} has no experiment from {marker.file}; leave out --resume.")
+
+
+def _finished(project: Project, trials: list[Trial], folder: Path) -> dict[str, Outcome]:
+    done = {}
+    for trial in trials:
+        log = RunLog(folder / _LOOPS / trial.folder_name)
+        if (log.folder / HEADER).exists():
+            project.require_unchanged(log, trial.rules)
+            if outcome := saved_outcome(log):
+                done[trial.folder_name] = outcome
+    return done
+
+
+def _run_with_progress(
+    runner: Runner, trials: list[Trial], folder: Path, done: dict[str, Outcome]
+) -> None:
+    progress = Progress("Loops", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    total = len(done) + len(trials)
+    with progress:
+        task = progress.add_task("", total=total, completed=len(done))
+        for outcome in runner.run(trials, folder / _LOOPS, say):
+            done[Path(outcome.folder).name] = outcome
+            progress.advance(task)
+            ending = "valid" if outcome.valid else "not valid"
+            say(
+                f"{len(done)}/{total} {', '.join(outcome.variant)}, repeat {outcome.repeat}: "
+                f"{ending} after {count(outcome.result.iterations, 'iteration')}"
+            )
+
+
+def _write_results(
+    folder: Path,
+    outcomes: list[Outcome],
+    reference: Evaluation | None,
+    iterations: int,
+    planned: int,
+) -> None:
+    text = summary(outcomes, reference, planned)
+    write_atomically(folder / "results.csv", results_csv(outcomes))
+    write_atomically(folder / "summary.md", text)
+    say(f"\n{text}")
+    from pytest_fcl.vibe.experiment import pictures  # slow to import
+
+    write_atomically(folder / "iterations.png", pictures.iterations_picture(outcomes, iterations))
+    write_atomically(folder / "violations.png", pictures.violations_picture(outcomes, iterations))
+    say(f"Wrote results.csv, summary.md, iterations.png and violations.png in {folder}.")

@@ -1,0 +1,56 @@
+"""What an experiment keeps of each loop."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from msgspec import Struct
+
+from pytest_fcl.report.model import Report
+from pytest_fcl.vibe.loop import Result
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
+    """How an AM does on seeds that no loop has seen."""
+
+    pass_rate: float
+    metrics: dict[str, float]
+    """Means over the initial states that have the metric."""
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    model: str
+    feedback: str
+    prompt: str
+    repeat: int
+    folder: str
+    result: Result
+    evaluation: Evaluation | None
+    """None if no reply held code."""
+
+    @property
+    def valid(self) -> bool:
+        return self.result.ending == "valid"
+
+    @property
+    def variant(self) -> tuple[str, str, str]:
+        return self.model, self.feedback, self.prompt
+
+
+def evaluate(report: Report, runs: int) -> Evaluation:
+    """`runs` is all that were asked for: those that a timeout cancelled did not pass."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for metrics in report.metrics.values():
+        for name, value in metrics.items():
+            if value is not None:
+                values[name].append(value)
+    return Evaluation(
+        pass_rate=sum(report.passed_runs.values()) / runs,
+        metrics={name: fmean(means) for name, means in values.items()},
+    )
+
+
+def by_variant(outcomes: list[Outcome]) -> dict[tuple[str, str, str], list[Outcome]]:
+    groups: dict[tuple[str, str, str], list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        groups[outcome.variant].append(outcome)
+    return dict(groups)

@@ -1,0 +1,138 @@
+"""The command line. An option that is not given is absent, so a resumed run can fill it in."""
+
+import argparse
+import json
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pytest_fcl.vibe import defaults
+
+_EXIT_CODES = """\
+exit codes: 0 valid, 1 not valid, 2 bad spec, usage or folder, 3 provider failure,
+4 simulator or internal error, 130 interrupted
+
+`pytest-vibe experiment --help` tells how to run many loops from a file."""
+
+
+def parse(arguments: Sequence[str]) -> dict[str, Any]:
+    is_experiment = list(arguments[:1]) == ["experiment"]
+    parser = _experiment_parser() if is_experiment else _loop_parser()
+    return vars(parser.parse_args(arguments[is_experiment:]))
+
+
+def _loop_parser() -> argparse.ArgumentParser:
+    parser = _parser("pytest-vibe", "Have a model write an AM, and mend it until it is valid.")
+    parser.epilog = _EXIT_CODES
+    add = parser.add_argument
+    add("--spec", metavar="FILE", help="default: pytest's fcl_spec, or the only one in . or specs")
+    add("--am", metavar="FILE", help="start from this AM, and ask the model only if it fails")
+    add("--out", metavar="FILE", help=f"where a valid AM goes (default: {defaults.OUT})")
+    add("--note", metavar="TEXT", help="where the replies come from; a replay shows it")
+
+    add = parser.add_argument_group("the loop").add_argument
+    add("--iterations", type=_whole(0), metavar="N", help=f"default: {defaults.ITERATIONS}")
+    add("--token-budget", type=_whole(1), metavar="N", help=f"default: {defaults.TOKEN_BUDGET}")
+    add("--feedback", choices=["full", "generic", "metrics"], help="default: full")
+    add("--template", metavar="FILE", help="a Jinja template for the prompt")
+    add("--no-requirements", dest="requirements", action="store_false", help="leave them unsaid")
+    add("--no-restart", dest="restart", action="store_false", help="stay on at a dead end")
+
+    add = parser.add_argument_group("verification").add_argument
+    add("--runs", type=_whole(1), metavar="N", help="for each initial state (default: the spec's)")
+    add(
+        "--confirm-runs",
+        type=_whole(0),
+        metavar="N",
+        help=f"fresh seeds for each initial state (default: {defaults.CONFIRM_RUNS})",
+    )
+    add("--no-confirm", dest="confirm_runs", action="store_const", const=0, help="no fresh seeds")
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"the AM's time for one call (default: {defaults.AM_TIMEOUT:g})",
+    )
+    _add_model(parser)
+    return parser
+
+
+def _experiment_parser() -> argparse.ArgumentParser:
+    parser = _parser("pytest-vibe experiment", "Run models x feedback forms x prompts x repeats.")
+    parser.epilog = "--model stands in for the file's models. The other model options apply to all."
+    add = parser.add_argument
+    add("experiment", metavar="FILE.yaml")
+    add("--dry-run", action="store_true", help="only say how many requests it may make")
+    add("--parallel", type=_whole(1), metavar="N", help="loops at a time, in place of the file's")
+    _add_model(parser)
+    return parser
+
+
+def _parser(program: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=program,
+        description=description,
+        argument_default=argparse.SUPPRESS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--resume", nargs="?", const="", metavar="FOLDER", help="go on (default: the latest run)")
+    add("--runs-folder", metavar="FOLDER", help=f"for the logs (default: {defaults.RUNS_FOLDER})")
+    return parser
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the model")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--base-url", metavar="URL", help="a server with OpenAI's API (default: OpenAI)")
+    add("--llm-command", metavar="CMD", help="reads the conversation, and prints the reply")
+    add("--replay", metavar="FOLDER", help="take the replies from a saved run")
+    add = group.add_argument
+    add("--model", dest="name", metavar="NAME", help=f"default: {defaults.MODEL}")
+    add("--temperature", type=float, metavar="T")
+    add("--reasoning-effort", metavar="LEVEL")
+    add("--max-tokens", type=_whole(1), metavar="N", help="for one reply")
+    add(
+        "--setting",
+        dest="other_settings",
+        type=_setting,
+        action="append",
+        metavar="NAME=VALUE",
+        help="any other field of the request; repeatable",
+    )
+    add(
+        "--request-timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"default: {defaults.REQUEST_TIMEOUT:g}",
+    )
+
+
+def _whole(least: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not text.strip().isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
+        return int(text)
+
+    return read
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= defaults.LONGEST_WAIT:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, up to a day")
+    return seconds
+
+
+def _setting(text: str) -> tuple[str, object]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError("write it as NAME=VALUE")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

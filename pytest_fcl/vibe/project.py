@@ -1,0 +1,84 @@
+"""The spec that loops work on, and the starting or reopening of a run's log for it."""
+
+import hashlib
+import os
+import shlex
+from pathlib import Path
+
+import msgspec
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.files import read_text
+from pytest_fcl.spec.load import load_spec
+from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.vibe import defaults
+from pytest_fcl.vibe.keys import HIDDEN, Keys
+from pytest_fcl.vibe.prompt import render_prompt
+from pytest_fcl.vibe.providers.protocol import Provider
+from pytest_fcl.vibe.pytest_run import Pytest
+from pytest_fcl.vibe.run_log import Header, RunLog
+from pytest_fcl.vibe.settings import Rules
+
+
+class Project:
+    def __init__(self, spec_path: Path, keys: Keys) -> None:
+        self.spec = load_spec(spec_path)
+        if self.spec.architecture is None:
+            raise FclError(f"{spec_path} has no architecture, and the loop needs one.")
+        self.architecture = self.spec.architecture
+        self.keys = keys
+        self.name = _portable_name(spec_path)
+        self.pytest = Pytest(self.name, keys)
+        texts = [read_text(spec_path), read_text(self.architecture.path)]
+        words = " ".join([*texts, self.architecture.description]).split()
+        self.digest = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
+
+    def prompt(self, rules: Rules) -> str:
+        template = None if rules.template is None else Path(rules.template)
+        return render_prompt(self.spec, rules.requirements, template, rules.timeout)
+
+    def sign(self, wanted: Header, log: RunLog, provider: Provider) -> Header:
+        """The header as it is logged: tied to this spec and folder, and with no key."""
+        model = wanted.model
+        settings = self.keys.redact(msgspec.json.encode(model.settings).decode())
+        public = msgspec.structs.replace(
+            model,
+            base_url=model.base_url and self.keys.redact_url(model.base_url),
+            llm_command=model.llm_command and HIDDEN,  # any of its words may be a key
+            settings=msgspec.json.decode(settings),
+        )
+        return msgspec.structs.replace(
+            wanted,
+            origin=self.keys.redact(provider.origin),
+            spec=self.name,
+            spec_digest=self.digest,
+            working_folder=os.path.relpath(Path.cwd(), log.folder.resolve()),
+            model=public,
+        )
+
+    def require_unchanged(self, log: RunLog, rules: Rules) -> None:
+        """A run's verdicts and feedback mean nothing under another spec or other rules."""
+        saved = log.read_header()
+        if saved.spec_digest != self.digest:
+            ams = sorted(log.folder.glob(f"*/{defaults.OUT}"), key=lambda am: am.stat().st_mtime)
+            how = f"--am {shlex.quote(str(ams[-1]))}" if ams else "--am FILE if you have an AM"
+            raise FclError(
+                f"The spec has changed since {log.folder} began, so that run cannot be resumed; "
+                f"start a new one, with {how}."
+            )
+        for name, was in msgspec.structs.asdict(saved.rules).items():
+            if getattr(rules, name) != was:
+                raise FclError(
+                    f"{log.folder} began with {name} = {was}, and a resumed run keeps that; "
+                    "leave it as it was, or start a new run."
+                )
+
+
+def _portable_name(spec_path: Path) -> str:
+    """What finds the spec again from this folder, with no absolute path."""
+    try:
+        if find_spec(spec_path.name).samefile(spec_path):
+            return spec_path.name
+    except FclError:
+        pass
+    return os.path.relpath(spec_path.resolve())

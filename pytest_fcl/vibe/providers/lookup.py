@@ -1,0 +1,35 @@
+"""Finding the provider for a model."""
+
+from pathlib import Path
+
+import pluggy
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.vibe.providers import protocol
+from pytest_fcl.vibe.providers.command import CommandProvider
+from pytest_fcl.vibe.providers.protocol import Provider, hookimpl
+from pytest_fcl.vibe.providers.replay import ReplayProvider
+from pytest_fcl.vibe.settings import Model
+
+
+class _BuiltIn:
+    @hookimpl(trylast=True)
+    def pytest_vibe_provider(self, model: Model) -> Provider:
+        if model.replay is not None:
+            return ReplayProvider(Path(model.replay))
+        if model.llm_command is not None:
+            return CommandProvider(model.llm_command, model)
+        from pytest_fcl.vibe.providers.openai_chat import OpenAiProvider  # slow to import
+
+        return OpenAiProvider(model)
+
+
+def find_provider(model: Model) -> Provider:
+    if [model.base_url, model.llm_command, model.replay].count(None) < 2:
+        raise FclError("Give only one of a base URL, a command and a run to replay.")
+    plugins = pluggy.PluginManager(protocol.PROJECT)
+    plugins.add_hookspecs(protocol)
+    plugins.register(_BuiltIn())
+    plugins.load_setuptools_entrypoints(protocol.PROJECT)
+    provider: Provider = plugins.hook.pytest_vibe_provider(model=model)
+    return provider
