@@ -25,3 +25,16 @@ REPLY_BYTES = 1_000_000
 FEEDBACK_CHARACTERS = 3_900
 FREE_DISK_BYTES = 20_000_000
 """With less room than this, no model is asked."""
+
+AM_CALL_SECONDS = 5.0
+"""The default of `--fcl-timeout`."""
+AM_IMPORT_SECONDS = 60
+"""For all the libraries that an AM imports. They do not count towards a call."""
+AM_MEMORY_BYTES = 1_000_000_000
+AM_OUTPUT_BYTES = 10_000_000
+"""Printed in one run."""
+AM_REPLY_BYTES = 20_000_000
+"""One step's assignments."""
+
+SIMULATOR_STEP_SECONDS = 30
+"""CPU time between two states."""
