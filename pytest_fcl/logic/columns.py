@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -31,6 +32,14 @@ def _narrow(places: Places, chosen: list[int]) -> Array:
     return np.array(chosen) + places.start if isinstance(places, slice) else places[chosen]
 
 
+def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
+    """The values under each key, if all the records have the same keys, and at least one."""
+    if records and 0 < sum(map(len, records)) == len(records) * len(records[0].keys()):
+        with suppress(KeyError):
+            return {key: list(map(itemgetter(key), records)) for key in records[0] if key != skip}
+    return None
+
+
 class Columns:
     """Keeps the values in pieces, and makes a whole column only when a formula reads it."""
 
@@ -43,15 +52,9 @@ class Columns:
         self, records: list[Any], places: Places, prefix: str = "", skip: str | None = None
     ) -> None:
         """Raises TypeError or AttributeError if a record is not a dict."""
-        if not records or prefix.count(".") > _DEEPEST_PATH:
+        if prefix.count(".") > _DEEPEST_PATH:
             return
-        keys = [key for key in records[0].keys() if key != skip]  # noqa: SIM118
-        try:
-            alike = sum(map(len, records)) == len(records) * len(records[0])
-            columns = {key: list(map(itemgetter(key), records)) for key in keys} if alike else {}
-        except KeyError:
-            alike = False
-        if alike:
+        if (columns := transposed(records, skip)) is not None:
             for key, values in columns.items():
                 self.add_values(f"{prefix}{key}", values, places)
             return

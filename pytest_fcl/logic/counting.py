@@ -60,8 +60,8 @@ class Hits:
 
     @cached_property
     def _running_count(self) -> Array:
-        counts = np.zeros(len(self.truths) + 1, np.int32)
-        counts[1:] = self.truths
+        counts = np.empty(len(self.truths) + 1, np.int32)
+        counts[0], counts[1:] = 0, self.truths
         return np.cumsum(counts, out=counts)
 
     @cached_property

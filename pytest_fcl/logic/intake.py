@@ -11,7 +11,7 @@ import numpy as np
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.columns import Columns
+from pytest_fcl.logic.columns import Columns, transposed
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.step_format import LISTS, STEP_KEYS, is_id, problem_with
 from pytest_fcl.logic.table import Roster, Table
@@ -72,7 +72,6 @@ class Intake:
         places = slice(self.length, self.length + len(steps))
         for key, columns in (("values", self.values), ("names", self.names)):
             if key in parts:
-                _require(all(parts[key]) or _all_are(parts[key], dict))
                 columns.add_records(parts[key], places)
         for index, final in enumerate(parts.get("final", ())):
             if final is not _EMPTY and plain(final) is not False:
@@ -188,10 +187,7 @@ def _all_are(things: list[Any], types: type | tuple[type, ...]) -> bool:
 
 def _transpose(records: list[Any], default: object) -> dict[str, list[Any]]:
     """For each key of these dicts, its value in each of them."""
-    if records and sum(map(dict.__len__, records)) == len(records) * len(records[0]):
-        try:
-            return {key: list(map(itemgetter(key), records)) for key in records[0]}
-        except KeyError:
-            pass
-    keys = dict.fromkeys(chain.from_iterable(records))
+    if columns := transposed(records):
+        return columns
+    keys = dict.fromkeys(chain.from_iterable(map(dict.keys, records)))
     return {key: [record.get(key, default) for record in records] for key in keys}

@@ -1,0 +1,81 @@
+"""Timing, and the rows of the table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    measured: str
+    ratio: float
+    unit: str
+    """What the ratio is of."""
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        missed = self.ratio < (self.at_least or 0) or self.ratio > (self.at_most or self.ratio)
+        target = f"≥ {self.at_least:g}" if self.at_least else ""
+        target = f"≤ {self.at_most:g}" if self.at_most else target
+        ratio = f"{self.ratio:.3g} {self.unit}".replace(" ×", "×")
+        return f"| {self.work} | {self.measured} | {ratio} | {target}{' (missed)' * missed} |"
+
+
+def seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    """The least CPU time of a few calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+@dataclass(frozen=True, order=True)
+class Cost:
+    cpu: float
+    """Seconds, child processes included."""
+    wall: float
+    megabytes: float
+    """The peak of the largest process."""
+
+
+def command(
+    folder: Path, *words: str, status: int = 0, repeats: int = 3, autoload: bool = True
+) -> Cost:
+    """The cheapest of a few runs. The command must end with `status`."""
+    unwanted = ("PYTHONDONTWRITEBYTECODE", "PYTEST_", "OPENAI_")
+    env = {name: text for name, text in os.environ.items() if not name.startswith(unwanted)}
+    env |= {} if autoload else {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    costs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryFile() as output:
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                [BIN / words[0], *words[1:]], cwd=folder, env=env, stdout=output, stderr=output
+            )
+            _, ending, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(ending)
+            wall = time.perf_counter() - start
+            if process.returncode != status:
+                output.seek(0)
+                sys.exit(f"{words} ended with {process.returncode}:\n{output.read().decode()}")
+        unit = 2**20 if sys.platform == "darwin" else 2**10
+        costs.append(Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / unit))
+    return min(costs)
+
+
+def unit_e() -> float:
+    """E: the CPU time of pytest with no plugins in an empty folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        return command(Path(folder), "pytest", status=5, repeats=9, autoload=False).cpu
