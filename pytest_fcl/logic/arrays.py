@@ -14,6 +14,12 @@ def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts or [NO_INDEXES])
 
 
+def true_places(truths: Array) -> Array:
+    """`np.flatnonzero`, padded past 10% true: below that, it takes a path up to 4 times slower."""
+    padding = len(truths) // 8 + 1
+    return np.flatnonzero(np.concatenate([truths, np.ones(padding, bool)]))[:-padding]
+
+
 def offsets_of(sizes: Array) -> Array:
     """Where each of these consecutive stretches starts, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.intp)

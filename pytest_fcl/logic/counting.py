@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array
+from pytest_fcl.logic.arrays import Array, true_places
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Hits:
 
     @cached_property
     def _places(self) -> Array:
-        return np.flatnonzero(np.concatenate([[True], self.truths, [True]])) - 1
+        return true_places(np.concatenate([[True], self.truths, [True]])) - 1
 
     def _before(self, ends: Ends) -> Array:
         counts = self._running_count

@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_fcl.logic import formula as core
 from pytest_fcl.logic import operations
-from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges
+from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges, true_places
 from pytest_fcl.logic.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.columns import Column
 from pytest_fcl.logic.counting import Hits
@@ -221,7 +221,7 @@ class Evaluator:
         if node.right.is_plain and not self._exact:
             right = self.truths(node.right, points)
         else:
-            chosen, right = np.flatnonzero(undecided), np.zeros(len(points), bool)
+            chosen, right = true_places(undecided), np.zeros(len(points), bool)
             right[chosen] = self.truths(node.right, points.take(chosen))
         return undecided & right if node.operator == "and" else ~undecided | right
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, distinct, distinct_tuples, offsets_of, ranges
+from pytest_fcl.logic.arrays import Array, distinct, distinct_tuples, offsets_of, ranges, true_places
 from pytest_fcl.logic.counting import Ends, Ramp, covered
 from pytest_fcl.logic.formula import Reach
 from pytest_fcl.logic.trace import Trace
@@ -40,7 +40,7 @@ class Points:
         return type(self)(self.trace, steps, {name: self.rows[name].take(chosen) for name in names})
 
     def where(self, truths: Array) -> Self:
-        return self.take(np.flatnonzero(truths))
+        return self.take(true_places(truths))
 
     def one(self, index: int) -> Self:
         return self.take(np.array([index]))
