@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from pytest_fcl.logic.check import check
     from pytest_fcl.logic.trace import Trace
     from pytest_fcl.logic.violation import Violation
+    from pytest_fcl.run.manager import AmError, Manager
     from pytest_fcl.run.simulator import Assignment, Outcome, Simulation, State
     from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
+    "AmError": "run.manager",
     "Assignment": "run.simulator",
     "FclError": "errors",
+    "Manager": "run.manager",
     "Outcome": "run.simulator",
     "Simulation": "run.simulator",
     "SimulatorError": "errors",
@@ -30,8 +33,10 @@ _HOMES = {
 }
 
 __all__ = [
+    "AmError",
     "Assignment",
     "FclError",
+    "Manager",
     "Outcome",
     "Simulation",
     "SimulatorError",

@@ -6,9 +6,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.violation import Steps, Violation
+from pytest_fcl.logic.violation import Steps
 
-Stop = Literal["load", "exception", "timeout", "violation"]
+Id = str | int
+
+Stop = Literal["load", "exception", "timeout", "limit", "violation"]
+"""`limit` is the one on memory or on output. Like a timeout, it is slow to reach."""
 
 
 class Fault(Struct, frozen=True, kw_only=True):
@@ -34,12 +37,10 @@ class Run:
     steps: list[dict[str, Any]]
     """In the trace format, with the final state if the run reached one."""
     lines: list[dict[str, int]]
-    """For each step, the AM's line that assigned each component, by id."""
+    """For each step, the AM's line that assigned each component: by `str(id)`, in the order made."""
     faults: list[Fault]
     stopped: Stop | None
     """Why the run ended before the simulator did."""
-    early_violations: list[Violation]
-    """What the monitor had made certain, if that stopped the run."""
     metrics: dict[str, float | None]
     output: str
     """What the AM printed, capped."""

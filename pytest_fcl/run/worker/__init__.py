@@ -1,1 +1,1 @@
-"""What runs inside the confined process. It imports little, so that it starts fast."""
+"""The side of the AM. It imports little, for the worker starts with nothing loaded."""

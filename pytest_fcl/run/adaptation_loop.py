@@ -1,0 +1,131 @@
+"""The adaptation loop: the simulator yields a state, the AM assigns, and the step is recorded."""
+
+from hashlib import blake2b
+from typing import Any, Literal, Self
+
+import msgspec
+
+from pytest_fcl.logic.formula import Scalar
+from pytest_fcl.run.am_file import AmFile
+from pytest_fcl.run.controller import Controller, Findings, Settings
+from pytest_fcl.run.failures import stop_of
+from pytest_fcl.run.record import Run, Stop
+from pytest_fcl.run.simulation import SimulatorRun
+from pytest_fcl.run.simulator import Assignment, Simulator
+from pytest_fcl.run.watching import Watcher
+from pytest_fcl.spec.model import Spec
+
+__all__ = ["AdaptationLoop", "AmFile", "Settings"]
+
+
+class AdaptationLoop:
+    """A context manager, which owns the AM's worker."""
+
+    def __init__(self, spec: Spec, simulator: Simulator, am: AmFile, settings: Settings) -> None:
+        assert spec.architecture
+        self._architecture, self._constraints = spec.architecture, spec.constraints
+        self._simulator, self._am, self._settings = simulator, am, settings
+
+    def __enter__(self) -> Self:
+        self._controller = Controller(self._architecture, self._am, self._settings)
+        self.confinement = self._controller.host.confinement
+        """The layers in force. Empty if the AM runs in this process."""
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._controller.host.close()
+
+    def run(self, seed: int, parameters: dict[str, Scalar]) -> Run:
+        """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
+        host, findings = self._controller.host, Findings()
+        steps: list[dict[str, Any]] = []
+        lines: list[dict[str, int]] = []
+        simulation = SimulatorRun(self._simulator, self._controller.observer, seed, parameters)
+        stopped: Stop | None = None
+        self._controller.load(seed, findings)
+        if not findings.fatal:
+            with simulation:
+                stopped = self._play(simulation, findings, steps, lines)
+        faults = findings.listed()
+        behaviour = [step["ensembles"] for step in steps], [(one.code, one.count) for one in faults]
+        return Run(
+            seed=seed,
+            parameters=parameters,
+            steps=[*steps, simulation.final] if simulation.final else steps,
+            lines=lines,
+            faults=faults,
+            stopped=stop_of(findings.fatal) if findings.fatal else stopped,
+            metrics=simulation.metrics,
+            output=host.take_output(),
+            missing_names=list(findings.missing_names),
+            digest=blake2b(msgspec.json.encode(behaviour), digest_size=8).hexdigest(),
+            arcs=host.take_arcs(),
+        )
+
+    def _play(
+        self,
+        simulation: SimulatorRun,
+        findings: Findings,
+        steps: list[dict[str, Any]],
+        lines: list[dict[str, int]],
+    ) -> Stop | None:
+        stop_early = self._settings.stop_early
+        watcher = Watcher(self._architecture, self._constraints, stop_early)
+        assignments = None
+        while observation := simulation.advance(assignments):
+            assignments, made_at = self._controller.decide(
+                observation, simulation.step, watcher, findings
+            )
+            if findings.fatal:
+                break
+            steps.append(observation.step)
+            lines.append(made_at)
+            if stop_early and (watcher.violated or findings.faults):
+                return "violation"
+        return None
+
+    def diagnose(self, run: Run) -> Literal["am", "simulator"] | None:
+        """Who varies, if the run does not repeat on its own seed."""
+        again = self.run(run.seed, run.parameters)
+        if _course(again) == _course(run):
+            return None
+        return "am" if self._replays(run) and self._replays(again) else "simulator"
+
+    def _replays(self, run: Run) -> bool:
+        """Whether the simulator, given the recorded assignments, goes the same way without the AM."""
+        observer = self._controller.observer
+        with SimulatorRun(self._simulator, observer, run.seed, run.parameters) as simulation:
+            assignments = None
+            for step, order in zip(run.steps, run.lines, strict=False):
+                observation = simulation.advance(assignments)
+                if not observation or _differ(observation.step["components"], step["components"]):
+                    return False
+                assignments = _recorded_assignments(step, order, observation.objects)
+            if run.stopped:
+                return True
+            if simulation.advance(assignments):
+                return False
+        final = run.steps[-1] if len(run.steps) > len(run.lines) else None
+        return not _differ((simulation.final, simulation.metrics), (final, run.metrics))
+
+
+def _course(run: Run) -> bytes:
+    faults = [(fault.code, fault.steps) for fault in run.faults]
+    return msgspec.json.encode((run.steps, run.metrics, faults))
+
+
+def _differ(one: object, other: object) -> bool:
+    """Unlike `!=`, this takes NaN for itself."""
+    return repr(one) != repr(other)
+
+
+def _recorded_assignments(
+    step: dict[str, Any], order: dict[str, int], objects: dict[Any, Any]
+) -> list[Assignment]:
+    by_name = {str(identity): one for identity, one in objects.items()}
+    made = {}
+    for ensemble, members in step["ensembles"].items():
+        for instance, group in members.items() if isinstance(members, dict) else [("", members)]:
+            host = by_name[instance] if isinstance(members, dict) else None
+            made |= {str(one): Assignment(objects[one], ensemble, host) for one in group}
+    return [made[name] for name in order]

@@ -1,0 +1,62 @@
+"""This side of a connection to the worker."""
+
+import socket
+import time
+
+from pytest_fcl import limits
+
+_CHUNK = 1 << 16
+
+
+class HangUpError(Exception):
+    """The other side ended. `last_words` is what it wrote that was no reply."""
+
+    def __init__(self, last_words: bytes) -> None:
+        self.last_words = last_words.decode(errors="replace")
+
+
+class OversizeError(Exception):
+    pass
+
+
+class Channel:
+    def __init__(self, patience: float) -> None:
+        """`patience` is the time for one exchange, in seconds."""
+        self.near, self.far = socket.socketpair()
+        self._patience = patience
+        self.near.settimeout(patience)
+
+    def exchange(self, request: bytes) -> bytes | bytearray:
+        """The reply, which is one line of JSON. May raise TimeoutError."""
+        try:
+            self.near.sendall(request)
+        except ConnectionError:
+            pass  # What it wrote before it ended can still be read.
+        data = self._receive()
+        return data if _is_reply(data) else self._receive_rest(bytearray(data))
+
+    def _receive_rest(self, data: bytearray) -> bytearray:
+        deadline = time.monotonic() + self._patience
+        while not _is_reply(data):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if len(data) > limits.AM_REPLY_BYTES:
+                raise OversizeError
+            if not (more := self._receive()):
+                raise HangUpError(bytes(data))
+            data += more
+        return data
+
+    def _receive(self) -> bytes:
+        try:
+            return self.near.recv(_CHUNK)
+        except ConnectionError:
+            return b""
+
+    def close(self) -> None:
+        self.far.close()
+        self.near.close()
+
+
+def _is_reply(data: bytes | bytearray) -> bool:
+    return data.startswith(b"{") and data.endswith(b"\n")

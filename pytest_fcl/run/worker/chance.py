@@ -1,0 +1,42 @@
+"""The random generators that all code in a process shares: `random` and `numpy.random`."""
+
+import random
+import sys
+from typing import Any
+
+
+def seed_shared(seed: int) -> None:
+    random.seed(seed)
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed(seed % 2**32)
+
+
+def save_shared() -> tuple[Any, Any]:
+    numpy_random = sys.modules.get("numpy.random")
+    return random.getstate(), numpy_random and numpy_random.get_state()
+
+
+def restore_shared(saved: tuple[Any, Any]) -> None:
+    random.setstate(saved[0])
+    if saved[1]:
+        sys.modules["numpy.random"].set_state(saved[1])
+
+
+def seed_new_generators_from_shared() -> None:
+    """Make `Random()` and `default_rng()` repeat too. This cannot be undone."""
+    seed, draw = random.Random.seed, random.getrandbits
+
+    def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
+        seed(self, draw(128) if a is None else a, version)
+
+    def seed_shared_repeatably(a: Any = None, version: int = 2) -> None:
+        seed_the_shared(draw(128) if a is None else a, version)
+
+    seed_the_shared = random.seed
+    vars(random)["seed"] = seed_shared_repeatably
+    random.Random.seed = seed_repeatably  # type: ignore[method-assign]
+    if numpy_random := sys.modules.get("numpy.random"):
+        default_rng = numpy_random.default_rng
+        vars(numpy_random)["default_rng"] = lambda seed=None: default_rng(
+            draw(128) if seed is None else seed
+        )

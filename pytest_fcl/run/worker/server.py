@@ -1,0 +1,155 @@
+"""The worker process. It imports the AM's libraries once, and forks a copy of itself for each run.
+
+It runs none of the AM's code, and only ever waits for its parent. So it always notices when that
+is gone, and takes the run with it.
+"""
+
+import ast
+import faulthandler
+import gc
+import json
+import marshal
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NoReturn
+
+from pytest_fcl.run.worker import chance, guard
+from pytest_fcl.run.worker.program import Program
+from pytest_fcl.run.worker.wire import FORK, receive, send_all
+
+_exit = os._exit  # The guard takes this name away from the AM.
+_encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+
+
+def serve(descriptor: int) -> NoReturn:
+    control = socket.socket(fileno=descriptor)
+    try:
+        Server(control).serve()
+    except (EOFError, ConnectionError):
+        _exit(0)
+
+
+class Server:
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
+        self._child = 0
+        briefing = marshal.loads(receive(control.fileno()))
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for number in (signal.SIGALRM, signal.SIGXFSZ, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
+        signal.alarm(briefing["import_seconds"])
+        sys.path[:] = [*sys.path[:-1], *briefing["libraries"]]
+        sys.dont_write_bytecode = True
+        readable = guard.readable_paths()
+        layers = {
+            "memory": guard.limit_resources(briefing["memory"], briefing["output"]),
+            "landlock": briefing["landlock"] and guard.apply_landlock(readable),
+        }
+        self._file = briefing["file"]
+        self._coverage = _coverage_of(self._file) if briefing["measure_arcs"] else None
+        self._guard = guard.AuditGuard(readable, self._file)
+        _import_libraries(briefing["source"], briefing["base_modules"])
+        chance.seed_new_generators_from_shared()
+        timeout = briefing["timeout"]
+        self._program = Program(
+            briefing,
+            lambda running: signal.setitimer(signal.ITIMER_REAL, timeout if running else 0),
+        )
+        sys.stdout.flush()
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+        if self._coverage:
+            self._coverage.start()
+        # The collector would write to every page that holds an object, and each fork copy it.
+        gc.freeze()
+        signal.alarm(0)
+        _answer(control.fileno(), layers)
+
+    def serve(self) -> NoReturn:
+        try:
+            while True:
+                command, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
+                status = self._end_child()
+                if not command:
+                    raise EOFError
+                if command != FORK:
+                    _answer(self._control.fileno(), {"status": status})
+                    continue
+                self._child = os.fork()
+                if not self._child:
+                    self._serve_run(descriptors[0])
+                os.close(descriptors[0])
+        finally:
+            self._end_child()
+
+    def _end_child(self) -> int:
+        if not self._child:
+            return 0
+        child, self._child = self._child, 0
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    def _serve_run(self, channel: int) -> NoReturn:
+        try:
+            os.close(self._control.fileno())
+            # These write the stack and die in C, which no loop outlasts and no `except` catches.
+            faulthandler.enable(channel, all_threads=False)
+            for number in (signal.SIGALRM, signal.SIGXFSZ):
+                faulthandler.register(number, channel, all_threads=False, chain=True)
+            program, flush = self._program, sys.stdout.flush
+            chance.seed_shared(marshal.loads(receive(channel)))
+            self._guard.arm(program.object_to)
+            reply = program.load()
+            while True:
+                try:  # noqa: SIM105 - this runs in every step
+                    flush()
+                except ValueError:
+                    pass  # The AM closed it.
+                _answer(channel, reply)
+                request = marshal.loads(receive(channel))
+                reply = program.step(*request) if request else self._arcs()
+        finally:
+            _exit(0)
+
+    def _arcs(self) -> dict[str, Any]:
+        assert self._coverage
+        self._coverage.stop()
+        data = self._coverage.get_data()
+        return {"arcs": [arc for file in data.measured_files() for arc in data.arcs(file) or ()]}
+
+
+def _answer(descriptor: int, reply: object) -> None:
+    send_all(descriptor, f"{_encode(reply)}\n".encode())
+
+
+def _coverage_of(file: str) -> Any:
+    from coverage import Coverage
+
+    coverage = Coverage(
+        data_file=None, branch=True, config_file=False, include=[f"{os.getcwd()}/*"]
+    )
+    coverage.set_option("run:disable_warnings", ["no-data-collected"])
+    return coverage
+
+
+def _import_libraries(source: str, base_modules: list[str]) -> None:
+    """What fails here fails again in the run, with the AM's line."""
+    names: list[str] = []
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    own = {module.partition(".")[0] for module in base_modules}
+    for name in dict.fromkeys(names):
+        if name.partition(".")[0] not in own:
+            with suppress(BaseException):
+                import_module(name)
+    # NumPy loads this on first use, which would be in every run, and after the seeding.
+    if "numpy" in sys.modules and "random" in source:
+        import_module("numpy.random")
