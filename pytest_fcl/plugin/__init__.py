@@ -1,1 +1,31 @@
-"""The pytest plugin."""
+"""The pytest plugin. Every pytest run loads it, so it imports the rest only when it has work."""
+
+import pytest
+
+from pytest_fcl.plugin import options
+from pytest_fcl.plugin.options import (
+    pytest_addoption,
+    pytest_load_initial_conftests,
+    pytest_plugin_registered,
+)
+from pytest_fcl.run import hookspecs
+
+__all__ = ["pytest_addoption", "pytest_load_initial_conftests", "pytest_plugin_registered"]
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if options.is_asked_for(config) and config.getoption("htmlpath", None):
+        config.option.self_contained_html = True
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if options.is_asked_for(session.config):
+        from pytest_fcl.plugin.start import start
+
+        start(session.config)

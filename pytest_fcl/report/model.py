@@ -134,6 +134,8 @@ class Report(Struct, kw_only=True):
     """By initial state: the runs that broke nothing."""
     architecture_coverage: ArchitectureCoverage | None = None
     errors: list[Error] = []
+    warnings: list[str] = []
+    """What does not decide the verdict, and is worth knowing."""
     behaviour: str = ""
     """A digest of all the AM's assignments."""
     missing_names: list[str] = []

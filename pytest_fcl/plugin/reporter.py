@@ -1,0 +1,120 @@
+"""Gathers the results, from this process or from xdist's workers, and gives them their forms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pytest
+
+from pytest_fcl.errors import FclError, printable
+from pytest_fcl.plugin.delivery import Delivery
+from pytest_fcl.plugin.job import Job
+from pytest_fcl.plugin.outputs import Outputs
+from pytest_fcl.report.building import StateSummary, build_report
+from pytest_fcl.report.items import unrun_item
+from pytest_fcl.report.model import Am, Error, Item, Outcome, Report
+from pytest_fcl.report.terminal import summary_lines
+from pytest_fcl.spec.lookup import shown
+
+
+class Reporter:
+    def __init__(self, job: Job, outputs: Outputs, confinement: Sequence[str]) -> None:
+        self._job = job
+        self._outputs = outputs
+        self._confinement = confinement
+        self._items: dict[str, Item] = {}
+        self._summaries: dict[str, StateSummary] = {}
+        self._errors: list[Error] = []
+        self._report: Report | None = None
+
+    def pytest_report_header(self) -> list[str]:
+        job = self._job
+        subject = job.am.name if job.am else job.plans[0].name if job.recorded else "no AM"
+        lines = [printable(f"fcl: {subject} against {shown(job.spec.path)}")]
+        if job.am:
+            layers = ", ".join(self._confinement) or "none, the AM runs unconfined in this process"
+            lines.append(f"fcl confinement: {layers}")
+        return lines
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.nodeid not in self._job.nodes:
+            return
+        if delivery := Delivery.on(report):
+            self._items[report.nodeid] = delivery.item
+            if delivery.summary:
+                self._summaries[delivery.summary.name] = delivery.summary
+            if delivery.error:
+                self._errors.append(delivery.error)
+        elif report.skipped:
+            self._overrule(report.nodeid, "skipped", "Undecided: another plugin skipped it.")
+        elif report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            cause = crash.message if crash else report.longreprtext
+            self._overrule(report.nodeid, "error", cause)
+            self._errors.append(Error(kind="internal", message=f"{report.nodeid}: {cause}"))
+
+    def _overrule(self, node_id: str, outcome: Outcome, message: str) -> None:
+        self._items[node_id] = unrun_item(*self._job.nodes[node_id], outcome, message)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error:
+            self._errors.append(Error(kind="internal", message="An xdist worker died."))
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self._errors.append(Error(kind="internal", message=str(excrepr)))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        report = self._report = self._build()
+        try:
+            self._outputs.write(report)
+        except FclError as error:
+            report.errors.append(Error(kind="usage", message=str(error)))
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            if report.errors:
+                session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+            elif any(item.outcome != "passed" for item in self._items.values()):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _build(self) -> Report:
+        job = self._job
+        items = [
+            self._items.get(node_id)
+            or unrun_item(*node, "skipped", "Not selected, or not reached.")
+            for node_id, node in self._job.nodes.items()
+        ]
+        summaries = [self._summaries[one.name] for one in job.plans if one.name in self._summaries]
+        distinct = sorted({(error.kind, error.message) for error in self._errors})
+        errors = [Error(kind=kind, message=message) for kind, message in distinct]
+        omitted = len(job.spec.states) - len(job.plans) if job.am else 0
+        return build_report(job.spec, self._am(summaries), items, summaries, errors, omitted)
+
+    def _am(self, summaries: list[StateSummary]) -> Am | None:
+        if not self._job.am:
+            return None
+        am = Am(name=self._job.am.name, source=self._job.am.source)
+        if summaries:
+            # Remote workers may differ, and only what held everywhere can be claimed.
+            layers = summaries[0].confinement
+            am.confinement = [one for one in layers if all(one in s.confinement for s in summaries)]
+        if arcs := {arc for summary in summaries for arc in summary.arcs}:
+            from pytest_fcl.report.code_coverage import code_coverage
+
+            am.coverage = code_coverage(am.source, arcs)
+        return am
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        if (report := self._report) and not config.option.collectonly:
+            terminalreporter.write_sep("=", "fcl")
+            for line in summary_lines(report):
+                terminalreporter.write_line(line)
+            failed = any(item.outcome == "failed" for item in report.items)
+            colour = "green" if report.valid else "red" if failed or report.errors else "yellow"
+            terminalreporter.write_line(report.verdict, bold=True, **{colour: True})
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_html_results_summary(self, prefix: list[str]) -> None:
+        from pytest_fcl.report.html import render_section
+
+        if self._report:
+            prefix.append(render_section(self._report))

@@ -1,0 +1,67 @@
+"""The summary at the end of a pytest run."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pytest_fcl.errors import printable
+from pytest_fcl.report.messages import count, figure, percent
+from pytest_fcl.report.model import Item, Report
+
+_VACUOUS_SHOWN = 5
+
+
+def summary_lines(report: Report) -> list[str]:
+    """All but the verdict, which comes last and in colour."""
+    lines = [*_states(report), *_coverage(report), *_warnings(report)]
+    lines += [f"{error.kind.capitalize()} error: {error.message}" for error in report.errors]
+    return [printable(line) for line in lines]
+
+
+def _states(report: Report) -> Iterator[str]:
+    for state, runs in report.runs.items():
+        means = [f"{name} {figure(mean)}" for name, mean in report.metrics[state].items()]
+        metrics = f"; mean {', '.join(means)}" if means else ""
+        yield f"{state}: {report.passed_runs[state]:,} of {count(runs, 'run')} clean{metrics}"
+        for item in report.items:
+            if item.state == state and (rate := item.rate):
+                interval = f"95% interval {percent(rate.low)} to {percent(rate.high)}"
+                yield f"  {item.slug} held in {percent(rate.observed)} of the runs ({interval})"
+
+
+def _coverage(report: Report) -> Iterator[str]:
+    judged: dict[str, list[Item]] = {}
+    for item in report.items:
+        if item.coverage and item.outcome != "skipped":
+            judged.setdefault(item.slug, []).append(item)
+    if not judged:
+        return
+    vacuous = {slug: [item for item in items if _vacuity(item)] for slug, items in judged.items()}
+    triggered = sum(len(vacuous[slug]) < len(items) for slug, items in judged.items())
+    parts = [f"{triggered} of {count(len(judged), 'constraint')} put to the test"]
+    if (architecture := report.architecture_coverage) and (uses := architecture.ensembles):
+        used = sum(map(bool, uses.values()))
+        moves = count(len(architecture.moves), "kind")
+        parts.append(f"{used} of {count(len(uses), 'ensemble')} used, with {moves} of move")
+    if report.am and (code := report.am.coverage):
+        lines = f"{len(code.lines) - len(code.missing_lines)} of {len(code.lines)} lines"
+        branches = f"{code.branches - len(code.missing_branches)} of {code.branches} branches"
+        parts.append(f"{lines} and {branches} of the AM")
+    yield f"Coverage: {'; '.join(parts)}"
+    passes = [item for items in vacuous.values() for item in items]
+    for item in passes[:_VACUOUS_SHOWN]:
+        yield f"Vacuous pass: {item.state_slug}::{item.slug}: {_vacuity(item)}"
+    if more := passes[_VACUOUS_SHOWN:]:
+        yield f"Vacuous passes: {len(more):,} more, which --fcl-report and --html list"
+
+
+def _vacuity(item: Item) -> str | None:
+    return item.coverage.vacuous if item.coverage else None
+
+
+def _warnings(report: Report) -> Iterator[str]:
+    reasons = Counter(item.message for item in report.items if item.outcome == "skipped")
+    for reason, items in reasons.items():
+        yield f"{count(items, 'item')} skipped. {reason}"
+    if names := report.missing_names:
+        yield f"Warning: The AM asked for attributes that do not exist: {', '.join(names)}"
+    yield from (f"Warning: {warning}" for warning in report.warnings)
