@@ -5,14 +5,14 @@ from typing import TypeVar
 
 from lark import Token
 
-from pytest_fcl.errors import FclError, Span, SpecError, did_you_mean
+from pytest_fcl.errors import FclError, Mistake, Span, SpecError, did_you_mean
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.resolve import Resolver
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
-from pytest_fcl.logic.syntax import Syntax, unquote
+from pytest_fcl.logic.syntax import Syntax
 from pytest_fcl.spec.components import fields_of, read_component, read_ensemble
-from pytest_fcl.spec.document import Document, parts, prose_in, subtrees
+from pytest_fcl.spec.document import Document, file_name, parts, prose_in, subtrees
 from pytest_fcl.spec.interface import read_interface
 from pytest_fcl.spec.lookup import find_file
 from pytest_fcl.spec.model import (
@@ -67,7 +67,7 @@ class _Reader:
             assignments=assignments,
             metrics=self._metrics(),
             strategy=prose_in(strategy) if strategy else None,
-            interface=read_interface(document),
+            interface=read_interface(document, self._components),
             schema=self._schema(beyond_control, assignments),
         )
 
@@ -78,7 +78,8 @@ class _Reader:
 
     def _find(self, known: Mapping[str, _Declared], name: Token, what: str) -> _Declared | None:
         if name not in known:
-            self._document.refuse(name, f"Unknown {what} `{name}`.{did_you_mean(name, known)}")
+            problem = f"Unknown {what} `{name}`.{did_you_mean(name, known)}"
+            self._document.note(Mistake(self._document.span(name), problem))
         return known.get(name)
 
     def _type(self, tree: Syntax) -> ComponentType | None:
@@ -166,7 +167,7 @@ class _Reader:
         if tree := self._document.single("domain", "description"):
             name = parts(tree)[-1]
             try:
-                path = find_file(unquote(name), ".md", beside=self._document.path.parent)
+                path = find_file(file_name(name), ".md", beside=self._document.path.parent)
                 return "\n".join(map(str.rstrip, read_text(path).strip().split("\n")))
             except FclError as error:
                 self._document.refuse(name, str(error))
@@ -176,9 +177,9 @@ class _Reader:
         if (tree := self._document.single("simulator", "simulator")) is None:
             return None
         (name,) = parts(tree)
-        if not unquote(name).strip():
+        if not file_name(name).strip():
             self._document.refuse(name, "The simulator's name cannot be empty.")
-        return SimulatorReference(unquote(name).strip(), self._document.span(name))
+        return SimulatorReference(file_name(name).strip(), self._document.span(name))
 
     def _metrics(self) -> dict[str, str | None]:
         document, taken = self._document, dict[str, Span]()

@@ -11,7 +11,7 @@ from pytest_fcl.logic.values import KINDS
 from pytest_fcl.spec.document import Document, parts, prose, subtrees
 from pytest_fcl.spec.literals import read_scalar
 from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble
-from pytest_fcl.spec.names import check_public_name, plural
+from pytest_fcl.spec.names import check_public_name, check_python_name, plural
 
 _TYPES: dict[str, Kind] = {"number": "number", "string": "string", "bool": "truth"}
 _TYPE_HABITS = {"int": "number", "integer": "number", "float": "number", "text": "string"}
@@ -39,6 +39,7 @@ def read_component(document: Document, tree: Syntax) -> ComponentType:
         else:
             document.refuse(word, f"`{_keyword(word)}` belongs under an `attribute`.")
 
+    check_python_name(document, name, document.span(name))
     id_attribute = str(own.get("name", ["id"])[0])
     if "name" in own:
         check_public_name(document, id_attribute, document.span(own["name"][0]))
@@ -107,7 +108,7 @@ def _read_attribute(document: Document, tree: Syntax, given: _Details) -> Attrib
     for word in given.get("type", ()):
         kind = _TYPES.get(word, "any")
         if kind == "any":
-            hint = did_you_mean(_TYPE_HABITS.get(word, word), _TYPES)
+            hint = did_you_mean(_TYPE_HABITS.get(word) or word, _TYPES)
             document.refuse(word, f"Unknown type `{word}`.{hint}")
 
     values: list[Scalar] = []

@@ -1,5 +1,6 @@
 """One spec file: its declarations as parse trees, and the mistakes found in it so far."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,7 +57,7 @@ class Document:
         return part if isinstance(part, Span) else span_of(self.source, part)
 
     def refuse(self, part: Syntax | Token | Span, message: str) -> None:
-        self._add(Mistake(self.span(part), message))
+        self._keep(Mistake(self.span(part), message))
 
     def lacks(self, message: str) -> None:
         """Refuse the file for what it does not have, unless that may be in a part left unread."""
@@ -77,9 +78,10 @@ class Document:
             yield
         except SpecError as error:
             for mistake in error.mistakes:
-                self._add(mistake)
+                self.note(mistake)
 
-    def _add(self, mistake: Mistake) -> None:
+    def note(self, mistake: Mistake) -> None:
+        """Keep a mistake, unless it is about a name that an unread part may declare."""
         name = re.fullmatch(r"(\w+)(\[.*\])?", mistake.span.text)
         if not (name and name[1] in self.unread_words):
             self._keep(mistake)
@@ -132,6 +134,11 @@ def subtrees(tree: Syntax, rule: str) -> list[Syntax]:
 def prose(token: str) -> str:
     """Quoted text that is meant for a reader, with its spacing made plain."""
     return "\n".join(" ".join(line.split()) for line in unquote(token).strip().split("\n"))
+
+
+def file_name(token: str) -> str:
+    """A quoted file name. It has the same bytes on disk as in the spec, whatever the locale."""
+    return os.fsdecode(unquote(token).encode())
 
 
 def prose_in(tree: Syntax) -> str | None:

@@ -1,6 +1,7 @@
 """ADSL's `am_interface` declaration."""
 
 import sys
+from collections.abc import Container
 
 from pytest_fcl.logic.syntax import Syntax
 from pytest_fcl.spec.components import dotted
@@ -9,7 +10,7 @@ from pytest_fcl.spec.model import AmInterface
 from pytest_fcl.spec.names import check_python_name
 
 
-def read_interface(document: Document) -> AmInterface:
+def read_interface(document: Document, components: Container[str]) -> AmInterface:
     if (tree := document.single("interface", "am_interface")) is None:
         document.lacks("The AM's class is not named. Add `am_interface Class(module.BaseClass)`.")
         return AmInterface("", "", (), sees_obligations=False)
@@ -21,6 +22,8 @@ def read_interface(document: Document) -> AmInterface:
         document.refuse(base, f"Say which module has the base class: `module.{base_name}`.")
     if name == base_name:
         document.refuse(name, "The AM's class and its base class need different names.")
+    if base_name in components:
+        document.refuse(base, f"`{base_name}` is a component, so it cannot name the base class.")
     others = [path for also in subtrees(tree, "also") for path in parts(also)]
     for path in (base, *others):
         _check_import_path(document, path)

@@ -4,11 +4,10 @@ from pathlib import Path
 
 from pytest_fcl.errors import FclError, Mistake, SpecError
 from pytest_fcl.logic.schema import Schema
-from pytest_fcl.logic.syntax import unquote
 from pytest_fcl.spec.architecture import read_architecture
-from pytest_fcl.spec.document import Document, parts
+from pytest_fcl.spec.document import Document, file_name, parts
 from pytest_fcl.spec.lookup import NotFound, find_file, shown
-from pytest_fcl.spec.model import Architecture, Spec
+from pytest_fcl.spec.model import Architecture, LikelyMistake, Spec
 from pytest_fcl.spec.pitfalls import pitfalls
 from pytest_fcl.spec.requirements import (
     read_requirements,
@@ -39,10 +38,10 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     """What can be read of a spec, and its mistakes. It is fit to run only if there are none."""
     if path.suffix == ".adsl":
         raise FclError(f"{shown(path)} is an architecture. Name the .fcdsl file that tests it.")
-    fcdsl, warnings = Document(path, "fcdsl"), list[Mistake]()
+    fcdsl, warnings = Document(path, "fcdsl"), list[LikelyMistake]()
     adsl = _open_architecture(fcdsl, is_optional=schema is not None, warnings=warnings)
-    states = read_states(fcdsl)
-    if not states and schema is None and adsl:
+    states = tuple(read_states(fcdsl))
+    if not fcdsl.all("state") and schema is None and adsl:
         fcdsl.lacks('There is no initial state to simulate. Add `initial state "Name"`.')
     if not fcdsl.all("constraint") and not fcdsl.all("target"):
         fcdsl.lacks('There is no constraint. Add `constraint "A sentence."` and its formula.')
@@ -67,16 +66,17 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
 
 
 def _open_architecture(
-    fcdsl: Document, is_optional: bool, warnings: list[Mistake]
+    fcdsl: Document, is_optional: bool, warnings: list[LikelyMistake]
 ) -> Document | None:
     folder, default = fcdsl.path.parent, fcdsl.path.with_suffix(".adsl")
     if tree := fcdsl.single("architecture", "architecture"):
         (name,) = parts(tree)
         try:
-            return Document(find_file(unquote(name), ".adsl", folder), "adsl")
+            return Document(find_file(file_name(name), ".adsl", folder), "adsl")
         except NotFound as error:
             if is_optional:
-                warnings.append(Mistake(fcdsl.span(name), f"{error} The trace gives the names."))
+                message = f"{error} The trace gives the names."
+                warnings.append(LikelyMistake(fcdsl.span(name), message))
             else:
                 fcdsl.refuse(name, str(error))
             return None

@@ -64,7 +64,7 @@ def _search(name: str, suffix: str, folders: list[Path]) -> Path:
                 return candidate.absolute()
     within = Path(name).parent
     known = _listed([folder / within for folder in folders], suffix)
-    hint = did_you_mean(name, (str(within / path.name) for path in known))
+    hint = did_you_mean(name.removesuffix(suffix), (str(within / path.stem) for path in known))
     raise NotFound(printable(f"Cannot find `{name}`.{hint}"))
 
 

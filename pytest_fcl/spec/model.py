@@ -145,6 +145,13 @@ class Target:
     span: Span
 
 
+class LikelyMistake(Mistake):
+    """It is allowed, but probably not what its author meant."""
+
+    def __str__(self) -> str:
+        return str(Mistake(self.span, f"warning: {self.message}"))
+
+
 @dataclass(frozen=True)
 class Spec:
     path: Path
@@ -154,6 +161,6 @@ class Spec:
     states: tuple[InitialState, ...]
     constraints: tuple[Constraint, ...]
     targets: tuple[Target, ...]
-    warnings: tuple[Mistake, ...]
-    """What is allowed, but probably not what its author meant. Shown whenever the spec is used."""
+    warnings: tuple[LikelyMistake, ...]
+    """To be shown whenever the spec is used."""
     unused_definitions: tuple[Span, ...]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from pytest_fcl.errors import Mistake
 from pytest_fcl.logic.formula import (
     Apply,
     Attribute,
@@ -17,9 +16,10 @@ from pytest_fcl.logic.formula import (
     Quantifier,
     Window,
 )
+from pytest_fcl.spec.model import LikelyMistake
 
 
-def pitfalls(formula: Formula) -> Iterator[Mistake]:
+def pitfalls(formula: Formula) -> Iterator[LikelyMistake]:
     for part in formula.parts:
         yield from (_only_the_start if part.looks_ahead else _asked_again)(part.formula)
     for node in formula.walk():
@@ -31,10 +31,10 @@ def pitfalls(formula: Formula) -> Iterator[Mistake]:
             case Quantifier(universal=False, joining=True, body=Window(is_universal=True)):
                 problem = "A component that joins the set in the last step is enough for this."
                 meant = f"always exists {_variable(node)} in {node.domain.text}: ..."
-                yield Mistake(node.span, f"{problem} Did you mean `{meant}`?")
+                yield LikelyMistake(node.span, f"{problem} Did you mean `{meant}`?")
 
 
-def _only_the_start(node: Node) -> Iterator[Mistake]:
+def _only_the_start(node: Node) -> Iterator[LikelyMistake]:
     """`node` is in a look-ahead, and under no temporal operator."""
     match node:
         case Not(body=Window() as window) if _is_a_short_count(window):
@@ -48,7 +48,7 @@ def _only_the_start(node: Node) -> Iterator[Mistake]:
         case _:
             return
     problem = f"This is checked once, and looks only at the first {window.length.text} steps."
-    yield Mistake(window.span, f"{problem} To check every step, write `{meant}`.")
+    yield LikelyMistake(window.span, f"{problem} To check every step, write `{meant}`.")
 
 
 def _is_a_short_count(window: Window) -> bool:
@@ -61,7 +61,7 @@ def _has_fixed_length(window: Window) -> bool:
     return isinstance(window.length, Constant) and window.length.value != math.inf
 
 
-def _always_binds_tighter(implication: Connective) -> Iterator[Mistake]:
+def _always_binds_tighter(implication: Connective) -> Iterator[LikelyMistake]:
     first = implication.left
     while isinstance(first, Connective):
         first = first.left
@@ -70,10 +70,10 @@ def _always_binds_tighter(implication: Connective) -> Iterator[Mistake]:
     if isinstance(first, Window) and first.word == "always" and is_bare:
         read = f"({first.text}){implication.text.removeprefix(first.text)}"
         meant = f"always ({implication.text.removeprefix('always').lstrip()})"
-        yield Mistake(first.span, f"This reads as `{read}`. Did you mean `{meant}`?")
+        yield LikelyMistake(first.span, f"This reads as `{read}`. Did you mean `{meant}`?")
 
 
-def _asked_again(node: Node) -> Iterator[Mistake]:
+def _asked_again(node: Node) -> Iterator[LikelyMistake]:
     if not (isinstance(node, Quantifier) and node.universal) or node.domain.names_ensemble:
         return
     match node.body:
@@ -84,7 +84,7 @@ def _asked_again(node: Node) -> Iterator[Mistake]:
                 meant = f"forall {name} in {{{name} in {node.domain.text} | {kind.text}}}"
                 problem = "This asks again at every step at which the condition holds."
                 advice = f"To ask once, write `{meant}: {goal.text}`; else wrap it in `always`."
-                yield Mistake(kind.span, f"{problem} {advice}")
+                yield LikelyMistake(kind.span, f"{problem} {advice}")
 
 
 def _is_lasting_kind(condition: Node, changing: set[str]) -> bool:
@@ -99,11 +99,11 @@ def _is_lasting_kind(condition: Node, changing: set[str]) -> bool:
     return False
 
 
-def _share_of_the_whole_run(window: Window) -> Iterator[Mistake]:
+def _share_of_the_whole_run(window: Window) -> Iterator[LikelyMistake]:
     if _has_fixed_length(window) and (count := _uncapped_count(window.times, window)):
         problem = f"`{count.text}` counts all the steps in reach, and not this window's own."
         meant = f"min({window.length.text.lstrip('-−– ')}, {count.text})"
-        yield Mistake(count.span, f"{problem} Did you mean `{meant}`?")
+        yield LikelyMistake(count.span, f"{problem} Did you mean `{meant}`?")
 
 
 def _uncapped_count(node: Node, window: Window) -> Count | None:

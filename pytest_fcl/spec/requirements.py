@@ -59,7 +59,7 @@ def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: T
     sentence, slug = titles.read(tree)
     quoted, *_, statistic, metric, relation, figure = parts(tree)
     if statistic not in _STATISTICS:
-        hint = did_you_mean("mean" if statistic == "average" else statistic, _STATISTICS)
+        hint = did_you_mean("mean" if statistic in ("average", "avg") else statistic, _STATISTICS)
         document.refuse(statistic, f"Unknown statistic `{statistic}`.{hint}")
     if metrics and metric not in metrics:
         document.refuse(metric, f"Unknown metric `{metric}`.{did_you_mean(metric, metrics)}")

@@ -1,5 +1,7 @@
 """FCDSL's `initial state` declarations."""
 
+from collections.abc import Iterator
+
 from pytest_fcl import limits
 from pytest_fcl.errors import Span, nearest
 from pytest_fcl.logic.formula import Scalar
@@ -14,9 +16,14 @@ from pytest_fcl.spec.slugs import Titles
 _SETTINGS = ("random_seed", "runs")
 
 
-def read_states(document: Document) -> tuple[InitialState, ...]:
+def read_states(document: Document) -> Iterator[InitialState]:
+    """Those that have no mistake."""
     titles = Titles(document)
-    return tuple(_read_state(document, tree, titles) for tree in document.all("state"))
+    for tree in document.all("state"):
+        earlier = len(document.mistakes)
+        state = _read_state(document, tree, titles)
+        if len(document.mistakes) == earlier:
+            yield state
 
 
 def _read_state(document: Document, tree: Syntax, titles: Titles) -> InitialState:

@@ -1,0 +1,69 @@
+"""The command line of `pytest-fcl`, and its exit codes."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from enum import IntEnum
+from pathlib import Path
+
+
+class Exit(IntEnum):
+    DONE = 0
+    MISTAKES = 1
+    USAGE = 2
+    WARNINGS = 3
+    INTERRUPTED = 130
+
+
+_EXIT_CODES = (
+    "Exit codes: 0 done; 1 the spec has mistakes; 2 bad usage, or a file that cannot be read or "
+    "written; 3 only warnings, under `lint --strict`."
+)
+_SPEC = (
+    "a path, or a name in ./specs or among the bundled specs (default: `fcl_spec` in the pytest "
+    "configuration, or the only spec in . or ./specs)"
+)
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    parser = ArgumentParser(
+        "pytest-fcl", description="Tools for a spec's author.", epilog=_EXIT_CODES
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str) -> ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, epilog=_EXIT_CODES)
+
+    init = command("init", "Write a small working project, to be edited.")
+    init.add_argument("folder", type=Path, metavar="NAME", help="its folder, which also names it")
+
+    lint = _with_spec(command("lint", "Report a spec's mistakes, and warn of likely ones."))
+    lint.add_argument("--explain", action="store_true", help="print how each constraint is read")
+    lint.add_argument("--strict", action="store_true", help="fail on warnings too")
+    lint.add_argument(
+        "--trace", type=Path, metavar="FILE", help="check the spec for use with this recorded trace"
+    )
+
+    prompt = _with_spec(command("prompt", "Print the prompt that a model gets."))
+    prompt.add_argument("--no-requirements", action="store_true", help="leave out the requirements")
+    prompt.add_argument("--template", type=Path, metavar="FILE", help="a Jinja template to use")
+
+    base = _with_spec(command("base", "Write the module with the AM's base class, typed."))
+    base.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="`-` prints it (default: where the AM imports it from, under the working folder)",
+    )
+
+    options = parser.parse_args(arguments)
+    if "spec" in options:
+        if options.spec is not None and options.named is not None:
+            parser.error("name the spec only once")
+        options.spec = options.named if options.spec is None else options.spec
+    return options
+
+
+def _with_spec(parser: ArgumentParser) -> ArgumentParser:
+    parser.add_argument("spec", nargs="?", metavar="SPEC", help=_SPEC)
+    parser.add_argument("--spec", dest="named", metavar="SPEC", help="the same, as an option")
+    return parser

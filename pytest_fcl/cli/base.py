@@ -1,0 +1,35 @@
+"""`pytest-fcl base`"""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.errors import FclError, printable
+from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.run.base_class import base_class_source
+from pytest_fcl.spec.load import load_architecture, load_spec
+from pytest_fcl.spec.lookup import choose_spec
+
+
+def run(options: Namespace) -> Exit:
+    path = choose_spec(options.spec)
+    architecture = (
+        load_architecture(path) if path.suffix == ".adsl" else load_spec(path).architecture
+    )
+    assert architecture
+    source = base_class_source(architecture, typed=True)
+    if options.out == Path("-"):
+        print(source, end="")
+        return Exit.DONE
+
+    out = options.out or Path(*architecture.interface.base_modules[0].split(".")).with_suffix(".py")
+    if os.path.lexists(out) and _first_line(read_text(out)) != _first_line(source):
+        raise FclError(f"{out} was not written by this command, so it is kept. Use --out.")
+    write_atomically(out, source)
+    print(printable(f"Wrote {out}, with the class {architecture.interface.base_name}."))
+    return Exit.DONE
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]

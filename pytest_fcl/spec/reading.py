@@ -1,0 +1,74 @@
+"""How a constraint is read: whether it is checked once or at every step, and over which steps."""
+
+from collections.abc import Iterator
+
+from pytest_fcl.logic.bounds import steps_allowed
+from pytest_fcl.logic.formula import Constant, Node, Part, Quantifier, Until, Window
+from pytest_fcl.spec.model import Constraint
+
+
+def reading(constraint: Constraint) -> str:
+    place = f"{constraint.span.source.name}:{constraint.span.line}"
+    lines = [f"{constraint.sentence} ({constraint.slug}, {place})"]
+    if constraint.share is not None:
+        lines.append(f"  It must hold in at least {constraint.share * 100:g}% of runs.")
+    for part in constraint.formula.parts:
+        lines.append(f"  {part.formula.text}")
+        lines += (f"    {sentence}" for sentence in dict.fromkeys(_sentences(part)))
+    return "\n".join(lines)
+
+
+def _sentences(part: Part) -> Iterator[str]:
+    if part.looks_ahead:
+        yield "Checked once, at step 1."
+    else:
+        final = "" if part.formula.names_ensemble else ", and in the final state"
+        yield f"Checked at every step{final}."
+    yield from _operators(part.formula, "step 1" if part.looks_ahead else "that step")
+
+
+def _operators(node: Node, origin: str) -> Iterator[str]:
+    """`origin` is the step at which `node` is read."""
+    match node:
+        case Quantifier(joining=True):
+            name = node.variable.partition("#")[0]
+            yield f"`{name}` is each member of `{node.domain.text}`, from the step where it joins."
+            origin = "the step of joining"
+        case Window() | Until():
+            yield f"`{_head(node)}` covers {_steps(node, origin)}."
+            origin = "each outer step"
+    for child in node.children:
+        yield from _operators(child, origin)
+
+
+def _head(node: Window | Until) -> str:
+    if isinstance(node, Until):
+        return "since" if node.reach.past else "until"
+    if node.word != "within":
+        return node.word
+    return f"within({node.times.text}, {'-' * node.reach.past}{_length(node)})"
+
+
+def _length(window: Window) -> str:
+    return window.length.text.lstrip("-−– ")
+
+
+def _steps(node: Window | Until, origin: str) -> str:
+    reach = node.reach
+    names = " and ".join(sorted(f"`{name.partition('#')[0]}`" for name in reach.components))
+    life = f", while {names} {'exist' if len(reach.components) > 1 else 'exists'}" if names else ""
+    side = "before" if reach.past else "after"
+    if isinstance(node, Until) or node.is_unbounded:
+        steps = (
+            f"{origin} and all steps {side} it" if reach.inclusive else f"all steps {side} {origin}"
+        )
+        final = "" if reach.past else f", {'with' if reach.final else 'without'} the final state"
+        return f"{steps}{final}{life}"
+
+    count = f"`{_length(node)}`"
+    if isinstance(node.length, Constant) and isinstance(node.length.value, int | float):
+        count = f"{max(0, steps_allowed(node.length.value)):g}"
+    if reach.inclusive and origin == "step 1":
+        return f"steps 1 to {count}{life}"
+    steps = "the step" if count == "1" else f"the {count} steps"
+    return f"{steps} {'starting with' if reach.inclusive else side} {origin}{life}"
