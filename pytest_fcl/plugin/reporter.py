@@ -92,7 +92,7 @@ class Reporter:
     def _am(self, summaries: list[StateSummary]) -> Am | None:
         if not self._job.am:
             return None
-        am = Am(name=self._job.am.name, source=self._job.am.source)
+        am = Am(name=printable(self._job.am.name), source=self._job.am.source)
         if summaries:
             # Remote workers may differ, and only what held everywhere can be claimed.
             layers = summaries[0].confinement

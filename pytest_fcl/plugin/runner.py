@@ -39,8 +39,8 @@ class Runner:
             return
         delivery = item.stash[_DELIVERY] = Delivery(verdicts.item(item.requirement))
         if delivery.item.outcome == "error":
-            kind = "trace" if self._job.recorded else "spec"
-            delivery.error = Error(kind=kind, message=delivery.item.message)
+            message = delivery.item.message
+            delivery.error = Error(kind="trace" if self._job.recorded else "spec", message=message)
         if is_first:
             confinement = self._tallying.confinement
             delivery.summary = summarise(plan.name, verdicts.sample, verdicts.whole, confinement)

@@ -15,8 +15,8 @@ from pytest_fcl.run.tally import Tally
 from pytest_fcl.spec.model import Spec
 
 _AM_VARIES = (
-    "The AM acted differently on the same seed, so these results may not repeat. It must not "
-    "depend on the time, or on a random generator that it makes without a seed."
+    "warning: The AM acted differently on the same seed, so these results may not repeat. It must "
+    "not depend on the time, or on a random generator that it makes without a seed."
 )
 
 
@@ -79,7 +79,7 @@ def build_report(
     behaviours = " ".join(summary.behaviour for summary in summaries)
     report = Report(
         valid=all_passed and not errors and not omitted_states,
-        spec=spec.path.name,
+        spec=printable(spec.path.name),
         am=am,
         items=items,
         metrics={summary.name: summary.metrics for summary in summaries},

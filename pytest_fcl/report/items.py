@@ -62,7 +62,7 @@ def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: 
         item.formula = f"{requirement.statistic} {requirement.metric} {bound}"
     else:
         return item
-    item.place = f"{PurePath(span.source.name).name}:{span.line}"
+    item.place = printable(f"{PurePath(span.source.name).name}:{span.line}")
     return item
 
 

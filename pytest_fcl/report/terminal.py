@@ -63,5 +63,5 @@ def _warnings(report: Report) -> Iterator[str]:
     for reason, items in reasons.items():
         yield f"{count(items, 'item')} skipped. {reason}"
     if names := report.missing_names:
-        yield f"Warning: The AM asked for attributes that do not exist: {', '.join(names)}"
-    yield from (f"Warning: {warning}" for warning in report.warnings)
+        yield f"warning: The AM asked for attributes that do not exist: {', '.join(names)}"
+    yield from report.warnings

@@ -1,0 +1,80 @@
+"""Faults that are not the AM's."""
+
+import os
+
+import pytest
+
+from tests.plugin import lamps
+
+
+def test_a_mistake_in_the_spec_replaces_an_earlier_report(run_pytest, tmp_path):
+    command = lamps.write(tmp_path, lamps.am(), lamps.SPEC.replace("in Lit", "in Lid"))
+    (tmp_path / "report.json").write_text('{"valid": true}')
+    (tmp_path / "report.html").write_text("valid")
+    run = run_pytest(tmp_path, *command, *lamps.HTML)
+    (error,) = run.report.errors
+    assert (run.status, run.report.valid, error.kind) == (4, False, "spec")
+    assert error.message.startswith("lamps.fcdsl:6:")
+    assert error.message in run.output
+    assert (tmp_path / "report.html").read_text() == ""
+
+
+def test_a_killed_run_leaves_a_report_that_is_not_valid(run_pytest, tmp_path):
+    simulator = lamps.SIMULATOR.replace("lit = 0", "__import__('os')._exit(0)")
+    command = lamps.write(tmp_path, lamps.am(), simulator=simulator)
+    (tmp_path / "report.json").write_text('{"valid": true}')
+    report = run_pytest(tmp_path, *command).report
+    assert (report.valid, report.verdict) == (False, "No verdict: the verification did not finish.")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("lit = 0", "lit = 1 / 0", "ZeroDivisionError"),
+        ("random.random()", "__import__('os').urandom(4).hex()", "two different runs for seed 1"),
+    ],
+)
+def test_the_simulators_mistake_is_its_own(verify, old, new, words):
+    run = verify(lamps.am(), **lamps.project(simulator=lamps.SIMULATOR.replace(old, new)))
+    (error,) = run.report.errors
+    assert (run.status, run.report.valid, error.kind) == (3, False, "simulator")
+    assert words in error.message
+    assert {item.outcome for item in run.report.items} == {"error"}
+    assert f"Simulator error: {error.message}" in run.output
+    assert " 6 errors in " in run.output
+
+
+def test_a_constraint_that_cannot_be_judged_spoils_only_its_item(verify):
+    spec = lamps.SPEC + 'constraint "Odd." as odd\n  room.mode < 3\n'
+    run = verify(lamps.am(), **lamps.project(spec))
+    assert (run.status, run.slugs("error"), len(run.slugs("passed"))) == (3, {"odd"}, 6)
+    assert [error.kind for error in run.report.errors] == ["spec"]
+    assert "Seed 1" in run.item("odd").message
+
+
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ("--fcl-timeout=nan", "--fcl-timeout must be seconds"),
+        ("--am=missing.py", "Cannot read missing.py"),
+        ("--fcl-save-traces=simulator.py/traces", "Cannot write"),
+        ("lamps.fcdsl::night::get-lit", "Did you mean `lamps.fcdsl::night::gets-lit`?"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_found_before_any_run(verify, argument, words):
+    run = verify(lamps.am(), argument, **lamps.project())
+    assert (run.status, run.report.errors[0].kind) == (4, "usage")
+    assert words in run.output
+
+
+def test_a_report_never_replaces_an_input(verify):
+    run = verify(lamps.am(), "--fcl-report=generated.py", **lamps.project())
+    assert "The report would replace generated.py" in run.output
+    assert (run.folder / "generated.py").read_text() == lamps.am()
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs a device that is full")
+def test_a_full_disk_is_one_sentence(verify):
+    run = verify(lamps.am(), "--fcl-report=/dev/full", **lamps.project())
+    assert run.status == 3
+    assert "Cannot write /dev/full: No space left on device." in run.output

@@ -1,0 +1,59 @@
+"""`--fcl-trace`."""
+
+import json
+
+import pytest
+
+from tests.plugin import lamps
+
+SPEC = """
+constraint "Every job starts within two steps." as starts
+  forall j in Jobs: within(1, 2) j in Running
+constraint "The load stays low." as low
+  load < 5
+"""
+STEP = {"components": {"Jobs": [{"id": 7}]}, "ensembles": {"Running": []}, "values": {"load": 1}}
+
+
+@pytest.fixture
+def judge(run_pytest, tmp_path):
+    def run(*lines):
+        (tmp_path / "jobs.fcdsl").write_text(SPEC)
+        (tmp_path / "My log.jsonl").write_text("\n".join(lines))
+        trace = "--fcl-trace=My log.jsonl"
+        return run_pytest(tmp_path, "--spec=jobs.fcdsl", trace, "--fcl-report=report.json")
+
+    return run
+
+
+def test_a_log_needs_no_am_simulator_or_architecture(judge):
+    run = judge(*[json.dumps(STEP)] * 3)
+    assert (run.status, run.slugs("failed"), run.slugs("passed")) == (1, {"starts"}, {"low"})
+    assert "FAILED jobs.fcdsl::my-log::starts" in run.output
+    assert "Violated in My log.jsonl:" in run.item("starts").message
+    assert run.item("starts").violations[0].steps == (1, 2)
+
+
+def test_a_bad_line_is_named_by_its_number(judge):
+    run = judge(json.dumps(STEP), "", "{oops")
+    assert (run.status, run.report.errors[0].kind) == (4, "trace")
+    assert "My log.jsonl:3:" in run.output
+
+
+def test_a_missing_value_is_the_traces_fault(judge):
+    run = judge(json.dumps(STEP), json.dumps({**STEP, "values": {}}))
+    assert (run.status, run.slugs("error"), run.report.errors[0].kind) == (3, {"low"}, "trace")
+    assert "step 2" in run.item("low").message.lower()
+
+
+def test_a_saved_trace_gets_the_verdicts_and_stories_of_its_live_run(verify, run_pytest):
+    live = verify(lamps.am('"dark"'), "--fcl-save-traces=traces", **lamps.project())
+    told = live.item("gets-lit").violations[0].story
+    names = sorted(path.name for path in (live.folder / "traces").iterdir())
+    assert names == [f"night-{seed}.jsonl" for seed in range(1, 7)]
+
+    (live.folder / "lamps.adsl").unlink()
+    trace = "--fcl-trace=traces/night-1.jsonl"
+    saved = run_pytest(live.folder, "--spec=lamps.fcdsl", trace, "--fcl-report=report.json")
+    assert (saved.slugs("failed"), saved.slugs("passed")) == ({"gets-lit"}, {"no-spare"})
+    assert saved.item("gets-lit").violations[0].story == told.replace(" (generated.py:8)", "")
