@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.report.messages import count
 from pytest_fcl.spec.lookup import choose_spec
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.delivery import deliver, require_writable
@@ -30,7 +31,7 @@ from pytest_fcl.vibe.run_log import (
     locked,
 )
 from pytest_fcl.vibe.settings import Rules, override, override_model
-from pytest_fcl.vibe.terminal import Terminal, count, say
+from pytest_fcl.vibe.terminal import Terminal, say
 
 
 def run(options: Mapping[str, Any]) -> Exit:
@@ -124,6 +125,8 @@ def _run_to_end(loop: FeedbackLoop, log: RunLog, out: Path, terminal: Terminal) 
     if result.ending == "valid":
         kept = deliver(log.am(loop.attempts[-1].iteration), out, log.folder)
         say(f"Valid {_effort(result)}. Wrote {out}.")
+        for warning in loop.attempts[-1].verdict.warnings:
+            say(warning)
         if kept:
             say(f"The file that was there is kept as {kept}.")
     else:

@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<fence>`{3,}|~{3,})\s*(?P<language>[^`]*)")
+_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<fence>`{3,}+|~{3,}+)(?P<language>[^`]*)")
+_PROSE_BEFORE_FENCE = re.compile(r"^[^`]+(?=```python\s*$)")
 _END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
 _START_OF_THOUGHT = re.compile(r"\s*<think(?:ing)?>")
 _STARTS_AS_CODE = re.compile(r"\s*(import \w|from [\w.]+ import |class \w+[(:]|#|\"\"\")")
@@ -48,7 +49,7 @@ def _defines(code: str, name: str) -> bool:
 def _blocks(text: str) -> Iterator[_Block]:
     lines = iter(text.split("\n"))
     for line in lines:
-        if opening := _FENCE.fullmatch(line):
+        if opening := _FENCE.fullmatch(line) or _FENCE.fullmatch(_PROSE_BEFORE_FENCE.sub("", line)):
             yield _read_block(opening, lines)
 
 

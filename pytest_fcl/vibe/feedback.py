@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
+from pytest_fcl.report.messages import figure
 from pytest_fcl.vibe.attempt import Attempt, Change
 from pytest_fcl.vibe.settings import FeedbackForm
 from pytest_fcl.vibe.verdict import Example, Finding
@@ -76,7 +77,7 @@ def _tell(finding: Finding, source: list[str], room: int) -> str:
         lines.append(f"{_setting(example, detailed)}{story}")
         for number in example.lines[: 3 if detailed else 1]:
             code = _clip("".join(source[number - 1 : number]).strip(), 140)
-            if code and code not in story:
+            if code and code[:80] not in story:  # a generic fault quotes its lines itself
                 lines.append(f"Line {number}: {code}")
     return "\n".join(lines).replace("\n", "\n   ")
 
@@ -104,10 +105,7 @@ def _missing_names(names: list[str]) -> str:
 def _metrics(attempt: Attempt) -> str:
     lines = [
         f'- From "{state}": '
-        + ", ".join(
-            f"{name} = {'none' if value is None else round(value, 3)}"
-            for name, value in metrics.items()
-        )
+        + ", ".join(f"{name} = {figure(value)}" for name, value in metrics.items())
         for state, metrics in attempt.verdict.metrics.items()
         if metrics
     ]

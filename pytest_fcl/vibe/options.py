@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pytest_fcl import limits
 from pytest_fcl.vibe import defaults
 
 _EXIT_CODES = """\
@@ -51,7 +52,7 @@ def _loop_parser() -> argparse.ArgumentParser:
         "--timeout",
         type=_seconds,
         metavar="SECONDS",
-        help=f"the AM's time for one call (default: {defaults.AM_TIMEOUT:g})",
+        help=f"the AM's time for one call (default: {limits.AM_CALL_SECONDS:g})",
     )
     _add_model(parser)
     return parser

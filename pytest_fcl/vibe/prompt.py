@@ -6,12 +6,12 @@ from pathlib import Path
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from pytest_fcl import limits
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.formula import Signal
 from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
-from pytest_fcl.vibe import defaults
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"
 
@@ -22,7 +22,7 @@ def render_prompt(
     spec: Spec,
     requirements: bool = True,
     template: Path | None = None,
-    timeout: float = defaults.AM_TIMEOUT,
+    timeout: float = limits.AM_CALL_SECONDS,
 ) -> str:
     """`template` is a Jinja file in place of ours. `timeout` is the AM's time for one call."""
     architecture = spec.architecture

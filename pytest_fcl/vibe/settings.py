@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from pytest_fcl import limits
 from pytest_fcl.vibe import defaults
 
 Count = Annotated[int, Meta(ge=1)]
@@ -35,7 +36,7 @@ class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     am: str | None = None
     runs: Count | None = None
     """For each initial state, in place of the spec's."""
-    timeout: Seconds = defaults.AM_TIMEOUT
+    timeout: Seconds = limits.AM_CALL_SECONDS
     confirm_runs: int = defaults.CONFIRM_RUNS
     restart: bool = True
 

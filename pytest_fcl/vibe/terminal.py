@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
+from pytest_fcl.report.messages import count
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.providers.protocol import Stop
 from pytest_fcl.vibe.run_log import Receipt
@@ -20,10 +21,6 @@ _ADVICE: dict[Stop, str] = {
 
 def say(text: str) -> None:
     print(printable(text), flush=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def advice_on(receipt: Receipt | None) -> str | None:

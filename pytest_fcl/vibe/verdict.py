@@ -50,6 +50,8 @@ class Verdict(Struct, kw_only=True):
     metrics: dict[str, dict[str, float | None]] = {}
     behaviour: str = ""
     missing_names: list[str] = []
+    warnings: list[str] = []
+    """For the person and not the model: what weakens a pass."""
 
     @property
     def valid(self) -> bool:
@@ -76,7 +78,16 @@ def merge(reports: Sequence[Report]) -> Verdict:
         metrics=reports[0].metrics,
         behaviour=reports[0].behaviour,
         missing_names=sorted({name for report in reports for name in report.missing_names}),
+        warnings=[
+            *dict.fromkeys(warning for report in reports for warning in report.warnings),
+            *filter(None, map(_vacuous, by_slug.values())),
+        ],
     )
+
+
+def _vacuous(items: list[Item]) -> str | None:
+    reasons = [item.coverage and item.coverage.vacuous for item in items]
+    return f"Vacuous pass: {items[0].constraint} ({reasons[0]})" if all(reasons) else None
 
 
 def _finding(items: list[Item]) -> Finding:

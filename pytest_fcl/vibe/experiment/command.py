@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.report.messages import count
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import Exit
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
@@ -29,7 +30,7 @@ from pytest_fcl.vibe.run_log import (
     read_json,
     write_json,
 )
-from pytest_fcl.vibe.terminal import count, say
+from pytest_fcl.vibe.terminal import say
 from pytest_fcl.yaml_file import read_yaml
 
 _MARKER = "experiment.json"

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
+from pytest_fcl import limits
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.settings import (
@@ -49,7 +50,7 @@ class Plan(Struct, kw_only=True, forbid_unknown_fields=True):
     iterations: Count = defaults.ITERATIONS
     token_budget: Count = defaults.TOKEN_BUDGET
     runs: Count | None = None
-    timeout: Seconds = defaults.AM_TIMEOUT
+    timeout: Seconds = limits.AM_CALL_SECONDS
     confirm_runs: Annotated[int, Meta(ge=0)] = defaults.CONFIRM_RUNS
     restart: bool = True
     evaluation_runs: Count = defaults.CONFIRM_RUNS

@@ -100,7 +100,7 @@ class Runner:
                 feedback=trial.rules.feedback,
                 prompt=trial.prompt,
                 repeat=trial.repeat,
-                folder=f"{folder.name}/{log.folder.name}",
+                folder=f"{folder.name}/{trial.folder_name}",
                 result=result,
                 evaluation=self.evaluate(log.am(last.iteration), log) if last else None,
             )

@@ -67,8 +67,8 @@ def _advice(error: openai.APIStatusError, model: Model) -> str:
 
 
 def _is_full(error: openai.APIStatusError) -> bool:
-    return error.status_code == 413 or bool(_FULL_CONTEXT.search(error.message))
+    return error.status_code == 413 or bool(_FULL_CONTEXT.search(str(error.body)))
 
 
 def _is_spent(error: openai.APIStatusError) -> bool:
-    return error.status_code == 402 or bool(_SPENT_QUOTA.search(error.message))
+    return error.status_code == 402 or bool(_SPENT_QUOTA.search(str(error.body)))

@@ -1,0 +1,84 @@
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_fcl.vibe.cli import main
+from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.loop import FeedbackLoop
+from pytest_fcl.vibe.project import Project
+from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog
+from pytest_fcl.vibe.settings import Budget, Model, Rules
+from pytest_fcl.vibe.terminal import Terminal
+from tests.vibe import pumps
+from tests.vibe.server import Server
+
+
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch):
+    """A developer's own key and server stay out of the tests."""
+    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The working folder, with the pumps' spec in it."""
+    folder = tmp_path / "my plänt"
+    folder.mkdir()
+    for name, text in pumps.FILES.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@dataclass
+class Finished:
+    status: int
+    output: str
+
+    @property
+    def log(self):
+        return max(Path("vibe-runs").iterdir(), key=lambda folder: folder.stat().st_mtime_ns)
+
+
+@pytest.fixture
+def vibe(project, server, capsys):
+    """Run `pytest-vibe`, against the scripted server unless another source is named."""
+
+    def run(*arguments):
+        named = any(each.startswith(("--llm-command", "--replay", "--base")) for each in arguments)
+        status = main([*arguments, *([] if named else [f"--base-url={server.url}"])])
+        return Finished(status, "".join(capsys.readouterr()))
+
+    return run
+
+
+@pytest.fixture
+def loop(project, server):
+    """Run only the loop, which spares the simulator's trial and the HTML report."""
+
+    def run(*script, **settings):
+        server.script = list(script)
+        model = Model(base_url=server.url)
+        budget = Budget(iterations=settings.pop("iterations", len(script)))
+        pumps = Project(Path("pumps.fcdsl"), Keys([model]))
+        log = RunLog(Path("run"))
+        log.write_header(Header(format=FORMAT, rules=Rules(**settings), budget=budget))
+        log.prompt.write_text("The prompt")
+        return FeedbackLoop(pumps, log, find_provider(model), Terminal()).run()
+
+    return run

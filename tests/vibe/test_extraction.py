@@ -1,0 +1,52 @@
+import textwrap
+
+import pytest
+
+from pytest_fcl.vibe.extraction import extract_am
+
+AM = "from plant import Base\n\nclass Control(Base):\n    pass\n"
+DRAFT = AM.replace("pass", "draft = True")
+WITH_FENCE = AM + '    """\n    ```\n    """\n'
+
+
+def fenced(code, opening="```python", closing="```"):
+    return f"{opening}\n{code}{closing}\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        fenced(AM, "```"),
+        fenced(AM, "~~~ Python", "~~~"),
+        fenced(AM, "```python title=generated.py"),
+        "Here it is: " + fenced(AM),
+        fenced("class Base:\n    pass\n") + fenced(AM) + fenced("Control().run()\n" * 20),
+        fenced(DRAFT) + "On second thought:\n" + fenced(AM),
+        fenced(AM) + "The key part:\n" + fenced("class Control(Base):\n    ...\n"),
+        f"<think>\n```python\n{DRAFT}</think>\n{fenced(AM)}",
+        f"{fenced(DRAFT)}</think>{fenced(AM)}",
+        "1. Code:\n" + textwrap.indent(fenced(AM), "   "),
+        fenced(AM, closing=""),
+        AM,
+    ],
+)
+def test_the_block_is_chosen_by_the_class_that_it_defines(reply):
+    assert extract_am(reply, "Control") == AM
+
+
+def test_a_fence_in_a_docstring_does_not_end_the_block():
+    assert extract_am(fenced(WITH_FENCE), "Control") == WITH_FENCE
+
+
+def test_code_with_another_class_is_taken_so_that_verification_says_why_it_fails():
+    assert extract_am(fenced("ls\n" * 50, "```sh") + fenced(AM), "Manager") == AM
+
+
+@pytest.mark.parametrize("reply", ["", "No.", fenced(""), f"<think>{fenced(AM)}"])
+def test_no_code(reply):
+    assert extract_am(reply, "Control") is None
+
+
+def test_only_a_closed_block_of_a_cut_off_reply_counts():
+    assert extract_am(fenced(AM, closing=""), "Control", cut_off=True) is None
+    assert extract_am(fenced(AM) + "It works by", "Control", cut_off=True) == AM

@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import pytest
+
+from pytest_fcl.vibe.exits import ProviderError
+from tests.vibe import pumps
+from tests.vibe.pumps import HIGH, LOW, reply
+from tests.vibe.server import completion, failure
+
+NO_CODE = "I would rather talk about it."
+FULL = failure(400, "This model's maximum context length is 9 tokens.", "context_length_exceeded")
+
+
+def test_full_feedback_tells_each_fault_once_and_what_changed(loop, server, capsys):
+    script = reply(pumps.ALWAYS_RUNS), reply(pumps.ALWAYS_RESTS), reply(pumps.VALID)
+    result = loop(*script, confirm_runs=0)
+
+    assert (result.ending, result.violations, result.input_tokens) == ("valid", [1, 1, 0], 3000)
+    prompt, answer, first, _, second = server.conversations[2]
+    assert (prompt, answer) == ("The prompt", script[0].strip())
+    assert first.count(HIGH) == 1
+    assert "Failed in 4 of 4 runs" in first
+    assert 'Line 6: environment.assign_group(pump, "run")' in first
+    assert "generated.py:6" in first
+    assert LOW not in first
+    assert f"Fixed since the attempt before:\n- {HIGH}\n\nNewly broken:\n- {LOW}" in second
+    assert "Iteration 2: 1 broken (low); fixed high; newly broke low" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("form", "told", "untold"),
+    [("generic", '"sleep"', "pumped"), ("metrics", 'From "Day": pumped = 2', "sleep")],
+)
+def test_weaker_forms_say_nothing_of_functional_constraints(loop, server, form, told, untold):
+    script = reply(pumps.UNKNOWN_GROUP), reply(pumps.FITS_OWN_SEEDS), NO_CODE
+    result = loop(*script, feedback=form, confirm_runs=20)
+
+    assert result.ending == "iterations"
+    feedback = server.conversations[2][2::2]
+    assert told in feedback[0]
+    for text in feedback:
+        assert text.startswith("The adaptation manager is not accepted yet.")
+        assert not any(word in text for word in (untold, "50 bar", "p.pressure", "other seeds"))
+
+
+def test_an_am_that_fits_only_the_visible_seeds_must_pass_those_that_caught_it(loop, server):
+    loop(*[reply(pumps.FITS_OWN_SEEDS)] * 2, confirm_runs=30)
+
+    feedback = server.conversations[1][-1]
+    assert "failed from other seeds" in feedback
+    assert HIGH in feedback
+    assert Path("run/01/confirmation.json").exists()
+    # The second time it falls before any confirmation.
+    assert not Path("run/02/confirmation.json").exists()
+    assert HIGH in Path("run/02/feedback.md").read_text()
+
+
+def test_a_sample_that_missed_a_share_joins_whole(loop, server, project):
+    spec = pumps.FCDSL.replace("as high", "as high in 99% of runs")
+    (project / "pumps.fcdsl").write_text(spec + 'target "Pump enough." mean pumped >= 1.95')
+    result = loop(reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID), confirm_runs=30)
+
+    assert "99% is needed" in server.conversations[1][-1]
+    # Resting in a surge pumps less. The spec's own seeds have none, but the joined sample does.
+    assert result.ending == "iterations"
+    assert Path("run/02/report-1030.json").exists()
+    assert ">= 1.95 is needed" in Path("run/02/feedback.md").read_text()
+
+
+def test_the_same_behaviour_in_other_code_starts_a_fresh_conversation(loop, server, capsys):
+    reworded = "# Now it is right.\n" + pumps.am("group_ids[0]")
+    result = loop(reply(pumps.ALWAYS_RUNS), reply(reworded), NO_CODE)
+
+    assert [len(messages) for messages in server.conversations] == [1, 3, 1]
+    assert result.restarts == 1
+    assert "the same behaviour as iteration 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("restart", "lengths"), [(True, [1, 3, 1]), (False, [1, 3, 5])])
+def test_a_reply_with_no_code_is_a_generic_violation(loop, server, restart, lengths):
+    loop(NO_CODE, "Still talking.", NO_CODE, restart=restart, feedback="generic")
+
+    assert "no Python code block that defines the class `Control`" in server.conversations[1][-1]
+    assert [len(messages) for messages in server.conversations] == lengths
+
+
+def test_cut_off_and_refused_replies_are_named(loop, server, capsys):
+    cut = completion(reply(pumps.VALID)[:-30], "length")
+    loop(cut, completion(None, refusal="No."), completion(None), NO_CODE, restart=False)
+
+    output, last = capsys.readouterr().out, server.conversations[-1]
+    assert "cut off; if that repeats, raise --max-tokens" in output
+    assert "The model refused" in output
+    assert "cut off" in last[2]
+    assert last[5] == "(no answer)"
+
+
+def test_a_full_context_shortens_the_conversation(loop, server):
+    loop("one", "two", FULL, "three", FULL, FULL, "four", iterations=4, restart=False)
+
+    answers = [messages[1::2] for messages in server.conversations]
+    assert answers[2:] == [["one", "two"], ["two"], ["two", "three"], ["three"], []]
+
+
+def test_a_prompt_that_cannot_fit_is_a_provider_failure(loop):
+    with pytest.raises(ProviderError, match="use a model or a server with a larger one"):
+        loop(FULL)
