@@ -31,8 +31,8 @@ AM_CALL_SECONDS = 5.0
 AM_IMPORT_SECONDS = 60
 """For all the libraries that an AM imports. They do not count towards a call."""
 AM_MEMORY_BYTES = 1_000_000_000
-AM_OUTPUT_BYTES = 10_000_000
-"""Printed in one run."""
+AM_OUTPUT_BYTES = 2_000_000
+"""Printed in one step."""
 AM_REPLY_BYTES = 20_000_000
 """One step's assignments."""
 

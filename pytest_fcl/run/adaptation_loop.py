@@ -7,7 +7,7 @@ import msgspec
 
 from pytest_fcl.logic.formula import Scalar
 from pytest_fcl.run.am_file import AmFile
-from pytest_fcl.run.controller import Controller, Findings, Settings
+from pytest_fcl.run.controller import Controller, FaultLog, Settings
 from pytest_fcl.run.failures import stop_of
 from pytest_fcl.run.record import Run, Stop
 from pytest_fcl.run.simulation import SimulatorRun
@@ -37,16 +37,16 @@ class AdaptationLoop:
 
     def run(self, seed: int, parameters: dict[str, Scalar]) -> Run:
         """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
-        host, findings = self._controller.host, Findings()
+        host, log = self._controller.host, FaultLog()
         steps: list[dict[str, Any]] = []
         lines: list[dict[str, int]] = []
         simulation = SimulatorRun(self._simulator, self._controller.observer, seed, parameters)
         stopped: Stop | None = None
-        self._controller.load(seed, findings)
-        if not findings.fatal:
+        self._controller.load(seed, log)
+        if not log.fatal:
             with simulation:
-                stopped = self._play(simulation, findings, steps, lines)
-        faults = findings.listed()
+                stopped = self._play(simulation, log, steps, lines)
+        faults = log.faults
         behaviour = [step["ensembles"] for step in steps], [(one.code, one.count) for one in faults]
         return Run(
             seed=seed,
@@ -54,10 +54,10 @@ class AdaptationLoop:
             steps=[*steps, simulation.final] if simulation.final else steps,
             lines=lines,
             faults=faults,
-            stopped=stop_of(findings.fatal) if findings.fatal else stopped,
+            stopped=stop_of(log.fatal) if log.fatal else stopped,
             metrics=simulation.metrics,
             output=host.take_output(),
-            missing_names=list(findings.missing_names),
+            missing_names=list(log.missing_names),
             digest=blake2b(msgspec.json.encode(behaviour), digest_size=8).hexdigest(),
             arcs=host.take_arcs(),
         )
@@ -65,7 +65,7 @@ class AdaptationLoop:
     def _play(
         self,
         simulation: SimulatorRun,
-        findings: Findings,
+        log: FaultLog,
         steps: list[dict[str, Any]],
         lines: list[dict[str, int]],
     ) -> Stop | None:
@@ -74,13 +74,13 @@ class AdaptationLoop:
         assignments = None
         while observation := simulation.advance(assignments):
             assignments, made_at = self._controller.decide(
-                observation, simulation.step, watcher, findings
+                observation, simulation.step, watcher, log
             )
-            if findings.fatal:
+            if log.fatal:
                 break
             steps.append(observation.step)
             lines.append(made_at)
-            if stop_early and (watcher.violated or findings.faults):
+            if stop_early and (watcher.violated or log.faults):
                 return "violation"
         return None
 
@@ -92,7 +92,7 @@ class AdaptationLoop:
         return "am" if self._replays(run) and self._replays(again) else "simulator"
 
     def _replays(self, run: Run) -> bool:
-        """Whether the simulator, given the recorded assignments, goes the same way without the AM."""
+        """Whether the simulator goes the same way again, given the recorded assignments."""
         observer = self._controller.observer
         with SimulatorRun(self._simulator, observer, run.seed, run.parameters) as simulation:
             assignments = None

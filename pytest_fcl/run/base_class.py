@@ -15,6 +15,12 @@ _PYTHON_TYPES = {"number": "float", "string": "str", "truth": "bool", "any": "ty
 _OBLIGATION = {
     "constraint": "str",
     "component": "str | int | None",
+    "needed": "str",
+    "since": "int",
+    "times": "int | None",
+    "deadline": "int | None",
+    "steps_left": "int | None",
+    "last_chance": "bool",
 }
 
 

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import suppress
 
 from pytest_fcl import limits
 
@@ -28,10 +29,8 @@ class Channel:
 
     def exchange(self, request: bytes) -> bytes | bytearray:
         """The reply, which is one line of JSON. May raise TimeoutError."""
-        try:
+        with suppress(ConnectionError):  # What it wrote before it ended can still be read.
             self.near.sendall(request)
-        except ConnectionError:
-            pass  # What it wrote before it ended can still be read.
         data = self._receive()
         return data if _is_reply(data) else self._receive_rest(bytearray(data))
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from contextlib import suppress
 
 from pytest_fcl import limits
@@ -46,7 +47,7 @@ _OF_A_CALL = {
     "ends, or do less in one call.",
     "memory": "used up its memory (MemoryError; the limit is {memory:,} MB). Look for a loop that "
     "allocates without end.",
-    "output": "printed more than the limit of {output:,} MB for one run. Look for a loop that "
+    "output": "printed more than the limit of {output:,} MB in one step. Look for a loop that "
     "prints without end, or print less.",
     "reply-size": "made more assignments than fit in the limit of {reply:,} MB. Assign each "
     "component once.",
@@ -120,14 +121,14 @@ def _refine(failure: Failure, am: AmFile) -> tuple[str, list[int]]:
             return "markdown-fence", [am.source.count("\n", 0, fence.start()) + 1]
     if code == "missing-class" and not am.source.strip():
         return "empty", []
-    if code in _STOPS:
+    if code == "timeout":
         return code, _up_to_loop(failure.lines, am)
     return code if code in _OF_THE_FILE or code in _OF_A_CALL else "garbled", failure.lines
 
 
 def _up_to_loop(lines: list[int], am: AmFile) -> list[int]:
     """Where in its loop the AM was stopped is chance. The loop's own line is the same each time."""
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+    with suppress(SyntaxError, RecursionError), warnings.catch_warnings(action="ignore"):
         nodes = list(ast.walk(ast.parse(am.source)))
         for kind in (ast.While, ast.For):
             loops = [node for node in nodes if isinstance(node, kind)]

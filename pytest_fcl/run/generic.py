@@ -1,15 +1,16 @@
 """The generic constraints, and the check of the assignments that one call made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_fcl.errors import nearest, printable
 from pytest_fcl.logic.values import spell
 from pytest_fcl.run.am_file import AmFile
+from pytest_fcl.run.calls import Call
 from pytest_fcl.run.messages import Made, Stranger
 from pytest_fcl.run.observer import Observation
 from pytest_fcl.run.record import Fault, Id
-from pytest_fcl.spec.model import Architecture, PeriodicAssignment
+from pytest_fcl.spec.model import Architecture
 
 GENERIC_CONSTRAINTS = {
     "loads": "The AM loads, and has the right class and base class.",
@@ -21,15 +22,6 @@ GENERIC_CONSTRAINTS = {
 _LISTED_GROUPS = 12
 
 
-class Call(NamedTuple):
-    """What one method is asked in one step."""
-
-    assignment: PeriodicAssignment
-    ids: list[Id]
-    groups: dict[str, tuple[str, Id | None]]
-    """For each name, the ensemble and the id of its instance's component."""
-
-
 class Breach(NamedTuple):
     """A fault before it is worded. Most are repeats, which are only counted."""
 
@@ -39,7 +31,7 @@ class Breach(NamedTuple):
     first: Made | None = None
 
 
-def check_call(call: Call, made: list[Made]) -> tuple[Sequence[Made], list[Breach]]:
+def check_call(call: Call, made: list[Made]) -> tuple[list[Made], list[Breach]]:
     """The assignments that stand, and what is wrong with the rest."""
     given, groups = set(call.ids), call.groups
     standing: dict[Id, Made] = {}
@@ -58,7 +50,8 @@ def _breaches(call: Call, made: list[Made]) -> Iterator[Breach]:
     for one in made:
         component, group, _ = one
         if isinstance(component, Stranger):
-            yield Breach("stale-component" if component.stale else "not-a-component", call, one)
+            is_stale = component.stale_id is not None
+            yield Breach("stale-component" if is_stale else "not-a-component", call, one)
         elif component not in given:
             yield Breach("not-given", call, one)
         elif component in firsts:
@@ -85,15 +78,11 @@ class Accuser(NamedTuple):
         method = breach.call.assignment.method
         line = line or self.am.line_of(f"def {method}") or 0
         message = f"In step {self.step}, `{method}` {self._what(breach)}{self.am.quote(line)}"
-        if isinstance(component, Stranger):
-            name = component.text if component.stale else None
-        else:
-            name = str(component)
         return Fault(
             constraint="known-groups" if breach.code == "unknown-group" else "assigns-once",
             code=breach.code,
             message=printable(message),
-            component=name,
+            component=component.stale_id if isinstance(component, Stranger) else str(component),
             steps=(self.step, self.step),
             line=line or None,
         )

@@ -31,7 +31,7 @@ class Host(Protocol):
 
 
 class LocalHost:
-    """The AM prints to this process's output, and has no deadline, so that a debugger can stop it."""
+    """The AM prints to this process's output, and has no deadline, so a debugger can stop it."""
 
     def __init__(self, briefing: dict[str, Any], am: AmFile) -> None:
         self.confinement: list[str] = []

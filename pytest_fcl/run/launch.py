@@ -19,6 +19,7 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
+    "LD_BIND_NOW": "1",  # or else each run would look up the same symbols again
     "COVERAGE_CORE": "ctrace",
 }
 _INHERITED = (

@@ -9,7 +9,7 @@ from typing import Self
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
 from pytest_fcl.run.am_file import AmFile
-from pytest_fcl.run.controller import Controller, Findings, Settings
+from pytest_fcl.run.controller import Controller, FaultLog, Settings
 from pytest_fcl.run.record import Fault
 from pytest_fcl.run.simulator import Assignment, State
 from pytest_fcl.run.watching import Watcher
@@ -58,11 +58,11 @@ class Manager:
         self._controller = Controller(architecture, AmFile.read(Path(am)), settings)
         self._close = weakref.finalize(self, self._controller.host.close)
         self.confinement = self._controller.host.confinement
-        findings = Findings()
-        self._controller.load(seed, findings)
-        self._is_loaded = not findings.fatal
+        log = FaultLog()
+        self._controller.load(seed, log)
+        self._is_loaded = not log.fatal
         try:
-            self._conclude(findings, [])
+            self._conclude(log, [])
         except AmError:
             self.close()
             raise
@@ -76,18 +76,16 @@ class Manager:
         if not self._close.alive:
             raise FclError("This Manager is closed.")
         observation = self._controller.observer.observe(state)
-        findings = Findings()
+        log = FaultLog()
         if not self._is_loaded:
-            self._controller.load(self._seed, findings)
+            self._controller.load(self._seed, log)
         assignments: list[Assignment] = []
-        if not findings.fatal:
+        if not log.fatal:
             self._is_loaded = False  # An interrupted call leaves the AM in no known state.
-            assignments, _ = self._controller.decide(
-                observation, self.step + 1, self._watcher, findings
-            )
+            assignments, _ = self._controller.decide(observation, self.step + 1, self._watcher, log)
             self.step += 1
-        self._is_loaded = not findings.fatal
-        self._conclude(findings, assignments)
+        self._is_loaded = not log.fatal
+        self._conclude(log, assignments)
         return assignments
 
     def close(self) -> None:
@@ -100,10 +98,10 @@ class Manager:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _conclude(self, findings: Findings, assignments: list[Assignment]) -> None:
+    def _conclude(self, log: FaultLog, assignments: list[Assignment]) -> None:
         if output := self._controller.host.take_output():
             sys.stdout.write(output)
-        if faults := findings.listed():
+        if faults := log.faults:
             raise AmError(faults, assignments)
 
 

@@ -11,7 +11,8 @@ class Stranger(Struct, frozen=True):
     """Something given to `assign_group` that is no living component, or no string."""
 
     text: str
-    stale: bool = False
+    stale_id: str | None = None
+    """If it is a component that is gone."""
 
 
 Made: TypeAlias = tuple[Id | Stranger, str | Stranger, int]

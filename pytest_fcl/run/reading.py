@@ -97,9 +97,8 @@ def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
     else:
         return value  # type: ignore[no-any-return]
     note = " An enum counts as its value." if isinstance(given, Enum) else ""
-    raise SimulatorError(
-        f"The `{attribute.path}` of {who} is {spell(value)}, but the ADSL allows only {wanted}.{note}"
-    )
+    seen = f"The `{attribute.path}` of {who} is {spell(value)}"
+    raise SimulatorError(f"{seen}, but the ADSL allows only {wanted}.{note}")
 
 
 def _scalar(given: object) -> Any:

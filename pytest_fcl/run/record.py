@@ -37,7 +37,7 @@ class Run:
     steps: list[dict[str, Any]]
     """In the trace format, with the final state if the run reached one."""
     lines: list[dict[str, int]]
-    """For each step, the AM's line that assigned each component: by `str(id)`, in the order made."""
+    """For each step, the AM's line that assigned each `str(id)`, in the order made."""
     faults: list[Fault]
     stopped: Stop | None
     """Why the run ended before the simulator did."""

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 State: TypeAlias = Mapping[str, Any]
 """The system at one step.
 
-Each beyond-control component, or list of them, stands under its ADSL name (`dragon`, `fields`), and
-the components of each other type under the name of their set (`Villagers`). A component is a dict or
-any object. The optional `step_limit` is the last step that the run can have.
+Each beyond-control component, or list of them, stands under its ADSL name. The components of
+each type that is assigned, or is not beyond control, stand under the name of their set. A component
+is a dict or any object. The optional `step_limit` is the last step that the run can have.
 """
 
 
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 Simulation: TypeAlias = Generator[State, list[Assignment], Outcome]
-"""One run: it yields each state, and receives the assignments in the order that the AM made them."""
+"""One run: it yields each state, and receives the assignments in the order in which they came."""
 
 Simulator: TypeAlias = Callable[..., Simulation]
 """Called with a seeded `random.Random`, and with the initial state's parameters by keyword."""

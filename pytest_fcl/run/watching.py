@@ -27,7 +27,9 @@ class Watcher:
                 for one in constraints
                 if self._tells_obligations or one.sentence in self._decisive
             ]
-            self._watch = Watch(watched, architecture.schema)
+            attributes = [each for one in architecture.components for each in one.attributes]
+            hidden = {attribute.path for attribute in attributes if attribute.hidden}
+            self._watch = Watch(watched, architecture.schema, hidden=hidden)
 
     def obligations(self, observation: Observation) -> list[dict[str, Any]] | None:
         if not self._watch or not self._tells_obligations:

@@ -13,13 +13,13 @@ from typing import Any
 import msgspec
 
 from pytest_fcl import limits
-from pytest_fcl.errors import FclError, printable
+from pytest_fcl.errors import FclError
 from pytest_fcl.run.channel import Channel, HangUpError, OversizeError
 from pytest_fcl.run.launch import launch, library_folders
 from pytest_fcl.run.messages import Failure, Reply
+from pytest_fcl.run.output import Output
 from pytest_fcl.run.worker.wire import FORK, REAP, frame
 
-_SHOWN_OUTPUT_BYTES = 2000
 _GRACE_SECONDS = 5
 _LONGEST_TIMEOUT = 1_000_000
 """Far longer ones overflow the system's timers."""
@@ -48,10 +48,11 @@ class WorkerHost:
     def _start(self, resources: ExitStack) -> None:
         try:
             folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="fcl-"))
-            self._output = resources.enter_context(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
+            file = resources.enter_context(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
+            self._output = Output(file.fileno())
             self._control = Channel(limits.AM_IMPORT_SECONDS + _GRACE_SECONDS)
             resources.callback(self._control.close)
-            self._process = launch(self._control.far.fileno(), self._output, folder)
+            self._process = launch(self._control.far.fileno(), file, folder)
         except OSError as error:
             raise FclError(f"Cannot start the AM's worker: {error.strerror}.") from None
         resources.callback(self._stop)
@@ -63,7 +64,7 @@ class WorkerHost:
             "measure_arcs": self._measures_arcs,
             "import_seconds": limits.AM_IMPORT_SECONDS,
             "memory": limits.AM_MEMORY_BYTES,
-            "output": limits.AM_OUTPUT_BYTES,
+            "output": Output.FILE_BYTES,
             "libraries": library_folders(),
             "landlock": sys.platform == "linux" and find_spec("landlock") is not None,
         }
@@ -85,6 +86,7 @@ class WorkerHost:
         return self._ask(seed)
 
     def step(self, request: tuple[Any, ...]) -> Reply:
+        self._output.make_room()
         return self._ask(request)
 
     def take_arcs(self) -> set[tuple[int, int]]:
@@ -93,13 +95,7 @@ class WorkerHost:
         return set(arcs)
 
     def take_output(self) -> str:
-        descriptor = self._output.fileno()
-        if not (size := os.lseek(descriptor, 0, os.SEEK_END)):
-            return ""
-        start = max(0, size - _SHOWN_OUTPUT_BYTES)
-        text = os.pread(descriptor, _SHOWN_OUTPUT_BYTES, start).decode(errors="replace")
-        os.ftruncate(descriptor, 0)
-        return printable(f"[{start:,} bytes before this]\n{text}" if start else text)
+        return self._output.take()
 
     def close(self) -> None:
         self._end_run()

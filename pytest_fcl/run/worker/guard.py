@@ -26,8 +26,8 @@ _EVENTS = {
     "process": "os.exec os.fork os.forkpty os.kill os.killpg os.posix_spawn os.spawn os.system "
     "subprocess.Popen",
     "thread": "_thread.start_new_thread _thread.start_joinable_thread",
-    "file-write": "os.chflags os.chmod os.chown os.link os.mkdir os.remove os.removexattr os.rename "
-    "os.rmdir os.setxattr os.symlink os.truncate os.utime",
+    "file-write": "os.chflags os.chmod os.chown os.link os.mkdir os.remove os.removexattr "
+    "os.rename os.rmdir os.setxattr os.symlink os.truncate os.utime",
     "input": "builtins.input",
     "breakpoint": "builtins.breakpoint pdb.Pdb",
     "system": "ctypes.dlsym resource.prlimit resource.setrlimit",
@@ -104,8 +104,9 @@ class AuditGuard:
         path = os.fsdecode(arguments[0] or ".")
         if event == "open" and arguments[2] & _WRITE_FLAGS:
             self._refuse("file-write", path)
-        # Python looks for the AM's file to show a line in a warning, and does not find it.
-        if path != self._own_file and not f"{os.path.realpath(path)}/".startswith(self._readable):
+        # Python looks for the source of a warning or a syntax error, and does not find it.
+        is_source = path == self._own_file or path.startswith("<")
+        if not is_source and not f"{os.path.realpath(path)}/".startswith(self._readable):
             self._refuse("file-read", path)
 
     def _refuse(self, code: str, detail: str) -> NoReturn:

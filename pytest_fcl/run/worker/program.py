@@ -12,7 +12,7 @@ from pytest_fcl.run.worker.views import (
     ReadOnly,
     UnknownAttributeError,
     Value,
-    set_rank,
+    identify,
     show,
     value_of,
     view_class,
@@ -45,8 +45,6 @@ class Program:
         self._obligation = view_class("Obligation", Value, {}, self)
         self._environment = view_class("environment", ReadOnly, {}, self)()
         self._living: dict[Any, Component] = {}
-        self._ids: dict[int, Any] = {}
-        """Of the living, by rank."""
         self._ranks = count()
         self._made: list[tuple[Any, Any, int]] = []
         self._objection: dict[str, Any] | None = None
@@ -93,10 +91,14 @@ class Program:
             line = frame.f_lineno
         else:
             line = [0, *self._lines(frame)][-1]
-        if not isinstance(component, Component):
+        if isinstance(component, Component):
+            identity: Any = component._id
+            living = self._living.get(identity)
+            if living is None or living._rank != component._rank:
+                text = f"{type(component).__name__} {identity}"
+                identity = {"text": text, "stale_id": str(identity)}
+        else:
             identity = _stranger(component)
-        elif (identity := self._ids.get(component._rank)) is None:
-            identity = {"text": f"{component!r}"[:_LONGEST_DETAIL], "stale": True}
         group = group_id if isinstance(group_id, str) else _stranger(group_id)
         self._made.append((identity, group, line))
 
@@ -107,7 +109,7 @@ class Program:
             self._objection = {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": lines}
 
     def _update(self, shown: dict[str, list[dict[str, Any]]]) -> dict[str, list[Component]]:
-        before, living, ids, observed = self._living, {}, {}, {}
+        before, living, observed = self._living, {}, {}
         for key, type_name, id_attribute in self._briefing["entries"]:
             kind = self._kinds[type_name]
             nested = kind._nested
@@ -118,12 +120,11 @@ class Program:
                 view: Any = before.get(identity)
                 if type(view) is not kind:
                     view = before[identity] = kind()
-                    set_rank(view, next(self._ranks))
+                    identify(view, identity, next(self._ranks))
                 show(view, wrap_nested(kind, record) if nested else record)
                 living[identity] = view
-                ids[view._rank] = identity
                 views.append(view)
-        self._living, self._ids = living, ids
+        self._living = living
         return observed
 
     def _reply(self, reply: dict[str, Any]) -> dict[str, Any]:

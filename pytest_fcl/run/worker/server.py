@@ -10,6 +10,7 @@ import gc
 import json
 import marshal
 import os
+import select
 import signal
 import socket
 import sys
@@ -21,6 +22,7 @@ from pytest_fcl.run.worker import chance, guard
 from pytest_fcl.run.worker.program import Program
 from pytest_fcl.run.worker.wire import FORK, receive, send_all
 
+_DESCRIPTOR_BYTES = 4
 _exit = os._exit  # The guard takes this name away from the AM.
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
@@ -36,7 +38,8 @@ def serve(descriptor: int) -> NoReturn:
 class Server:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
-        self._child = 0
+        self._poller = select.poll()
+        self._poller.register(control, select.POLLIN)
         briefing = marshal.loads(receive(control.fileno()))
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         for number in (signal.SIGALRM, signal.SIGXFSZ, signal.SIGCHLD):
@@ -49,9 +52,8 @@ class Server:
             "memory": guard.limit_resources(briefing["memory"], briefing["output"]),
             "landlock": briefing["landlock"] and guard.apply_landlock(readable),
         }
-        self._file = briefing["file"]
-        self._coverage = _coverage_of(self._file) if briefing["measure_arcs"] else None
-        self._guard = guard.AuditGuard(readable, self._file)
+        self._coverage = _make_coverage() if briefing["measure_arcs"] else None
+        self._guard = guard.AuditGuard(readable, briefing["file"])
         _import_libraries(briefing["source"], briefing["base_modules"])
         chance.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
@@ -66,41 +68,40 @@ class Server:
         # The collector would write to every page that holds an object, and each fork copy it.
         gc.freeze()
         signal.alarm(0)
+        # These write the stack and die in C, which no loop outlasts and no `except` catches.
+        faulthandler.enable(control.fileno(), all_threads=False)
+        for number in (signal.SIGALRM, signal.SIGXFSZ):
+            faulthandler.register(number, control.fileno(), all_threads=False, chain=True)
         _answer(control.fileno(), layers)
 
     def serve(self) -> NoReturn:
-        try:
-            while True:
-                command, descriptors, _, _ = socket.recv_fds(self._control, 1, 1)
-                status = self._end_child()
-                if not command:
-                    raise EOFError
-                if command != FORK:
-                    _answer(self._control.fileno(), {"status": status})
-                    continue
-                self._child = os.fork()
-                if not self._child:
-                    self._serve_run(descriptors[0])
-                os.close(descriptors[0])
-        finally:
-            self._end_child()
+        """Every page that this loop touches is copied again after each fork, so it does little."""
+        receive_command, room = self._control.recvmsg, socket.CMSG_SPACE(_DESCRIPTOR_BYTES)
+        child = 0
+        while True:
+            status = 0
+            try:
+                command, enclosures, _, _ = receive_command(1, room)
+            finally:
+                if child:
+                    os.kill(child, signal.SIGKILL)
+                    child, status = 0, os.waitpid(child, 0)[1]
+            if command == FORK:
+                channel = int.from_bytes(enclosures[0][2], sys.byteorder)
+                if not (child := os.fork()):
+                    self._serve_run(channel)
+                os.close(channel)
+            elif command:
+                _answer(self._control.fileno(), {"status": os.waitstatus_to_exitcode(status)})
+            else:
+                raise EOFError
 
-    def _end_child(self) -> int:
-        if not self._child:
-            return 0
-        child, self._child = self._child, 0
-        with suppress(ProcessLookupError):
-            os.kill(child, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-    def _serve_run(self, channel: int) -> NoReturn:
+    def _serve_run(self, received: int) -> NoReturn:
         try:
-            os.close(self._control.fileno())
-            # These write the stack and die in C, which no loop outlasts and no `except` catches.
-            faulthandler.enable(channel, all_threads=False)
-            for number in (signal.SIGALRM, signal.SIGXFSZ):
-                faulthandler.register(number, channel, all_threads=False, chain=True)
-            program, flush = self._program, sys.stdout.flush
+            # The run's channel takes the place of ours, which the AM must not have.
+            channel = os.dup2(received, self._control.fileno())
+            os.close(received)
+            program, flush, wait = self._program, sys.stdout.flush, self._poller.poll
             chance.seed_shared(marshal.loads(receive(channel)))
             self._guard.arm(program.object_to)
             reply = program.load()
@@ -110,6 +111,7 @@ class Server:
                 except ValueError:
                     pass  # The AM closed it.
                 _answer(channel, reply)
+                wait()  # Unlike `read`, this is not woken when the parent takes our answer.
                 request = marshal.loads(receive(channel))
                 reply = program.step(*request) if request else self._arcs()
         finally:
@@ -126,11 +128,14 @@ def _answer(descriptor: int, reply: object) -> None:
     send_all(descriptor, f"{_encode(reply)}\n".encode())
 
 
-def _coverage_of(file: str) -> Any:
+def _make_coverage() -> Any:
+    """The AM's name is relative, so it seems to lie in the empty working folder."""
+    from pathlib import Path
+
     from coverage import Coverage
 
     coverage = Coverage(
-        data_file=None, branch=True, config_file=False, include=[f"{os.getcwd()}/*"]
+        data_file=None, branch=True, config_file=False, include=[str(Path.cwd() / "*")]
     )
     coverage.set_option("run:disable_warnings", ["no-data-collected"])
     return coverage

@@ -16,7 +16,7 @@ class UnknownAttributeError(AttributeError):
 
 
 class ReadOnly:
-    """Its attributes are its `__dict__`: a copy that nothing else reads, so no trick changes more."""
+    """Its attributes are its `__dict__`: a copy, so that no trick changes anything else."""
 
     _witness: ClassVar[Witness]
     _nested: ClassVar[dict[str, type["Value"]]] = {}
@@ -61,7 +61,8 @@ class Value(ReadOnly):
 class Component(ReadOnly):
     """The same object for all of a component's life."""
 
-    __slots__ = ("_rank",)
+    __slots__ = ("_id", "_rank")
+    _id: str | int
     _rank: int
     """By first appearance. Unlike an address, it is the same in every process."""
 
@@ -73,12 +74,16 @@ class Component(ReadOnly):
 
     def __copy__(self) -> Self:
         copy = super().__copy__()
-        set_rank(copy, self._rank)
+        identify(copy, self._id, self._rank)
         return copy
 
 
 show = vars(ReadOnly)["__dict__"].__set__
-set_rank = vars(Component)["_rank"].__set__
+
+
+def identify(component: Component, identity: str | int, rank: int) -> None:
+    object.__setattr__(component, "_id", identity)
+    object.__setattr__(component, "_rank", rank)
 
 
 def view_class(name: str, base: type, shape: dict[str, Any], witness: Witness) -> Any:
