@@ -189,7 +189,7 @@ class _Story:
         clause = self._clause(body, sought, point)
         self.values[node.body.text] = f"true in {count} of {wording.count_of(len(steps), 'step')}"
         self.sentences.append(wording.tally(clause, count, window, needed, wanted))
-        if wanted and not node.reach.past:
+        if wanted and not node.reach.past and not node.is_universal:
             self._tell_cut(node, point, steps)
         wrong = np.flatnonzero(truths != wanted)
         if 0 < len(wrong) < len(steps):
@@ -229,7 +229,7 @@ class _Story:
                 who = str(trace.id_of(point.rows[name][0]))
                 self.sentences.append(wording.cut_short(who, trace.number_of(edge)))
                 return
-        if bounded:
+        if bounded or trace.number_of(point.steps[0]) > 1:
             self.sentences.append(wording.cut_short(None, int(trace.lengths[run])))
 
     def _tell_until(self, node: core.Until, wanted: bool, point: Points) -> None:

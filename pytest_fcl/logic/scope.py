@@ -1,6 +1,6 @@
 """What a part of a formula can see."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -33,6 +33,10 @@ class Scope:
     def definition(self, name: str) -> Definition | None:
         found = None if name in self.variables else self.definitions.get(name)
         return found if found and found.name.start < self.position else None
+
+    def names(self) -> Iterator[str]:
+        yield from (*BUILT_IN_NAMES, *self.variables)
+        yield from filter(self.definition, self.definitions)
 
     def inside(self, definition: Definition) -> Self:
         return replace(self, position=definition.name.start, variables={})

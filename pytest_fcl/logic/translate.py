@@ -76,9 +76,7 @@ class Translator:
         elif name in scope.variables:
             term = scope.variables[name]
         else:
-            defined = filter(scope.definition, scope.definitions)
-            others = (one for some in (BUILT_IN_NAMES, scope.variables, defined) for one in some)
-            return names.look_up(self._schema, span, name, others)
+            return names.look_up(self._schema, span, name, scope.names())
         return replace(term, node=replace(term.node, span=span))
 
     def _instance(self, span: Span, scope: Scope, name: Token, index: Syntax) -> Term:
