@@ -60,7 +60,8 @@ def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
 
 def _simulator_mistakes(spec: Spec) -> tuple[Mistake, ...]:
     if not (reference := spec.architecture and spec.architecture.simulator):
-        return ()
+        problem = 'The architecture has no `simulator "..."`, so this state cannot be simulated.'
+        return tuple(LikelyMistake(state.span, problem) for state in spec.states[:1])
     try:
         find_simulator(spec, _ask_pytest)
     except SpecError as error:
@@ -82,7 +83,7 @@ def _ask_pytest(name: str) -> Simulator | None:
             answers.append(config.hook.pytest_fcl_simulator(name=name))
             return 0
 
-    pytest.main(["-p", "fcl", "-o", "addopts=", "--capture=no"], plugins=[Question()])
+    pytest.main(["-p", "fcl", "--capture=no"], plugins=[Question()])
     return answers[0] if answers else None
 
 

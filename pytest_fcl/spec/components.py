@@ -134,6 +134,11 @@ def _check_paths(document: Document, attributes: list[Attribute], id_attribute: 
             outer = outer.rpartition(".")[0]
         if outer:
             document.refuse(span, f"`{outer}` is a single value, so it has no attributes.")
+    for attribute in attributes:
+        if attribute.hidden and attribute.path == id_attribute:
+            document.refuse(
+                attribute.span, "The AM always sees a component's id, so it cannot be hidden."
+            )
     if "id" in taken and id_attribute != "id":
         problem = f"`id` is the component's id, which is kept in `{id_attribute}`."
         document.refuse(taken["id"], f"{problem} Choose another name.")

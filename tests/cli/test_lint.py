@@ -59,6 +59,13 @@ def test_a_simulator_that_does_not_load_is_a_mistake(command, tmp_path):
     assert "KeyError" in done.out
 
 
+def test_no_simulator_is_only_a_warning(command, tmp_path):
+    write(tmp_path, adsl=changed(ADSL, 'simulator "sim.py"', ""))
+    done = command("lint")
+    assert done.status == 0
+    assert "warning: The architecture has no `simulator" in done.out
+
+
 def test_a_simulator_is_found_through_a_conftest(tmp_path):
     write(tmp_path, changed(FCDSL, "vans:", "van:"), changed(ADSL, "sim.py", "depot"))
     hook = "def pytest_fcl_simulator(name):\n    return simulate\n"

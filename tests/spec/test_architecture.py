@@ -127,6 +127,7 @@ def test_an_assignment_needs_no_description_or_condition(tmp_path):
         ("name plate", "hidden", "hidden", "under an `attribute`"),
         ("name plate", "name plate attribute id", "id", "kept in `plate`"),
         ("attribute weight", "attribute weight attribute weight", "weight", "already declared"),
+        ("attribute weight", "attribute id hidden", "id", "cannot be hidden"),
         ("attribute weight", "attribute class", "class", "keyword of Python"),
         ("attribute weight", "attribute µ", "µ", "not usable"),
         ("attribute weight", "attribute _weight", "_weight", "private"),
