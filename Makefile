@@ -19,3 +19,9 @@ lint: .venv/installed
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/neighbours \
 		pytest-cov pytest-randomly pytest-timeout pytest-spec
 	touch $@
+
+# Timed as users install it: from a wheel, without our tests' pytest plugins.
+bench:
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet . sentil
+	.venv-bench/bin/python benchmarks $(GROUPS)
