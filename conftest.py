@@ -38,6 +38,7 @@ def run_pytest():
 
     def run(folder, *arguments, env=None, plugins=("pytest_fcl.plugin",)):
         inherited = {name: text for name, text in os.environ.items() if "PYTEST" not in name}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling would double each run's time
         done = subprocess.run(
             [sys.executable, "-m", "pytest", *(f"-p{name}" for name in plugins), *arguments],
             cwd=folder,

@@ -128,9 +128,10 @@ def _trace_job(config: pytest.Config, spec_path: Path) -> Job:
     path = Path(option.fcl_trace[0]).expanduser()
     spec, trace = _read_spec_and_trace(spec_path, path)
     file = TraceFile(path)
-    next(file.batches())
+    if path.is_file():  # a pipe cannot be read again
+        next(file.batches())
     plan = Plan(printable(path.name), slug_of(path.stem, "trace"))
-    return Job(spec, [plan], recorded=trace, is_cut_short=(file.schema or Schema()).cut_short)
+    return Job(spec, [plan], recorded=trace, is_cut_short=(file.schema or trace.schema).cut_short)
 
 
 def _read_spec_and_trace(spec_path: Path, path: Path) -> tuple[Spec, Trace]:

@@ -86,8 +86,8 @@ class Reporter:
         summaries = [self._summaries[one.name] for one in job.plans if one.name in self._summaries]
         distinct = sorted({(error.kind, error.message) for error in self._errors})
         errors = [Error(kind=kind, message=message) for kind, message in distinct]
-        omitted = len(job.spec.states) - len(job.plans) if job.am else 0
-        return build_report(job.spec, self._am(summaries), items, summaries, errors, omitted)
+        is_selection = any(plan.cases and not plan.sample for plan in job.plans)
+        return build_report(job.spec, self._am(summaries), items, summaries, errors, is_selection)
 
     def _am(self, summaries: list[StateSummary]) -> Am | None:
         if not self._job.am:

@@ -34,8 +34,7 @@ class Runner:
             self._verdicts[plan.slug] = self._verify(plan)
         verdicts = self._verdicts[plan.slug]
         if isinstance(verdicts, Error):
-            result = unrun_item(plan, item.requirement, "error", verdicts.message)
-            item.stash[_DELIVERY] = Delivery(result, error=verdicts)
+            item.stash[_DELIVERY] = _undone_by(verdicts, item)
             return
         delivery = item.stash[_DELIVERY] = Delivery(verdicts.item(item.requirement))
         if delivery.item.outcome == "error":
@@ -73,11 +72,8 @@ class Runner:
         if outcome == "skipped":
             path, line, _ = item.reportinfo()
             report.outcome, report.longrepr = "skipped", (str(path), (line or 0) + 1, message)
-        elif outcome == "failed":
+        elif outcome != "passed":
             report.outcome, report.longrepr = "failed", message
-        elif outcome == "error":
-            # Every item of the state has the same error, and the summary tells it in full.
-            report.outcome, report.longrepr = "failed", message.partition("\n")[0]
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -90,3 +86,12 @@ class Runner:
                 if plan.slug not in self._verdicts:
                     self._tallying.help_with(plan)
         return result
+
+
+def _undone_by(error: Error, item: ConstraintItem) -> Delivery:
+    """An initial state's error is told once, by its first item."""
+    plan, requirement = item.plan, item.requirement
+    if item is next(other for other in item.session.items if other.parent is item.parent):
+        return Delivery(unrun_item(plan, requirement, "error", error.message), error=error)
+    reason = "Undecided: an error stopped the runs."
+    return Delivery(unrun_item(plan, requirement, "skipped", reason), error=error)

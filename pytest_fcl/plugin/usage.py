@@ -42,4 +42,5 @@ def error_of(exception: BaseException) -> Error:
         case FclError():
             return Error(kind="usage", message=printable(str(exception)))
     frames = "".join(traceback.format_exception(exception))
-    return Error(kind="internal", message=printable(f"This is a fault of pytest-fcl.\n{frames}"))
+    message = f"This is a fault of pytest-fcl: {exception!r}\n{frames}"
+    return Error(kind="internal", message=printable(message))

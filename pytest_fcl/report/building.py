@@ -73,12 +73,13 @@ def build_report(
     items: list[Item],
     summaries: list[StateSummary],
     errors: list[Error],
-    omitted_states: int,
+    is_selection: bool,
 ) -> Report:
+    """With `is_selection`, the runs were picked one by one, which proves nothing."""
     all_passed = bool(items) and all(item.outcome == "passed" for item in items)
     behaviours = " ".join(summary.behaviour for summary in summaries)
     report = Report(
-        valid=all_passed and not errors and not omitted_states,
+        valid=all_passed and not errors and not is_selection,
         spec=printable(spec.path.name),
         am=am,
         items=items,
@@ -93,7 +94,7 @@ def build_report(
     )
     if any(summary.am_varies for summary in summaries):
         report.warnings.append(_AM_VARIES)
-    report.verdict = printable(_verdict(report, omitted_states))
+    report.verdict = printable(_verdict(report, is_selection))
     return report
 
 
@@ -109,7 +110,7 @@ def _architecture_coverage(spec: Spec, summaries: list[StateSummary]) -> Archite
     )
 
 
-def _verdict(report: Report, omitted_states: int) -> str:
+def _verdict(report: Report, is_selection: bool) -> str:
     subject = report.am.name if report.am else report.items[0].state
     outcomes = Counter(item.outcome for item in report.items)
     items, runs = count(len(report.items), "item"), count(sum(report.runs.values()), "run")
@@ -119,5 +120,5 @@ def _verdict(report: Report, omitted_states: int) -> str:
         return f"{subject} is not valid: {outcomes['failed']:,} of {items} failed, in {runs}."
     if report.errors:
         return f"No verdict on {subject}: an error that is not the AM's got in the way."
-    omitted = f", and {count(omitted_states, 'initial state')} did not run" * bool(omitted_states)
-    return f"No verdict on {subject}: {outcomes['passed']:,} of {items} passed, in {runs}{omitted}."
+    runs += " picked with --fcl-case" if is_selection else ""
+    return f"No verdict on {subject}: {outcomes['passed']:,} of {items} passed, in {runs}."

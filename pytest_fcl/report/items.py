@@ -128,7 +128,7 @@ class StateVerdicts:
         item.runs = self.sample.runs if self.plan.sample else self.whole.runs
         if not self.plan.sample:
             return _skipped(item, _NO_SAMPLE)
-        if self.sample.stops or not self.sample.runs:
+        if self.sample.stops:
             return self._unless_stopped(item, self.sample)
         story = f"None of {count(item.runs, 'run')} has a value for {target.metric}"
         seed = None

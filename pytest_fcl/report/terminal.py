@@ -13,7 +13,9 @@ _VACUOUS_SHOWN = 5
 def summary_lines(report: Report) -> list[str]:
     """All but the verdict, which comes last and in colour."""
     lines = [*_states(report), *_coverage(report), *_warnings(report)]
-    lines += [f"{error.kind.capitalize()} error: {error.message}" for error in report.errors]
+    for error in report.errors:
+        headline = error.message.partition("\n")[0]
+        lines.append(f"{error.kind.capitalize()} error: {headline}")
     return [printable(line) for line in lines]
 
 

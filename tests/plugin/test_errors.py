@@ -31,6 +31,7 @@ def test_a_killed_run_leaves_a_report_that_is_not_valid(run_pytest, tmp_path):
     ("old", "new", "words"),
     [
         ("lit = 0", "lit = 1 / 0", "ZeroDivisionError"),
+        ("range(steps)", "range(0)", "state"),
         ("random.random()", "__import__('os').urandom(4).hex()", "two different runs for seed 1"),
     ],
 )
@@ -39,9 +40,9 @@ def test_the_simulators_mistake_is_its_own(verify, old, new, words):
     (error,) = run.report.errors
     assert (run.status, run.report.valid, error.kind) == (3, False, "simulator")
     assert words in error.message
-    assert {item.outcome for item in run.report.items} == {"error"}
-    assert f"Simulator error: {error.message}" in run.output
-    assert " 6 errors in " in run.output
+    assert error.message in run.output
+    assert "Simulator error: Night: " in run.output
+    assert " 5 skipped, 1 error in " in run.output
 
 
 def test_a_constraint_that_cannot_be_judged_spoils_only_its_item(verify):

@@ -97,7 +97,7 @@ def test_pytest_timeout_breaks_in_once_and_nothing_passes(verify):
     source = lamps.am(before="time.sleep(4)")
     env = {"PYTHONPATH": str(NEIGHBOURS)}
     run = verify(source, "-ppytest_timeout", "--timeout=0.5", **lamps.project(), env=env)
-    assert (run.status, {item.outcome for item in run.report.items}) == (3, {"error"})
+    assert (run.status, run.slugs("error"), len(run.slugs("skipped"))) == (3, {"loads"}, 5)
     assert "Timeout" in run.item("loads").message
 
 

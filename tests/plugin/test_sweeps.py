@@ -84,7 +84,7 @@ def test_a_single_case_decides_no_share_and_no_target(verify):
 def covered(verify):
     constraints = [f'constraint "{slug}"\n  {formula}\n' for slug, formula in VACUOUS.items()]
     constraints.append('constraint "soon"\n  within(1, 3) |Lit| == 2\n')
-    before = "if step > 99:\n    print(getattr(environment.room, 'size', 0))\ngetattr(components[0], 'volts', 0)"
+    before = "if step > 99:\n    print('late')\ngetattr(components[0], 'volts', 0)"
     source = lamps.am('"lit" if step > 1 else "dark"', before)
     return verify(source, *lamps.HTML, **lamps.project(lamps.STATE + "".join(constraints)))
 

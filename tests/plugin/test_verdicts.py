@@ -46,7 +46,8 @@ def test_a_failure_tells_the_story_and_counts_its_repeats(failing):
     lines = item.message.splitlines()
     assert failing.status == 1
     assert lines[0] == "Every lamp is lit at some time."
-    assert lines[1].split() == "forall l in Lamps: eventually l in Lit lamps.fcdsl:6".split()
+    assert lines[1] == f"  {item.formula:60}  lamps.fcdsl:6"
+    assert item.formula == "forall l in Lamps: eventually l in Lit"
     assert lines[2] == "Violated in 2 of 6 runs, 4 times in all. Seed 2:"
     assert '"dark" in steps 1-4 (generated.py:8)' in item.message
     assert "Other failing seeds: 6.\nThe AM's last output:\n  | step 1\n" in item.message
@@ -97,7 +98,7 @@ def test_a_case_runs_exactly_that(run_pytest, tmp_path):
     run = run_pytest(tmp_path, *command, "--fcl-case=long-night:9", "--fcl-case=Long night:70")
     assert (run.status, run.report.valid) == (0, False)
     assert {(item.state, item.runs) for item in run.report.items} == {("Long night", 2)}
-    assert "1 initial state did not run" in run.report.verdict
+    assert "6 of 6 items passed, in 2 runs picked with --fcl-case" in run.report.verdict
 
 
 def test_collection_gives_short_ids_wherever_the_spec_lies(run_pytest, tmp_path):
