@@ -123,7 +123,7 @@ def _recorded_assignments(
     step: dict[str, Any], order: dict[str, int], objects: dict[Any, Any]
 ) -> list[Assignment]:
     by_name = {str(identity): one for identity, one in objects.items()}
-    made = {}
+    made: dict[str, Assignment] = {}
     for ensemble, members in step["ensembles"].items():
         for instance, group in members.items() if isinstance(members, dict) else [("", members)]:
             host = by_name[instance] if isinstance(members, dict) else None

@@ -38,7 +38,7 @@ def check_call(call: Call, made: list[Made]) -> tuple[list[Made], list[Breach]]:
     for one in made:
         component, group, _ = one
         if component in given and group in groups:
-            standing.setdefault(component, one)  # type: ignore[arg-type]
+            standing.setdefault(component, one)
     if len(standing) == len(made) == len(given):
         return made, []
     return list(standing.values()), list(_breaches(call, made))

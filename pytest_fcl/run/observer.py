@@ -107,9 +107,9 @@ def _state_type(entries: list[StateEntry], hidden: bool) -> type[Struct]:
     for entry in entries:
         types = _field_types(shape_of(entry.type, hidden), checked=hidden)
         name = entry.type.id_attribute
-        default = () if entry.is_list else (entry.key,)
+        identity = (name, Id) if entry.is_list else (name, Id, entry.key)
         others = [field for field in types.items() if field[0] != name]
-        component: Any = defstruct(entry.type.name, [*others, (name, Id, *default)], gc=False)
+        component: Any = defstruct(entry.type.name, [*others, identity], gc=False)
         fields.append((entry.key, list[component]))
     return defstruct("State", fields, gc=False)
 

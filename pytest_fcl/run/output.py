@@ -22,6 +22,7 @@ class Output:
         if (size := os.lseek(self._descriptor, 0, os.SEEK_END)) > backlog:
             end = os.pread(self._descriptor, _KEPT_BYTES, max(0, size - _KEPT_BYTES))
             os.ftruncate(self._descriptor, 0)
+            os.lseek(self._descriptor, 0, os.SEEK_SET)  # The worker shares this position.
             self._end = (self._end + end)[-_KEPT_BYTES:]
             self._size += size
 

@@ -106,8 +106,8 @@ def _check_signature(
                 problem = f"The simulator needs `{lacking.name}`, which this state does not give."
                 yield Mistake(state.span, problem)
         for one in state.parameters:
-            if one.name in names and (problem := _mismatch(one, signature.parameters[one.name])):
-                yield Mistake(one.span, problem)
+            if one.name in names and (wrong := _mismatch(one, signature.parameters[one.name])):
+                yield Mistake(one.span, wrong)
 
 
 def _mismatch(given: Parameter, declared: inspect.Parameter) -> str | None:

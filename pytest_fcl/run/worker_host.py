@@ -48,7 +48,7 @@ class WorkerHost:
     def _start(self, resources: ExitStack) -> None:
         try:
             folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="fcl-"))
-            file = resources.enter_context(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
+            file = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._output = Output(file.fileno())
             self._control = Channel(limits.AM_IMPORT_SECONDS + _GRACE_SECONDS)
             resources.callback(self._control.close)

@@ -1,5 +1,6 @@
 """The layers that confine the worker."""
 
+import _thread
 import os
 import resource
 import sys
@@ -59,7 +60,7 @@ def readable_paths() -> list[str]:
 
 def apply_landlock(readable: list[str]) -> bool:
     """Whether the kernel now refuses all writes, and all reading outside these paths."""
-    from landlock import FSAccess, LandlockError, Ruleset
+    from landlock import FSAccess, LandlockError, Ruleset  # type: ignore[import-untyped]
 
     try:
         ruleset = Ruleset()
@@ -88,11 +89,13 @@ class AuditGuard:
                 inspect(event, arguments)
 
         sys.addaudithook(hook)
+        # The first has no audit event, and in Python 3.11 neither has the second.
+        vars(os)["_exit"] = lambda status=0: self._refuse("exit", "called `os._exit`")
+        vars(_thread)["start_new_thread"] = lambda *_: self._refuse("thread", "a thread")
 
     def arm(self, object_to: Callable[[str, str], None]) -> None:
         """From here on the code that runs is the AM's."""
         self._object_to = object_to
-        vars(os)["_exit"] = lambda status=0: self._refuse("exit", "called `os._exit`")
 
     def _inspect(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _OWN_EVENTS and not self._object_to:

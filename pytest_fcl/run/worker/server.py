@@ -52,8 +52,8 @@ class Server:
             "memory": guard.limit_resources(briefing["memory"], briefing["output"]),
             "landlock": briefing["landlock"] and guard.apply_landlock(readable),
         }
-        self._coverage = _make_coverage() if briefing["measure_arcs"] else None
         self._guard = guard.AuditGuard(readable, briefing["file"])
+        self._coverage = _make_coverage() if briefing["measure_arcs"] else None
         _import_libraries(briefing["source"], briefing["base_modules"])
         chance.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
