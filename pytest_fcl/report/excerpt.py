@@ -1,6 +1,7 @@
 """Chooses the steps, components and values that a timeline shows, and reads them from a trace."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby, islice
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ MOST_ROWS = 24
 MOST_CELLS = 3_000
 MOST_TRACKS = 12
 MOST_OWNERS = 4
-"""Components whose attribute is shown, when the violation names none that has it."""
+"""Tracks for one term: of so many components, instances or values."""
 MOST_INSTANCES = 8
 """Beyond this, an ensemble's instances are shown as one group."""
 MOST_CHARACTERS = 60
@@ -131,15 +132,34 @@ class Excerpt:
             ids = {name, *(alias for _, _, alias in aliases)}
             owners = [self._table.code_of[one] for one in ids if one in self._table.code_of]
         else:
-            present = column.present
-            owners = self._codes(
-                self._living[present[self._living]] if present is not None else self._living
-            )
+            rows = self._living
+            if column.present is not None:
+                rows = rows[column.present[rows]]
+            owners = self._codes(rows)
             owners = [code for code in self._suspect if code in owners] or owners
-            # A few of many say nothing: the constraint speaks of them all.
-            owners = owners if len(owners) <= MOST_OWNERS else []
+            if len(owners) > MOST_OWNERS:
+                yield from self._summary_tracks(path, self._table.steps[rows], column.values[rows])
+                return
         for code in sorted(owners):
             yield f"{name or self._table.ids[code]}.{path}", _readings(column, *self._life(code))
+
+    def _summary_tracks(
+        self, path: str, steps: Array, values: Array
+    ) -> Iterator[tuple[str, Readings]]:
+        """For an attribute of many components: its extremes, or how many have each value."""
+        places, size = steps - self._steps[0], len(self._steps)
+        numbers = self._numbers(self._steps)
+        if values.dtype.kind in "if":
+            present = np.bincount(places, minlength=size) > 0
+            for word, extreme in ("highest", np.fmax), ("lowest", np.fmin):
+                column = Column(np.full(size, np.nan), present)
+                extreme.at(column.values, places, values)
+                yield f"{word} {path}", _readings(column, numbers, np.arange(size))
+            return
+        scalars = Counter(value for value in values.tolist() if isinstance(value, Hashable))
+        for value, _ in scalars.most_common(MOST_OWNERS):
+            counts = np.bincount(places[values == value], minlength=size)
+            yield f"{path} {_reading(value)}: count", _stretches(numbers, counts.tolist())
 
     def _size_tracks(self, name: str, by_instance: bool) -> Iterator[tuple[str, Readings]]:
         roster = self._trace.ensembles.get(name, self._trace.nobody)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pytest_fcl.logic.violation import name_steps
 from pytest_fcl.report.timeline import Row, Timeline, Track
 
 WIDTH = 1100
@@ -50,6 +51,8 @@ class Picture:
     ticks: list[Text] = field(default_factory=list)
     window: tuple[int, int] | None = None
     """Its left edge and its width."""
+    failing: str = ""
+    """The window, in words."""
     marked_row: int | None = None
 
 
@@ -60,6 +63,11 @@ def draw(timeline: Timeline) -> Picture:
     for track in timeline.tracks:
         painter.add_track(track)
     return painter.picture
+
+
+def _name_window(first: int, last: int, length: int) -> str:
+    steps = [name_steps((first, min(last, length)))] if first <= length else []
+    return " and ".join(steps + ["the final state"] * (last > length))
 
 
 class _Painter:
@@ -73,6 +81,7 @@ class _Painter:
         if timeline.window:
             left = self._x(max(timeline.window[0], self._first))
             self.picture.window = left, self._x(min(timeline.window[1], self._last) + 1) - left
+            self.picture.failing = _name_window(*timeline.window, timeline.length)
 
     def add_row(self, row: Row) -> None:
         marked = row.component == self._timeline.component
@@ -81,7 +90,7 @@ class _Painter:
             self.picture.marked_row = y - ROW_HEIGHT // 2
         for first, last, group in row.stays:
             if group is None:
-                self.picture.bars["none", "in no group"] += self._bar(first, last, y)
+                self.picture.bars["none", "no assignment"] += self._bar(first, last, y)
             else:
                 label = self._timeline.groups[group]
                 self.picture.bars[f"g{group % COLOURS}", label] += self._bar(first, last, y)

@@ -68,3 +68,19 @@ def test_a_long_run_is_cut_around_the_failure():
     timeline = timeline_of("x != 4000", [{"values": {"x": x}} for x in range(1, 5001)])
     assert (timeline.shown, timeline.length) == ((3850, 4150), 5000)
     assert (4000, 4000, 4000) in timeline.tracks[0].readings
+
+
+def test_an_attribute_of_many_is_summed_up():
+    def crowd(shift):
+        workers = [
+            {"id": n, "load": n + shift, "mode": "on" if n > shift else "off"} for n in range(9)
+        ]
+        return {"components": {"Workers": workers}}
+
+    text = 'sum(w in {w in Workers | w.mode == "on"}: w.load) < 0'
+    assert timeline_of(text, [crowd(0), crowd(2)]).tracks == [
+        Track("mode on: count", [(1, 1, 8), (2, 2, 6)]),
+        Track("mode off: count", [(1, 1, 1), (2, 2, 3)]),
+        Track("highest load", [(1, 1, 8), (2, 2, 10)]),
+        Track("lowest load", [(1, 1, 0), (2, 2, 2)]),
+    ]
