@@ -36,13 +36,11 @@ class Villager:
 
 @dataclass(slots=True)
 class Dragon:
-    id: str = "dragon"
     hp: int = 50
 
 
 @dataclass(slots=True)
 class Farm:
-    id: str = "farm"
     wheat: int = 10
 
 

@@ -20,7 +20,7 @@ def simulate(random, request_rate: float, surge_factor: float, boot_time: float)
     def state(rate):
         waiting = cluster.queue.items
         oldest = env.now - waiting[0] if waiting else 0.0
-        queue = {"id": "queue", "length": len(waiting), "oldest_wait": oldest, "arrival_rate": rate}
+        queue = {"length": len(waiting), "oldest_wait": oldest, "arrival_rate": rate}
         return {"Servers": cluster.servers, "queue": queue, "step_limit": STEPS}
 
     rate, powered = request_rate, []

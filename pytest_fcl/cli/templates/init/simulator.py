@@ -17,7 +17,7 @@ class Room:
 def simulate(random: Random, room_count: int, capacity: int) -> Simulation:
     """The parameters come from the initial state. Draw only from `random`, so that runs repeat."""
     rooms = [Room(f"r{number + 1}", random.uniform(18, 21)) for number in range(room_count)]
-    state = {"Rooms": rooms, "boiler": {"id": "boiler", "capacity": capacity}}
+    state = {"Rooms": rooms, "boiler": {"capacity": capacity}}
     energy = 0
 
     for _ in range(STEPS):
