@@ -81,3 +81,11 @@ def pytest_fcl_simulator(name):
     from examples.autoscaling.simulator import simulate
 
     return simulate
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The wheel, built and installed outside the checkout."""
+    from tests.installation import Installation
+
+    return Installation(tmp_path_factory.mktemp("wheel"))
