@@ -38,6 +38,8 @@ class Observer:
         self.metrics = architecture.metrics
         self._entries = entries_of(architecture)
         self._shapes = {entry.key: shape_of(entry.type, hidden=True) for entry in self._entries}
+        for entry in self._entries:
+            del self._shapes[entry.key][entry.type.id_attribute]
         self._whole = _state_type(self._entries, hidden=True)
         self._shown = _state_type([entry for entry in self._entries if entry.shown], hidden=False)
 

@@ -1,14 +1,17 @@
 """Reads a simulator's values one by one: makes them plain, or says what is wrong with them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from functools import lru_cache
+from types import NoneType
 from typing import Any, TypeAlias
 
 from pytest_fcl.errors import SimulatorError, did_you_mean
 from pytest_fcl.logic.formula import Scalar
 from pytest_fcl.logic.values import KINDS, plain, spell
 from pytest_fcl.run.layout import Shape, StateEntry
+from pytest_fcl.run.record import Id
 from pytest_fcl.run.simulator import State
 from pytest_fcl.spec.model import Attribute
 
@@ -49,42 +52,58 @@ def _as_list(given: object, entry: StateEntry) -> list[Any]:
 
 
 def read_component(component: object, entry: StateEntry, shape: Shape) -> Record:
+    """`shape` is without the id."""
     name, noun = entry.type.id_attribute, entry.type.name
-    identity = _get(component, name)
-    if identity is _ABSENT and entry.is_list:
+    identity = _getter(type(component))(component, name, _ABSENT)
+    if type(identity) not in (str, int):
+        identity = _read_id(identity, entry)
+    record = _read_nested(component, shape, f"{noun} {identity}", "")
+    record[name] = identity
+    return record
+
+
+def _read_id(given: object, entry: StateEntry) -> Id:
+    name, noun = entry.type.id_attribute, entry.type.name
+    if given is _ABSENT and entry.is_list:
         raise SimulatorError(
             f"A {noun} in `{entry.key}` has no `{name}`, which holds its id. Give it one, or name "
             f"another attribute in the ADSL, with `name <attribute>` under `component {noun}`."
         )
-    identity = entry.key if identity is _ABSENT else _scalar(identity)
+    identity: Id = entry.key if given is _ABSENT else _scalar(given)
     if type(identity) not in (str, int):
         wanted = "must be a string or a whole number"
         raise SimulatorError(f"The `{name}` of a {noun} {wanted}, not {spell(identity)}.")
-    attributes = {key: part for key, part in shape.items() if key != name}
-    return {**_read_nested(component, attributes, f"{noun} {identity}", ""), name: identity}
+    return identity
 
 
 def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
     record: Record = {}
+    get = _getter(type(owner))
     for name, part in shape.items():
-        value = None if owner is None else _get(owner, name)
+        value = get(owner, name, _ABSENT)
         if value is _ABSENT:
-            if not isinstance(owner, Mapping) and hasattr(type(owner), name):
-                getattr(owner, name)  # A property failed inside, and its own error says more.
-            names = map(str, owner) if isinstance(owner, Mapping) else dir(owner)
-            hint = did_you_mean(name, (one for one in names if not one.startswith("_")))
-            raise SimulatorError(f"{who} has no `{prefix}{name}`, which the ADSL declares.{hint}")
+            raise _lacking(owner, name, f"{who} has no `{prefix}{name}`")
         if isinstance(part, dict):
-            record[name] = _read_nested(value, part, who, f"{prefix}{name}.")
-        else:
-            record[name] = _read_value(value, part, who)
+            value = _read_nested(value, part, who, f"{prefix}{name}.")
+        elif part.values or KINDS.get(type(value)) != part.kind:
+            value = _read_value(value, part, who)
+        record[name] = value
     return record
 
 
-def _get(owner: object, name: str) -> Any:
-    if isinstance(owner, Mapping):
-        return owner.get(name, _ABSENT)
-    return getattr(owner, name, _ABSENT)
+@lru_cache
+def _getter(kind: Any) -> Callable[[Any, str, object], Any]:
+    if kind is NoneType:
+        return lambda owner, name, default: None
+    return kind.get if issubclass(kind, Mapping) else getattr
+
+
+def _lacking(owner: object, name: str, problem: str) -> SimulatorError:
+    if not isinstance(owner, Mapping) and isinstance(getattr(type(owner), name, None), property):
+        getattr(owner, name)  # It failed inside, and its own error says more.
+    names = map(str, owner) if isinstance(owner, Mapping) else dir(owner)
+    hint = did_you_mean(name, (one for one in names if not one.startswith("_")))
+    return SimulatorError(f"{problem}, which the ADSL declares.{hint}")
 
 
 def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
@@ -102,10 +121,10 @@ def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
 
 
 def _scalar(given: object) -> Any:
+    if given is None or type(given) in KINDS:
+        return given
     value = plain(given)
-    if value is None or type(value) in KINDS:
-        return value
-    return next((base(value) for base in (str, int, float) if isinstance(value, base)), value)
+    return next((base(value) for base in KINDS if isinstance(value, base)), value)
 
 
 def read_step_limit(state: State) -> int | None:
