@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
     from pytest_fcl.logic.check import check
+    from pytest_fcl.logic.online.obligation import Obligation
     from pytest_fcl.logic.trace import Trace
     from pytest_fcl.logic.violation import Violation
     from pytest_fcl.run.manager import AmError, Manager
     from pytest_fcl.run.simulator import Assignment, Outcome, Simulation, State
+    from pytest_fcl.spec.monitor import Monitor
     from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
@@ -20,6 +22,8 @@ _HOMES = {
     "Assignment": "run.simulator",
     "FclError": "errors",
     "Manager": "run.manager",
+    "Monitor": "spec.monitor",
+    "Obligation": "logic.online.obligation",
     "Outcome": "run.simulator",
     "Simulation": "run.simulator",
     "SimulatorError": "errors",
@@ -37,6 +41,8 @@ __all__ = [
     "Assignment",
     "FclError",
     "Manager",
+    "Monitor",
+    "Obligation",
     "Outcome",
     "Simulation",
     "SimulatorError",

@@ -1,6 +1,5 @@
 """What an explanation quotes: components by name, and the values of a formula's terms."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -11,9 +10,9 @@ from pytest_fcl.logic import wording
 from pytest_fcl.logic.evaluate import Evaluator
 from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.points import Points
+from pytest_fcl.logic.quoting import MOST_VALUES, terms_to_quote
 from pytest_fcl.logic.values import spell
 
-_MOST_VALUES = 8
 _MOST_MEMBERS = 6
 
 
@@ -54,30 +53,10 @@ class Evidence(Evaluator):
         found: dict[str, str] = {}
         # A term inside arithmetic or a set may be one that the formula's meaning never reads.
         with suppress(TraceError):
-            for term in self._terms(node, point):
-                if term.text not in found and len(found) < _MOST_VALUES:
+            for term in terms_to_quote(node, lambda side: self.value(side, point)):
+                if term.text not in found and len(found) < MOST_VALUES:
                     found[term.text] = spell(self.value(term, point)) + self._makeup(term, point)
         return found
-
-    def _terms(self, node: Node, point: Points) -> Iterator[Node]:
-        match node:
-            case core.Constant() | core.Variable() | core.Named():
-                return
-            case core.Connective():
-                left = self.value(node.left, point)
-                read = [node.left] if left == (node.operator == "or") else node.children
-                for side in read:
-                    yield from self._terms(side, point)
-            case core.Compare() | core.Not():
-                for side in node.children:
-                    yield from self._terms(side, point)
-            case core.Apply():
-                yield node
-                for operand in node.operands if node.function != "hypot" else ():
-                    inner = self._terms(operand, point)
-                    yield from (term for term in inner if not isinstance(term, core.Apply))
-            case _:
-                yield node
 
     def _makeup(self, node: Node, point: Points) -> str:
         """The members that make up a size or an aggregate."""

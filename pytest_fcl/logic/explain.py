@@ -12,8 +12,8 @@ from pytest_fcl.logic.evidence import Evidence
 from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.operations import ORDERINGS
 from pytest_fcl.logic.points import Points
-from pytest_fcl.logic.temporal import conjuncts
-from pytest_fcl.logic.violation import Violation, join_words
+from pytest_fcl.logic.quoting import is_placement, unsaid
+from pytest_fcl.logic.violation import Violation
 
 _MOST_SENTENCES = 10
 
@@ -99,15 +99,11 @@ class _Story:
     def _who(self, variables: frozenset[str]) -> str:
         """Each component in full the first time, and by its id from then on."""
         names = [name for name in self._cast if name in variables]
-        words = [self._introductions.pop(n, str(self._trace.id_of(self._cast[n]))) for n in names]
-        if len(names) > 1:
-            words = [
-                f"{name.partition('#')[0]} = {w}" for name, w in zip(names, words, strict=True)
-            ]
-        return join_words(words)
+        ids = {name: str(self._trace.id_of(self._cast[name])) for name in names}
+        return wording.cast({name: self._introductions.pop(name, id) for name, id in ids.items()})
 
     def _clause(self, node: Node, holds: bool, point: Points) -> str:
-        if self._is_placement(node):
+        if is_placement(node):
             member, ensemble = node.children
             assert isinstance(ensemble, core.Ensemble)
             return wording.was_in(
@@ -115,21 +111,12 @@ class _Story:
             )
         return wording.held(node.text, holds, self._who(node.free | frozenset(self._introductions)))
 
-    @staticmethod
-    def _is_placement(node: Node) -> bool:
-        """`v in Ensemble`, with an instance that stays the same from step to step."""
-        match node:
-            case core.Member(element=core.Variable(), domain=core.Ensemble(instance=instance)):
-                return isinstance(instance, core.Variable | core.Constant | None)
-        return False
-
     def _state(self, node: Node, holds: bool, point: Points, until: int | None = None) -> None:
         step, moment = int(point.steps[0]), self._evidence.moment
         lead = f"In {moment(step, until or step)}, {self._clause(node, holds, point)}"
         values = self._evidence.terms(node, point)
         self.values |= values
-        obvious = {side.text for side in conjuncts(node)} if holds else {node.text}
-        if values := {term: value for term, value in values.items() if term not in obvious}:
+        if values := unsaid(values, node, holds):
             self._quote(f"{lead}: in {moment(step, step)}," if until else f"{lead}:", values)
         else:
             self.sentences.append(f"{lead}.")
@@ -196,7 +183,7 @@ class _Story:
             number = self._trace.number_of(self._start)
             where = wording.list_steps(stretches(steps[wrong] - self._start + number))
             self.sentences.append(f"It {'fell short' if wanted else 'did so'} in {where}.")
-        if len(wrong) and not self._is_placement(body) and not isinstance(body, core.Signal):
+        if len(wrong) and not is_placement(body) and not isinstance(body, core.Signal):
             self._tell_example(node, wanted, counts.spread.points.take(wrong))
 
     def _tell_example(self, node: core.Window, wanted: bool, misses: Points) -> None:

@@ -80,10 +80,15 @@ class Resolver:
         return Scope(self._definitions, position=math.inf)
 
 
+def parse_formula(text: str) -> tuple[Source, list[Any]]:
+    """The trees of the definitions and of the formula. This needs no names."""
+    source = Source("<formula>", text.removeprefix("\ufeff"))
+    return source, parse(source).children
+
+
 def read_formula(text: str, schema: Schema) -> Formula:
     """Read a formula, after any definitions."""
-    source = Source("<formula>", text.removeprefix("\ufeff"))
-    trees: list[Any] = parse(source).children
+    source, trees = parse_formula(text)
     resolver = Resolver(source, schema)
     for tree in trees:
         if tree.data != "definition":

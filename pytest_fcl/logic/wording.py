@@ -41,6 +41,12 @@ def component(noun: str, id: object, traits: Mapping[str, object], birth: int) -
     return f"{noun} {id}".lstrip() + (f" ({', '.join(notes)})" if notes else "")
 
 
+def cast(components: Mapping[str, str]) -> str:
+    """The components that some variables stand for: `v5`, or `a = v5 and b = v7`."""
+    named = [f"{variable.partition('#')[0]} = {who}" for variable, who in components.items()]
+    return join_words(named if len(named) > 1 else [*components.values()])
+
+
 def held(text: str, holds: bool, who: str = "") -> str:
     return f"`{text}` {'held' if holds else 'did not hold'}{f' for {who}' if who else ''}"
 
@@ -75,6 +81,10 @@ def empty_window(when: str, past: bool) -> str:
 
 def no_goal(clause: str, window: str) -> str:
     return f"{clause} in none of {window}; once is needed."
+
+
+def too_few_left(deadline: int) -> str:
+    return f"Too few steps are left: the window ends with step {deadline}."
 
 
 def cut_short(who: str | None, step: int) -> str:

@@ -19,7 +19,7 @@ Component = core.Variable | core.Named
 _DEEPEST_EXPRESSION = 24
 """Python's parser refuses very deep ones."""
 
-_FITS: dict[Use, str] = {
+FITS: dict[Use, str] = {
     "truth": "(t := {}) is False or t is True",
     "number": "type(t := {}) is int or type(t) is float",
     "value": "type(t := {}) in KINDS",
@@ -35,11 +35,14 @@ class Expressions:
         self.module = Module(frame=frame, KINDS=KINDS, NOBODY=NOBODY)
         self._functions: dict[tuple[Node, str], Callable[..., Any]] = {}
         self._depth = 0
+        self.memoizes = False
 
     def function(self, node: Node, use: Use = "value") -> Callable[..., Any]:
         return self.define(node, use, lambda: [f"return {self.code(node, use)}"])
 
-    def define(self, node: Node, purpose: str, write: Callable[[], list[str]]) -> Any:
+    def define(
+        self, node: Node, purpose: str, write: Callable[[], list[str]]
+    ) -> Callable[..., Any]:
         if (node, purpose) not in self._functions:
             depth, self._depth = self._depth, 0
             self._functions[node, purpose] = self.module.define(self.free(node), write())
@@ -117,6 +120,7 @@ class Expressions:
             recall = "if key in frame.memo: return frame.memo[key]"
             return [key, recall, *write(), "frame.memo[key] = result", "return result"]
 
+        self.memoizes = True
         return self.module.call(self.define(node, "memo", remembering), *self.free(node))
 
     def _field(self, node: core.Signal | core.Attribute, use: Use) -> str:
@@ -124,7 +128,7 @@ class Expressions:
         record = f"{owner[0]}.record" if owner else "frame.values"
         quick = f"{record}.get({self.module.name(node.path)})"
         careful = self.checked(node, use, self.reading(reading.field, node, *owner))
-        return f"(t if {_FITS[use].format(quick)} else {careful})"
+        return f"(t if {FITS[use].format(quick)} else {careful})"
 
     def _equality(self, node: core.Compare) -> str:
         if isinstance(node.left, Component) and isinstance(node.right, Component):

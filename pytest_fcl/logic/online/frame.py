@@ -11,6 +11,7 @@ from pytest_fcl.logic.step_format import LISTS, STEP_KEYS, is_id, problem_with
 from pytest_fcl.logic.values import plain
 
 NOBODY: dict[Any, Any] = {}
+NO_STEPS = "The trace has no steps, so there is nothing to check."
 
 
 class Life:
@@ -18,7 +19,7 @@ class Life:
 
     __slots__ = ("born", "home", "id", "last", "record")
 
-    def __init__(self, id: object, home: str, born: int) -> None:
+    def __init__(self, id: Any, home: str, born: int) -> None:
         self.id, self.home, self.born = id, home, born
         self.record: dict[str, Any] = NOBODY
         """The caller's own dict, so it can be read only during the step."""
@@ -40,7 +41,7 @@ class _Unassigned(dict[str, Any]):
 
 class Frame:
     __slots__ = (
-        *("ended", "ensembles", "final", "living", "memo", "names", "now", "quiet", "refusal"),
+        *("ended", "ensembles", "final", "living", "memo", "names", "now", "quiet", "failure"),
         *("removals", "schema", "sets", "strict", "values"),
     )
 
@@ -59,8 +60,7 @@ class Frame:
         self.final = self.removals = self.ended = False
         self.quiet = False
         """A step with only signals can follow by setting `values` and `now`."""
-        self.refusal: str | None = None
-        """Why no step can follow."""
+        self.failure: str | None = None
 
     def enter(self, step: Any) -> None:
         """Move on to the next step. One that is malformed is refused, and changes nothing."""
@@ -84,12 +84,29 @@ class Frame:
             for name in self.__slots__:
                 setattr(self, name, getattr(saved, name))
 
-    def stop(self, reason: str) -> None:
-        self.refusal, self.quiet = reason, False
+    def release(self) -> None:
+        """Let go of the caller's dicts, which may have changed since the step."""
+        self.values = self.names = NOBODY
+        for life in self.living.values():
+            life.record = NOBODY
+
+    def end(self) -> None:
+        self.ended, self.quiet = True, False
+
+    def fail(self, error: BaseException) -> None:
+        """A step was taken only in part, so no later verdict could be trusted."""
+        cause = str(error) or type(error).__name__
+        self.failure, self.quiet = f"The monitor stopped in step {self.now}: {cause}", False
+
+    def require_sound(self) -> None:
+        if self.failure:
+            raise TraceError(self.failure)
 
     def _load(self, step: Any) -> None:
-        if self.refusal:
-            raise TraceError(self.refusal)
+        self.require_sound()
+        if self.ended:
+            ending = "the final state" if self.final else "finish()"
+            raise TraceError(f"Step {self.now + 1}: A step follows {ending}.")
         try:
             _require(isinstance(step, dict) and step.keys() <= STEP_KEYS)
             values, names = step.get("values", NOBODY), step.get("names", NOBODY)
@@ -103,7 +120,7 @@ class Frame:
             problem = problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None
         if final and not self.now:
-            raise TraceError("The trace has no steps, so there is nothing to check.")
+            raise TraceError(NO_STEPS)
         self.values, self.names, self.final, self.memo = values, names, final, {}
         self.living, self.sets, self.ensembles = living, sets, ensembles
         self.now += 1

@@ -1,7 +1,6 @@
 """A plain formula over one dict of values, such as the condition of an assignment."""
 
 from collections.abc import Callable
-from typing import Any
 
 from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.online.expressions import Expressions
