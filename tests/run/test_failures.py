@@ -102,6 +102,20 @@ def test_a_run_without_an_answer_is_no_pass_and_the_next_run_is_served():
             assert "ended its process with status 0" in loop.run(seed, {}).faults[0].message
 
 
+@pytest.mark.parametrize("growth", ["self.x = [self.x]", "self.x.append(str(len(self.x)))"])
+def test_memory_used_up_in_small_pieces_is_named(monkeypatch, growth):
+    monkeypatch.setattr(limits, "AM_MEMORY_BYTES", 80_000_000)
+    (fault,) = play(dragon_am(f"self.x = []\nwhile True: {growth}"), timeout=30).faults
+    assert fault.code == "memory"
+    assert fault.line in (4, 6)  # With no room for a traceback, the method's line is shown.
+
+
+def test_an_answer_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "AM_REPLY_BYTES", 100_000)
+    source = dragon_am(ALL_FARM.replace("components", "components * 20_000"))
+    assert [fault.code for fault in play(source).faults] == ["reply-size"]
+
+
 def test_an_exception_shows_only_the_frames_of_the_am():
     source = dragon_am("decode()", head="import json\ndef decode(): json.loads('{')")
     assert play(source).faults[0].message.splitlines()[1:] == [
