@@ -30,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         _complain("Interrupted.", interrupt)
         return Exit.INTERRUPTED
+    except BrokenPipeError:  # nobody reads the output any more, and Python would try again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, usual)
 

@@ -58,20 +58,19 @@ class Examiner:
 
     def examine(self, am: Path, iteration: int, joined: Joined) -> Examination:
         """The reports are saved beside the AM."""
-        own = [f"--fcl-extra-case={case}" for case in joined.cases]
-        own += [f"--fcl-runs={self._rules.runs}"] if self._rules.runs else []
-        rounds = [(own, self.run(am, own, am.with_name("report.json")))]
-        for batch in joined.batches:
-            saved = am.with_name(f"report-{batch.seed}.json")
-            rounds.append((batch.options, self.run(am, batch.options, saved)))
+        own = self.run(am, self._own_seeds(joined), am.with_name("report.json"))
+        samples = {
+            batch: self.run(am, batch.options, am.with_name(f"report-{batch.seed}.json"))
+            for batch in joined.batches
+        }
         fresh = None
-        if self._rules.confirm_runs and all(report.valid for _, report in rounds):
+        if self._rules.confirm_runs and all(report.valid for report in [own, *samples.values()]):
             fresh = self.fresh_seeds(iteration, self._rules.confirm_runs)
-            confirmation = self.run(am, fresh.options, am.with_name("confirmation.json"))
-            rounds.append((fresh.options, confirmation))
-            joined = self._join(joined, fresh, confirmation)
-        telling = next((options for options, report in rounds if not report.valid), own)
-        return Examination(merge([report for _, report in rounds]), joined, fresh, telling)
+            samples[fresh] = self.run(am, fresh.options, am.with_name("confirmation.json"))
+            joined = self._join(joined, fresh, samples[fresh])
+        missed = [batch.options for batch in joined.batches if not samples[batch].valid]
+        telling = missed[0] if missed and own.valid else self._own_seeds(joined)
+        return Examination(merge([own, *samples.values()]), joined, fresh, telling)
 
     def run(
         self, am: Path, seeds: list[str], save_as: Path | None = None, html: Path | None = None
@@ -85,6 +84,10 @@ class Examiner:
             am = Path(folder, "trial.py")
             write_atomically(am, _first_group_am(architecture))
             self.run(am, ["--fcl-runs=1"])
+
+    def _own_seeds(self, joined: Joined) -> list[str]:
+        runs = [f"--fcl-runs={self._rules.runs}"] if self._rules.runs else []
+        return [*runs, *(f"--fcl-extra-case={case}" for case in joined.cases)]
 
     def _join(self, joined: Joined, fresh: Batch, confirmation: Report) -> Joined:
         statistical = {target.slug for target in self._spec.targets}

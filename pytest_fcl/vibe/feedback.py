@@ -4,22 +4,44 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
 from pytest_fcl.report.messages import figure
+from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.attempt import Attempt, Change
 from pytest_fcl.vibe.settings import FeedbackForm
 from pytest_fcl.vibe.verdict import Example, Finding
 
 _NOT_ACCEPTED = "The adaptation manager is not accepted yet."
+_UNCHECKED = "Other requirements cannot be checked until every run gets to its end."
 _ASK_AGAIN = "Find the cause, then send the whole corrected file in one ```python code block."
 _ASK_FOR_BETTER = "Improve it, and send the whole new file in one ```python code block."
 
-_STORY_ROOMS = (1500, 900, 600, 400, 280, 200)
-"""Characters for one counterexample. The first that lets all findings fit is taken."""
-_ROOM_FOR_DETAIL = 600
 _FOLDERS = re.compile(r"""(?<![^\s'"(=:])/(?:[^\s/'"()]+/)+""")
+
+
+class _Detail(NamedTuple):
+    """How much is told of one finding."""
+
+    examples: int
+    story_lines: int
+    characters: int
+    """Of one line of a story."""
+    code_lines: int
+    setting: bool = False
+    """The formula, the initial state and the seed."""
+
+
+_DETAILS = (
+    _Detail(examples=0, story_lines=0, characters=0, code_lines=0),
+    _Detail(examples=1, story_lines=1, characters=160, code_lines=0),
+    _Detail(examples=1, story_lines=2, characters=160, code_lines=0),
+    _Detail(examples=3, story_lines=2, characters=300, code_lines=0),
+    _Detail(examples=3, story_lines=4, characters=300, code_lines=1),
+    _Detail(examples=3, story_lines=10, characters=500, code_lines=3, setting=True),
+)
 
 
 def write_feedback(attempt: Attempt, source: str, form: FeedbackForm) -> str:
@@ -39,56 +61,54 @@ def write_feedback(attempt: Attempt, source: str, form: FeedbackForm) -> str:
     if not findings:
         sound = "It loads, runs without errors, and assigns each component to one valid group."
         return _join(opening, sound, missing, _ASK_FOR_BETTER)
-    unchecked = ""
-    if full and not attempt.verdict.passed and attempt.has_code:
-        unchecked = "Nothing else can be checked until this is mended."
-    closing = _join(missing, unchecked, _ASK_AGAIN)
-    room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 10
-    return _join(opening, _fit(findings, source.split("\n"), room), closing)
+    unchecked = full and attempt.verdict.undecided
+    closing = _join(missing, _UNCHECKED if unchecked else "", _ASK_AGAIN)
+    room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 50
+    told = _fit(findings, source.split("\n"), room)
+    rest = f"And {len(findings) - len(told)} more." if len(told) < len(findings) else ""
+    return _join(opening, "What is broken:", *told, rest, closing)
 
 
-def _fit(findings: Sequence[Finding], source: list[str], room: int) -> str:
-    """Shorten every story before leaving any finding out."""
-    for story_room in _STORY_ROOMS:
-        told = [
-            f"{number}. {_tell(finding, source, story_room)}"
-            for number, finding in enumerate(findings[: room // 40], 1)
-        ]
-        if len(told) == len(findings) and len(_join(*told)) <= room:
-            return _join(*told)
-    named = [f"{number}. {_clip(each.sentence, 200)}" for number, each in enumerate(findings, 1)]
-    for count in range(len(told) - 1, 0, -1):
-        if len(text := _join(*told[:count], "\n".join(named[count:]))) <= room:
-            return text
-    while len(text := _join(*told, f"And {len(findings) - len(told)} more are broken.")) > room:
-        told.pop()
-    return text
+def _fit(findings: Sequence[Finding], source: list[str], room: int) -> list[str]:
+    """Name all the findings, then add to each in turn for as long as there is room."""
+    told: list[str] = []
+    for number, finding in enumerate(findings, 1):
+        text = _tell(number, finding, source, _DETAILS[0])
+        if len(_join(*told, text)) > room:
+            return told
+        told.append(text)
+    for detail in _DETAILS[1:]:
+        for index, finding in enumerate(findings):
+            text = _tell(index + 1, finding, source, detail)
+            if len(_join(*told)) - len(told[index]) + len(text) <= room:
+                told[index] = text
+    return told
 
 
-def _tell(finding: Finding, source: list[str], room: int) -> str:
-    detailed = room >= _ROOM_FOR_DETAIL
-    lines = [f"Broken: {_clip(finding.sentence, 300)}"]
-    if finding.formula and detailed:
-        lines.append(f"Checked as: {_clip(finding.formula, 400)}")
-    if finding.failed_runs and finding.examples and finding.examples[0].seed is not None:
-        lines.append(f"Failed in {finding.failed_runs} of {finding.runs} runs.")
-    for example in finding.examples:
-        story = _clip(example.story, room if detailed else room // len(finding.examples))
-        lines.append(f"{_setting(example, detailed)}{story}")
-        for number in example.lines[: 3 if detailed else 1]:
-            code = _clip("".join(source[number - 1 : number]).strip(), 140)
-            if code and code[:80] not in story:  # a generic fault quotes its lines itself
-                lines.append(f"Line {number}: {code}")
-    return "\n".join(lines).replace("\n", "\n   ")
+def _tell(number: int, finding: Finding, source: list[str], detail: _Detail) -> str:
+    rate = f" [fails in {finding.failed_runs} of {finding.runs} runs]" * bool(finding.failed_runs)
+    lines = [f"{number}. {_clip(finding.sentence, 400)}{rate}"]
+    if finding.formula and detail.setting:
+        lines.append(f"Checked as: {_clip(finding.formula, 500)}")
+    for example in finding.examples[: detail.examples]:
+        if example.state and detail.setting:
+            lines.append(_setting(example))
+        story = example.story.split("\n")[: detail.story_lines]
+        lines += [_clip(line, detail.characters) for line in story]
+        for line in example.lines[: detail.code_lines]:
+            if not any(each.lstrip().startswith(f"{defaults.OUT}:{line}:") for each in story):
+                code = _clip("".join(source[line - 1 : line]).strip(), 120)
+                lines.append(f"  {defaults.OUT}:{line}: {code}")
+        if example.lines and not detail.code_lines and defaults.OUT not in lines[-1]:
+            lines[-1] += f" ({defaults.OUT}:{example.lines[0]})"
+    return "\n   ".join(lines)
 
 
-def _setting(example: Example, detailed: bool) -> str:
-    if not example.state:
-        return ""
+def _setting(example: Example) -> str:
     values = ", ".join(f"{name}={value!r}" for name, value in example.parameters.items())
-    parameters = f" ({_clip(values, 150)})" if values and detailed else ""
+    parameters = f" ({_clip(values, 200)})" if values else ""
     seed = "" if example.seed is None else f", seed {example.seed}"
-    return f'From "{_clip(example.state, 60)}"{parameters}{seed}: '
+    return f'From the initial state "{_clip(example.state, 80)}"{parameters}{seed}:'
 
 
 def _changes(title: str, changes: list[Change], full: bool) -> str:
@@ -116,11 +136,12 @@ def _metrics(attempt: Attempt) -> str:
 
 
 def _clip(text: str, room: int) -> str:
-    """Both ends stay: a story starts with what was needed, and ends with the lines to blame."""
+    """At the end of a sentence, if there is one in the second half."""
     text = printable(_without_folders(text))
     if len(text) <= room:
         return text
-    return f"{text[: room * 2 // 3 - 5]} ... {text[-(room // 3) :]}"
+    end = text.rfind(". ", room // 2, room)
+    return text[: end + 1] if end > 0 else f"{text[: room - 3]}..."
 
 
 def _without_folders(text: str) -> str:

@@ -13,6 +13,7 @@ _WORDS = "key|token|secret|passw(?:or)?d|credentials?|auth(?:orization)?"
 _KEY_NAME = re.compile(rf"(?i)(?:{_WORDS})s?(?:_|$)")
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{8,}")
 _RANDOM_WORD = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}", re.IGNORECASE)
+_PATH = re.compile(r"(?<!\S)/\S+")
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
 _LABELLED_KEY = re.compile(
     rf"""(?i)(?:{_WORDS}|bearer)["']?[=:\s]+["']?(?:(?:bearer|basic)\s+)?([^\s"'&]+)"""
@@ -25,7 +26,7 @@ class Keys:
     def __init__(self, models: Iterable[Model]) -> None:
         places = [os.environ.get("OPENAI_BASE_URL", "")]
         for model in models:
-            places += [model.base_url or "", model.llm_command or ""]
+            places += [model.base_url or "", _PATH.sub("", model.llm_command or "")]
             places += [f"{name}={value}" for name, value in model.settings.items()]
         found = [value.strip() for name, value in os.environ.items() if _KEY_NAME.search(name)]
         for pattern in (_URL_PASSWORD, _LABELLED_KEY, _RANDOM_WORD):
@@ -37,6 +38,9 @@ class Keys:
         for key in self._known:
             text = text.replace(key, HIDDEN)
         return _KEY_SHAPE.sub(HIDDEN, text)
+
+    def found_in(self, text: str) -> bool:
+        return self.redact(text) != text
 
     def redact_url(self, url: str) -> str:
         """Whatever stands before the host or after the path may be a key, however short."""
@@ -52,7 +56,7 @@ class Keys:
         }
 
     def _holds_key(self, value: str) -> bool:
-        if self.redact(value) != value or _URL_PASSWORD.search(value):
+        if self.found_in(value) or _URL_PASSWORD.search(value):
             return True
         # Folders are often named by a hash, and a simulator may need them.
         return not value.startswith("/") and bool(_RANDOM_WORD.search(value))
@@ -60,4 +64,5 @@ class Keys:
 
 def _could_be_key(value: str) -> bool:
     """A placeholder such as `ollama` or `anything` is none, and hiding it could damage an AM."""
-    return len(value) >= (16 if value.isalpha() else 8)
+    is_path = value.startswith("/") and os.path.lexists(value)
+    return len(value) >= (16 if value.isalpha() else 8) and not is_path

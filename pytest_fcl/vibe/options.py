@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pytest_fcl import limits
@@ -91,7 +92,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--replay", metavar="FOLDER", help="take the replies from a saved run")
     add = group.add_argument
     add("--model", dest="name", metavar="NAME", help=f"default: {defaults.MODEL}")
-    add("--temperature", type=float, metavar="T")
+    add("--temperature", type=_number, metavar="T")
     add("--reasoning-effort", metavar="LEVEL")
     add("--max-tokens", type=_whole(1), metavar="N", help="for one reply")
     add(
@@ -119,12 +120,15 @@ def _whole(least: int) -> Callable[[str], int]:
     return read
 
 
+def _number(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number such as 0.5")
+
+
 def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= defaults.LONGEST_WAIT:
+    if not 0 < (seconds := _number(text)) <= defaults.LONGEST_WAIT:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, up to a day")
     return seconds
 
@@ -134,6 +138,6 @@ def _setting(text: str) -> tuple[str, object]:
     if not (name and equals):
         raise argparse.ArgumentTypeError("write it as NAME=VALUE")
     try:
-        return name, json.loads(value)
+        return name, json.loads(value, parse_constant=str)
     except ValueError:
         return name, value

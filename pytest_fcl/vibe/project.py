@@ -40,12 +40,15 @@ class Project:
     def sign(self, wanted: Header, log: RunLog, provider: Provider) -> Header:
         """The header as it is logged: tied to this spec and folder, and with no key."""
         model = wanted.model
-        settings = self.keys.redact(msgspec.json.encode(model.settings).decode())
+        settings = {
+            name: HIDDEN if self.keys.found_in(str(value)) else value
+            for name, value in model.settings.items()
+        }
         public = msgspec.structs.replace(
             model,
             base_url=model.base_url and self.keys.redact_url(model.base_url),
             llm_command=model.llm_command and HIDDEN,  # any of its words may be a key
-            settings=msgspec.json.decode(settings),
+            settings=settings,
         )
         return msgspec.structs.replace(
             wanted,

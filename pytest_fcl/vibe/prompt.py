@@ -36,7 +36,8 @@ def render_prompt(
         lstrip_blocks=True,
     )
     environment.filters["visible_condition"] = _visible_condition
-    source = read_text(path)
+    # Spaces after a tag would leave its line in the prompt.
+    source = "\n".join(line.rstrip() for line in read_text(path).split("\n"))
     stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
     try:
         prompt = environment.from_string(source).render(

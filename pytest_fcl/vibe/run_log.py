@@ -1,6 +1,7 @@
 """A run's folder. Each file is written whole, as soon as its content is known."""
 
 import fcntl
+import json
 import os
 import shutil
 import time
@@ -96,13 +97,14 @@ def require_room(folder: Path) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    """Through `json`, as msgspec refuses the file names that a non-UTF-8 locale makes."""
+    write_atomically(path, json.dumps(msgspec.to_builtins(value), indent=2) + "\n")
 
 
 def read_json(path: Path, kind: type[_T]) -> _T:
     try:
-        return msgspec.json.decode(read_text(path), type=kind)
-    except msgspec.DecodeError as error:
+        return msgspec.convert(json.loads(read_text(path)), kind)
+    except (ValueError, msgspec.ValidationError) as error:
         raise FclError(f"{path} is damaged: {error}.") from None
 
 

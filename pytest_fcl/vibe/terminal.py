@@ -50,7 +50,7 @@ class Terminal:
             if changes:
                 parts.append(f"{verb} {_some([change.slug for change in changes])}")
         if attempt.dead_end:
-            parts.append(f"dead end ({attempt.dead_end}), so the conversation starts afresh")
+            parts.append(f"dead end ({attempt.dead_end}), so the next starts afresh")
         say(f"{title}: {'; '.join(parts)} [{_cost(attempt, receipt)}]")
         if advice := advice_on(receipt):
             self.notify(advice)

@@ -32,7 +32,6 @@ class Finding(Struct, kw_only=True):
     formula: str | None = None
     failed_runs: int = 0
     runs: int = 0
-    states: list[str] = []
 
     @property
     def gist(self) -> tuple[object, ...]:
@@ -45,7 +44,8 @@ class Finding(Struct, kw_only=True):
 class Verdict(Struct, kw_only=True):
     findings: list[Finding]
     passed: list[str] = []
-    """Slugs. A constraint that is neither here nor among the findings was left undecided."""
+    undecided: list[str] = []
+    """Both hold slugs."""
     runs: int = 0
     metrics: dict[str, dict[str, float | None]] = {}
     behaviour: str = ""
@@ -55,7 +55,7 @@ class Verdict(Struct, kw_only=True):
 
     @property
     def valid(self) -> bool:
-        return not self.findings
+        return bool(self.passed) and not (self.findings or self.undecided)
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -71,9 +71,12 @@ def merge(reports: Sequence[Report]) -> Verdict:
         for item in report.items:
             by_slug[item.slug].append(item)
     outcomes = {slug: {item.outcome for item in items} for slug, items in by_slug.items()}
+    failed = [slug for slug in by_slug if "failed" in outcomes[slug]]
+    passed = [slug for slug in by_slug if outcomes[slug] == {"passed"}]
     return Verdict(
-        findings=[_finding(by_slug[slug]) for slug in by_slug if "failed" in outcomes[slug]],
-        passed=[slug for slug in by_slug if outcomes[slug] == {"passed"}],
+        findings=[_finding(by_slug[slug]) for slug in failed],
+        passed=passed,
+        undecided=sorted(by_slug.keys() - {*failed, *passed}),
         runs=sum(sum(report.runs.values()) for report in reports),
         metrics=reports[0].metrics,
         behaviour=reports[0].behaviour,
@@ -112,5 +115,4 @@ def _finding(items: list[Item]) -> Finding:
         formula=failed[0].formula,
         failed_runs=sum(item.failed_runs for item in failed),
         runs=sum(item.runs for item in items),
-        states=list(dict.fromkeys(item.state for item in failed)),
     )

@@ -42,6 +42,7 @@ def project(tmp_path, monkeypatch):
     for name, text in pumps.FILES.items():
         (folder / name).write_text(text, encoding="utf-8")
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed loop leaves its scratch folder
     return folder
 
 

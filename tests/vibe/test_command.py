@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl.vibe.run_log import locked
+from pytest_fcl.vibe.faults import hidden_option
+from pytest_fcl.vibe.run_log import RunLog, locked
 from tests.vibe import pumps
 from tests.vibe.pumps import HIGH, reply
 from tests.vibe.server import failure
@@ -139,6 +140,14 @@ def test_bad_usage_costs_nothing(vibe, server, arguments, cause):
     assert (run.status, server.requests) == (2, [])
     assert cause in run.output
     assert not Path("vibe-runs").exists()
+
+
+def test_a_command_is_never_logged(vibe):
+    run = vibe("--llm-command=echo Sorry. # -k short", "--iterations=1")
+
+    assert run.status == 1
+    assert "-k short" not in everything_in(run.log) + run.output
+    assert hidden_option(RunLog(run.log).read_header().model) == "--llm-command"
 
 
 def test_a_nearly_full_disk_costs_nothing(vibe, server, monkeypatch):

@@ -48,6 +48,7 @@ def test_stories_are_shortened_before_a_constraint_is_left_out():
     feedback = write_feedback(long, "environment.assign_group(villager, 'farm')", "full")
 
     assert all(feedback.count(f"Rule {each}.") == 1 for each in range(14))
+    assert feedback.count("\n   A long story.") == 14
 
 
 def test_local_paths_and_escape_codes_are_taken_out():

@@ -19,9 +19,8 @@ def test_full_feedback_tells_each_fault_once_and_what_changed(loop, server, caps
     prompt, answer, first, _, second = server.conversations[2]
     assert (prompt, answer) == ("The prompt", script[0].strip())
     assert first.count(HIGH) == 1
-    assert "Failed in 4 of 4 runs" in first
-    assert 'Line 6: environment.assign_group(pump, "run")' in first
-    assert "generated.py:6" in first
+    assert "fails in 4 of 4 runs" in first
+    assert 'generated.py:6: environment.assign_group(pump, "run")' in first
     assert LOW not in first
     assert f"Fixed since the attempt before:\n- {HIGH}\n\nNewly broken:\n- {LOW}" in second
     assert "Iteration 2: 1 broken (low); fixed high; newly broke low" in capsys.readouterr().out

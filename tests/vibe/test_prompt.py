@@ -62,9 +62,9 @@ def render(template):
 
 def test_a_template_replaces_the_whole_or_one_block(project):
     assert render("\ufeffÉcris:\r\n{{ requirements[0] }}") == f"Écris:\n{pumps.HIGH}\n"
-    prompt = render('{% extends "default" %}{% block answer %}Be brief.{% endblock %}')
+    prompt = render('{% extends "default" %}{% block answer %}  \nBe brief.{% endblock %}')
     assert prompt.startswith("Pumps move water.")
-    assert prompt.endswith("\nBe brief.\n")
+    assert prompt.endswith("clock.\nBe brief.\n")
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,8 @@ def explain(error: openai.APIError, server: str, model: Model) -> ProviderError:
         )
     if not isinstance(error, openai.APIStatusError):
         return ProviderError(f"Cannot reach {server}; check that it is up, and --base-url.")
-    body = error.body
-    said = f"It said: {body.get('message', body) if isinstance(body, dict) else error.message}"
+    body = error.body if isinstance(error.body, dict) else {}
+    said = f"It said: {body.get('message') or body.get('detail') or error.message}"
     if _is_full(error):
         return ContextFullError(
             f"The prompt does not fit in the context of {model.name}; "
