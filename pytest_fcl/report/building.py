@@ -1,7 +1,6 @@
 """Puts the items and the summaries of the initial states together as the report."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
@@ -38,12 +37,11 @@ class StateSummary(Struct, kw_only=True):
 
 def summarise(name: str, sample: Tally, whole: Tally, confinement: Sequence[str]) -> StateSummary:
     measures = (sample if sample.runs else whole).metrics
-    means = {key: one.statistic("mean") if one else math.nan for key, one in measures.items()}
     return StateSummary(
         name=name,
         runs=whole.runs,
         passed_runs=whole.passed_runs,
-        metrics={key: mean if math.isfinite(mean) else None for key, mean in means.items()},
+        metrics={key: one.statistic("mean") if one else None for key, one in measures.items()},
         assignments=dict(whole.assignments),
         moves=[(*move, times) for move, times in whole.moves.items()],
         arcs=sorted(whole.arcs),

@@ -120,7 +120,7 @@ class StateVerdicts:
         if rate := item.rate:
             interval = f"95% confidence interval {percent(rate.low)} to {percent(rate.high)}"
             story += f", so it held in {percent(rate.observed)} ({interval})"
-        story += f"; {share * 100:.10g}% is needed. {name_run(examples[0], self._drawn)}:\n"
+        story += f"; {share * 100:.10g}% is needed.\n{name_run(examples[0], self._drawn)}:\n"
         story += textwrap.indent(examples[0].story, "  ")
         return self._failed_sample(item, replace(examples[0], code="share", story=story))
 
@@ -133,17 +133,14 @@ class StateVerdicts:
         story = f"None of {count(item.runs, 'run')} has a value for {target.metric}"
         seed = None
         if measure := self.sample.metrics.get(target.metric):
-            value = measure.statistic(target.statistic)
-            item.observed = value if math.isfinite(value) else None
-            if not math.isnan(value) and _COMPARISONS[target.operator](value, target.bound):
+            value = item.observed = measure.statistic(target.statistic)
+            if _COMPARISONS[target.operator](value, target.bound):
                 return item
             worst, seed = measure.least if target.operator[0] == ">" else measure.most
             shown = figure(value) if figure(value) != figure(target.bound) else f"{value:.15g}"
-            story = (
-                f"The {target.statistic} of {target.metric} is {shown}, over the "
-                f"{count(measure.runs, 'run')} of {item.runs:,} with a value for it "
-                f"(seed {seed} gave {figure(worst)})"
-            )
+            runs = count(measure.runs, "run") + " with a value" * (measure.runs < item.runs)
+            story = f"The {target.statistic} of {target.metric} is {shown}, over {runs}"
+            story += f" (seed {seed} gave {figure(worst)})"
         story += f"; {target.operator} {target.bound:.12g} is needed."
         example = Counterexample(
             code="target",

@@ -42,8 +42,8 @@ def _coverage(report: Report) -> Iterator[str]:
     parts = [f"{triggered} of {count(len(judged), 'constraint')} put to the test"]
     if (architecture := report.architecture_coverage) and (uses := architecture.ensembles):
         used = sum(map(bool, uses.values()))
-        moves = count(len(architecture.moves), "kind")
-        parts.append(f"{used} of {count(len(uses), 'ensemble')} used, with {moves} of move")
+        moves = count(len(architecture.moves), "distinct move")
+        parts.append(f"{used} of {count(len(uses), 'ensemble')} used, with {moves}")
     if report.am and (code := report.am.coverage):
         lines = f"{len(code.lines) - len(code.missing_lines)} of {len(code.lines)} lines"
         branches = f"{code.branches - len(code.missing_branches)} of {code.branches} branches"

@@ -1,7 +1,6 @@
 """What is kept of any number of runs. Its size is bounded, and it is the same however the runs
 were cut into batches, as long as the batches are merged in the order of their seeds."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -79,7 +78,7 @@ class Measure:
     """A metric over the runs that have it."""
 
     runs: int
-    total: Fraction | float
+    total: Fraction
     """Exact, so that the order of the sums cannot show."""
     least: tuple[float, int]
     most: tuple[float, int]
@@ -87,8 +86,7 @@ class Measure:
 
     @classmethod
     def of(cls, value: float, seed: int) -> Self:
-        total = Fraction(value) if math.isfinite(value) else value
-        return cls(1, total, (value, seed), (value, seed))
+        return cls(1, Fraction(value), (value, seed), (value, seed))
 
     def plus(self, other: Self) -> Self:
         least = min(self.least, other.least)
@@ -97,8 +95,7 @@ class Measure:
 
     def statistic(self, name: str) -> float:
         mean = float(self.total / self.runs)
-        extremes = {"min": self.least[0], "max": self.most[0]}
-        return mean if name == "mean" or math.isnan(mean) else extremes[name]
+        return {"mean": mean, "min": self.least[0], "max": self.most[0]}[name]
 
 
 @dataclass

@@ -79,3 +79,26 @@ def test_a_failure_that_does_not_repeat_says_so(verify):
     assert "This run does not repeat: the AM acted differently" in run.item("no-spare").message
     assert "warning: The AM acted differently on the same seed" in run.output
     assert not run.report.errors
+
+
+def test_assignment_faults_do_not_hide_the_other_news(verify):
+    source = """
+from dragon import DragonHuntAdaptation
+
+class SmartAdaptation(DragonHuntAdaptation):
+    seen = set()
+
+    def assign_in_village(self, components, environment, group_ids, step):
+        for villager in components:
+            environment.assign_group(villager, "cave" if step > 1 else "attack")
+
+    def assign_in_cave(self, components, environment, group_ids, step):
+        self.seen |= set(components)
+        for villager in sorted(self.seen):
+            environment.assign_group(villager, "attack")
+"""
+    run = verify(source, "--fcl-runs=5")
+    assert {"known-groups", "assigns-once", "farmers-stay"} <= run.slugs("failed")
+    assert not run.slugs("skipped")
+    assert "a group of `assign_in_cave`" in run.item("known-groups").message
+    assert [one.code for one in run.item("assigns-once").violations] == ["stale-component"]

@@ -32,7 +32,11 @@ def test_a_killed_run_leaves_a_report_that_is_not_valid(run_pytest, tmp_path):
     [
         ("lit = 0", "lit = 1 / 0", "ZeroDivisionError"),
         ("range(steps)", "range(0)", "state"),
-        ("random.random()", "__import__('os').urandom(4).hex()", "two different runs for seed 1"),
+        (
+            "random.random()",
+            "__import__('random').SystemRandom().random()",
+            "two different runs for seed 1",
+        ),
     ],
 )
 def test_the_simulators_mistake_is_its_own(verify, old, new, words):
@@ -79,3 +83,11 @@ def test_a_full_disk_is_one_sentence(verify):
     run = verify(lamps.am(), "--fcl-report=/dev/full", **lamps.project())
     assert run.status == 3
     assert "Cannot write /dev/full: No space left on device." in run.output
+
+
+def test_a_fault_of_ours_is_named_as_ours(verify):
+    conftest = "from pytest_fcl.run import verifier\nverifier.judge = None"
+    run = verify(lamps.am(), **lamps.project(conftest=conftest))
+    assert (run.status, run.slugs("passed"), run.slugs("failed")) == (3, set(), set())
+    assert [error.kind for error in run.report.errors] == ["internal"]
+    assert "Internal error: This is a fault of pytest-fcl: TypeError" in run.output

@@ -110,8 +110,8 @@ def test_coverage_of_constraints_architecture_and_am(covered):
     )
     assert report.missing_names == ["Lamp.volts"]
     assert (
-        "Coverage: 1 of 5 constraints put to the test; 2 of 3 ensembles used, with 1 kind of move; "
-        "8 of 9 lines and 3 of 4 branches of the AM"
+        "Coverage: 1 of 5 constraints put to the test; 2 of 3 ensembles used, "
+        "with 1 distinct move; 8 of 9 lines and 3 of 4 branches of the AM"
     ) in covered.output
 
 

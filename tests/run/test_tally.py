@@ -1,6 +1,5 @@
 """A tally is the same however its runs were batched."""
 
-import math
 from functools import reduce
 from itertools import pairwise
 from random import Random
@@ -55,12 +54,10 @@ def test_the_example_is_on_the_shortest_failing_run_and_few_seeds_are_kept(tally
     assert (findings.failed_runs, findings.failed_seeds) == (60, list(range(10)))
 
 
-def test_means_are_exact_and_nan_is_not_dropped():
+def test_means_are_exact_and_extremes_name_their_first_seed():
     def over(*values):
         return reduce(Measure.plus, (Measure.of(one, seed) for seed, one in enumerate(values)))
 
     assert over(1e16, 1.0, -1e16, 1.0).statistic("mean") == 0.5
     assert over(0.1, 0.1, 0.1).statistic("mean") == 0.1
     assert (over(2, 5, 5, 1, 1).least, over(2, 5, 5, 1, 1).most) == ((1, 3), (5, 1))
-    assert over(1, math.inf).statistic("min") == 1
-    assert math.isnan(over(1, math.nan, 2).statistic("max"))
