@@ -89,7 +89,9 @@ class AdaptationLoop:
         again = self.run(run.seed, run.parameters)
         if _course(again) == _course(run):
             return None
-        return "am" if self._replays(run) and self._replays(again) else "simulator"
+        if _state_differs_first(run, again) or not (self._replays(run) and self._replays(again)):
+            return "simulator"
+        return "am"
 
     def _replays(self, run: Run) -> bool:
         """Whether the simulator goes the same way again, given the recorded assignments."""
@@ -112,6 +114,18 @@ class AdaptationLoop:
 def _course(run: Run) -> bytes:
     faults = [(fault.code, fault.steps) for fault in run.faults]
     return msgspec.json.encode((run.steps, run.metrics, faults))
+
+
+def _state_differs_first(run: Run, again: Run) -> bool:
+    """Proof against a simulator, even one whose replays happen to match."""
+    for index, (one, other) in enumerate(zip(run.steps, again.steps, strict=False)):
+        if _differ(one["components"], other["components"]):
+            return True
+        place = slice(index, index + 1)
+        if _differ((one, run.lines[place]), (other, again.lines[place])):
+            return False
+    # The same assignments throughout, and yet another end.
+    return not run.stopped and not again.stopped and run.faults == again.faults
 
 
 def _differ(one: object, other: object) -> bool:

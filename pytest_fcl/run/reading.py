@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from functools import lru_cache
-from types import NoneType
 from typing import Any, TypeAlias
 
 from pytest_fcl.errors import SimulatorError, did_you_mean
@@ -54,7 +52,7 @@ def _as_list(given: object, entry: StateEntry) -> list[Any]:
 def read_component(component: object, entry: StateEntry, shape: Shape) -> Record:
     """`shape` is without the id."""
     name, noun = entry.type.id_attribute, entry.type.name
-    identity = _getter(type(component))(component, name, _ABSENT)
+    identity = _getter(component)(component, name, _ABSENT)
     if type(identity) not in (str, int):
         identity = _read_id(identity, entry)
     record = _read_nested(component, shape, f"{noun} {identity}", "")
@@ -78,7 +76,7 @@ def _read_id(given: object, entry: StateEntry) -> Id:
 
 def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
     record: Record = {}
-    get = _getter(type(owner))
+    get = _getter(owner)
     for name, part in shape.items():
         value = get(owner, name, _ABSENT)
         if value is _ABSENT:
@@ -91,11 +89,10 @@ def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
     return record
 
 
-@lru_cache
-def _getter(kind: Any) -> Callable[[Any, str, object], Any]:
-    if kind is NoneType:
+def _getter(owner: object) -> Callable[[Any, str, object], Any]:
+    if owner is None:  # A nested attribute that is None has None for each of its parts.
         return lambda owner, name, default: None
-    return kind.get if issubclass(kind, Mapping) else getattr
+    return type(owner).get if isinstance(owner, Mapping) else getattr
 
 
 def _lacking(owner: object, name: str, problem: str) -> SimulatorError:

@@ -69,7 +69,6 @@ class WorkerHost:
             "landlock": sys.platform == "linux" and find_spec("landlock") is not None,
         }
         layers = self._ask_server(frame(self._briefing | settings))
-        self.take_output()
         return [
             "worker process",
             f"{timeout:g} s deadline",
@@ -80,6 +79,7 @@ class WorkerHost:
 
     def load(self, seed: int) -> Reply:
         self._end_run()
+        self._output.take()  # Whatever is there came before this run.
         self._run = Channel(self._patience)
         with self._run.far, suppress(ConnectionError):
             socket.send_fds(self._control.near, [FORK], [self._run.far.fileno()])

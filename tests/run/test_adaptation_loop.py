@@ -70,11 +70,11 @@ def test_a_simulator_that_uses_the_shared_generators_repeats(tmp_path):
 
 @pytest.mark.parametrize("where", ["state", "metric"])
 def test_a_simulator_that_varies_is_named(tmp_path, where):
-    counter = itertools.count()
+    counter = itertools.cycle([0, 1])  # so that each replay matches its run
 
     def simulate(_):
         yield port_state(Cranes=[crane(load=next(counter) if where == "state" else 0)])
-        return Outcome(None, {"moved": next(counter)})
+        return Outcome(None, {"moved": next(counter) if where == "metric" else 0})
 
     assert diagnose(port_spec(tmp_path), port_am(), simulate) == "simulator"
 

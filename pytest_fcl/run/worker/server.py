@@ -23,6 +23,7 @@ from pytest_fcl.run.worker.program import Program
 from pytest_fcl.run.worker.wire import FORK, receive, send_all
 
 _DESCRIPTOR_BYTES = 4
+_LIMIT_SIGNALS = (signal.SIGALRM, signal.SIGXFSZ)
 _exit = os._exit  # The guard takes this name away from the AM.
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
@@ -42,10 +43,21 @@ class Server:
         self._poller.register(control, select.POLLIN)
         briefing = marshal.loads(receive(control.fileno()))
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        for number in (signal.SIGALRM, signal.SIGXFSZ, signal.SIGCHLD):
+        for number in (*_LIMIT_SIGNALS, signal.SIGCHLD):
             signal.signal(number, signal.SIG_DFL)
         signal.alarm(briefing["import_seconds"])
-        sys.path[:] = [*sys.path[:-1], *briefing["libraries"]]
+        layers = self._confine(briefing)
+        self._prepare(briefing)
+        signal.alarm(0)
+        # These write the stack and die in C, which no loop outlasts and no `except` catches.
+        faulthandler.enable(control.fileno(), all_threads=False)
+        for number in _LIMIT_SIGNALS:
+            faulthandler.register(number, control.fileno(), all_threads=False, chain=True)
+        _answer(control.fileno(), layers)
+
+    def _confine(self, briefing: dict[str, Any]) -> dict[str, bool]:
+        # The last entry is the folder that holds this package, which may be a project's.
+        sys.path[-1:] = briefing["libraries"]
         sys.dont_write_bytecode = True
         readable = guard.readable_paths()
         layers = {
@@ -53,6 +65,10 @@ class Server:
             "landlock": briefing["landlock"] and guard.apply_landlock(readable),
         }
         self._guard = guard.AuditGuard(readable, briefing["file"])
+        return layers
+
+    def _prepare(self, briefing: dict[str, Any]) -> None:
+        """Do once what every run needs."""
         self._coverage = _make_coverage() if briefing["measure_arcs"] else None
         _import_libraries(briefing["source"], briefing["base_modules"])
         chance.seed_new_generators_from_shared()
@@ -61,18 +77,11 @@ class Server:
             briefing,
             lambda running: signal.setitimer(signal.ITIMER_REAL, timeout if running else 0),
         )
-        sys.stdout.flush()
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
         if self._coverage:
             self._coverage.start()
         # The collector would write to every page that holds an object, and each fork copy it.
         gc.freeze()
-        signal.alarm(0)
-        # These write the stack and die in C, which no loop outlasts and no `except` catches.
-        faulthandler.enable(control.fileno(), all_threads=False)
-        for number in (signal.SIGALRM, signal.SIGXFSZ):
-            faulthandler.register(number, control.fileno(), all_threads=False, chain=True)
-        _answer(control.fileno(), layers)
 
     def serve(self) -> NoReturn:
         """Every page that this loop touches is copied again after each fork, so it does little."""
