@@ -58,6 +58,8 @@ def simulate(
     farm.scatter(drones_sent)
     for _ in range(warm_up_steps):
         farm.advance()
+    for field in farm.fields:
+        field.damage = 0  # What was eaten before the run is not the AM's doing.
 
     for _ in range(settings.steps):
         for drone, _, field in (yield farm.state()):

@@ -38,6 +38,12 @@ def test_a_run_has_300_steps_after_its_preparation():
     assert outcome.metrics["damage_rate"] == outcome.metrics["damage"] / 754
 
 
+def test_damage_done_in_the_preparation_is_not_counted():
+    fields = next(simulate(Random(42), warm_up_steps=100))["fields"]
+    assert sum(len(field.crops) for field in fields) < 873
+    assert [field.damage for field in fields] == [0] * 4
+
+
 def test_only_the_first_drones_are_sent():
     drones = next(simulate(Random(42), drones_sent=6, warm_up_steps=1))["Drones"]
     assert [drone.target_id is not None for drone in drones] == [True] * 6 + [False] * 2
