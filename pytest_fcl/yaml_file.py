@@ -18,6 +18,7 @@ T = TypeVar("T")
 # what JSON makes of them, or else strings, so a field of another type refuses them.
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_FALSE_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 
 
 def read_yaml(path: Path, kind: type[T]) -> T:
@@ -31,8 +32,10 @@ class _Reader:
         self._source = source
 
     def compose(self) -> yaml.Node:
+        if gap := _FALSE_SPACE.search(self._source.text):
+            raise self._refusal(gap.end() - 1, "YAML needs a plain space here, not a no-break one.")
         try:
-            self._check_size()
+            self._check_events()
             root: yaml.Node | None = yaml.compose(self._source.text, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
             place = error.problem_mark.index if error.problem_mark else 0
@@ -44,7 +47,7 @@ class _Reader:
             raise self._refusal(0, "The file is empty.")
         return root
 
-    def _check_size(self) -> None:
+    def _check_events(self) -> None:
         depth = 0
         for event in yaml.parse(self._source.text, yaml.BaseLoader):
             place = event.start_mark.index if event.start_mark else 0

@@ -55,6 +55,7 @@ def test_values_mean_what_they_say(read, saved):
         ("# nothing", ":1:1: The file is empty."),
         ("extra:\n\ta: 1", ":2:1: This is not valid YAML"),
         ("repeats: 1\n---\nrepeats: 2", ":2:1: This is not valid YAML"),
+        ("repeats:\xa01", ":1:9: YAML needs a plain space here, not a no-break one."),
         ("repeats: \x00", ":1:10: YAML does not allow this character."),
         ("extra: {a: &x [1], b: *x}", ":1:23: Aliases and tags are not read."),
         ("repeats: !!str 1", ":1:10: Aliases and tags are not read."),
