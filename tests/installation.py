@@ -32,7 +32,7 @@ class Installation:
         (self.bin / name).chmod(0o755)
 
     def run(self, commands, folder):
-        """Shell commands, up to the first that fails, as a user with this environment types them."""
+        """Shell commands, up to the first that fails, with this environment active."""
         return subprocess.run(
             ["sh", "-ec", commands],
             cwd=folder,

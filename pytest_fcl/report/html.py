@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
-from markupsafe import Markup
 
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.violation import name_steps
@@ -57,7 +56,7 @@ def render_section(report: Report) -> str:
 
 
 def _shown(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if type(value) is str else value
 
 
 def _figure(value: float | None) -> str:

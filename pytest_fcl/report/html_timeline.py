@@ -137,7 +137,7 @@ class _Painter:
 
     def _label(self, first: int, last: int, y: int, text: str) -> bool:
         """Writes the text over these steps, if it fits."""
-        fits = len(text) * CHARACTER_WIDTH + 2 <= (last - first + 1) * self._step_width
+        fits = len(text) * CHARACTER_WIDTH + 4 <= (last - first + 1) * self._step_width
         if fits:
             self.picture.labels.append(Text(self._x((first + last + 1) / 2), y, text))
         return fits

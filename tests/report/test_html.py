@@ -1,5 +1,6 @@
 """The HTML report in a real browser."""
 
+import json
 import shutil
 
 import pytest
@@ -96,9 +97,9 @@ def test_what_was_not_tested_is_marked(show, hunt):
 
 
 def test_a_log_with_markup_in_its_names_stays_text(show, run_pytest, tmp_path):
-    component = f'{{"id": "{MARKUP}", "mood": "{MARKUP}"}}'
-    step = f'{{"components": {{"Cats": [{component}]}}, "ensembles": {{"On": {{"{MARKUP}": ["{MARKUP}"]}}}}}}'
-    (tmp_path / "log.jsonl").write_text(step)
+    cats = [{"id": MARKUP, "mood": MARKUP}]
+    step = {"components": {"Cats": cats}, "ensembles": {"On": {MARKUP: [MARKUP]}}}
+    (tmp_path / "log.jsonl").write_text(json.dumps(step))
     (tmp_path / "cats.fcdsl").write_text('constraint "Calm." forall c in Cats: c.mood == "calm"')
     page = show(run_pytest(tmp_path, "--fcl-spec=cats.fcdsl", "--fcl-trace=log.jsonl", *HTML))
     expect(page.locator(".fcl-culprit")).to_contain_text("<script>")
