@@ -45,7 +45,7 @@ class Run:
     output: str
     """What the AM printed, capped."""
     missing_names: list[str]
-    """Attributes that the AM asked for and that do not exist: `Villager.health`."""
+    """Attributes that the AM asked for and that do not exist, as `Type.attribute`."""
     digest: str
     """Of the assignments made: equal for AMs that behaved alike."""
     arcs: set[tuple[int, int]]
