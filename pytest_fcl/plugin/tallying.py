@@ -40,7 +40,10 @@ class Tallying:
         loop = AdaptationLoop(job.spec, simulator, job.am, job.settings)
         self.confinement = self._resources.enter_context(loop).confinement
         folder = config.option.fcl_save_traces
-        self._sweep = Sweep(job.spec, loop, folder and located(config, folder), self._illustrate)
+        # Whoever steps through one case would meet each breakpoint twice.
+        is_debugging = job.settings.in_process and config.option.fcl_case
+        traces = located(config, folder) if folder else None
+        self._sweep = Sweep(job.spec, loop, traces, self._illustrate, runs_again=not is_debugging)
         is_shown = config.get_verbosity() >= 0 and self._worker.get("workerid", "gw0") == "gw0"
         self._progress = Progress(shown=is_shown)
         self._resources.callback(self._progress.close)

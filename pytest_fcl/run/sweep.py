@@ -25,9 +25,11 @@ class Sweep:
     loop: AdaptationLoop
     trace_folder: Path | None
     illustrate: Illustrate | None
+    runs_again: bool = True
+    """Whether some runs are made twice, to see that they repeat."""
 
     def tally(self, state: InitialState, seeds: Iterable[int], repeated_seed: int) -> Tally:
-        """The `repeated_seed` is run twice even if it passes, to see that runs repeat at all."""
+        """The `repeated_seed` is run twice even if it passes."""
         tally = Tally()
         batch: list[Run] = []
         rows = 0
@@ -62,7 +64,7 @@ class Sweep:
             example.repeats = repeats[run.seed]
 
     def _repeats(self, run: Run) -> bool:
-        varying = self.loop.diagnose(run)
+        varying = self.loop.diagnose(run) if self.runs_again else None
         if varying == "simulator":
             raise SimulatorError(
                 f"The simulator gave two different runs for seed {run.seed} and the same "

@@ -128,10 +128,10 @@ def test_stopping_early_leaves_the_rest_undecided(verify):
     assert "stopped 6 of 6 runs early" in run.item("gets-lit").message
 
 
-def test_in_process_is_marked_as_unconfined(verify):
-    run = verify(
-        lamps.am(before="assert 'pytest' in sys.modules"), "--fcl-in-process", **lamps.project()
-    )
+def test_in_process_is_marked_as_unconfined_and_runs_a_case_once(verify):
+    source = lamps.am(before="print('pytest' in sys.modules, 'in step', step)")
+    run = verify(source, "--fcl-in-process", "--fcl-case=night:1", "-s", **lamps.project())
     assert run.status == 0
+    assert run.output.count("True in step 1") == 1
     assert "the AM runs unconfined" in run.output
     assert run.report.am.confinement == []
