@@ -156,8 +156,8 @@ class _Story:
         if node.is_implicit:
             rows = members.rows[node.variable][deciding]
             self._state(node, not wanted, point)
-            ids = wording.some_of([self._trace.id_of(row) for row in rows])
-            self.sentences.append(f"That is because of {ids}, in `{node.domain.text}`.")
+            ids = [self._trace.id_of(row) for row in rows]
+            self.sentences.append(wording.because_of(ids, node.domain.text))
             self.subject = int(rows[0]) if self.subject is None else self.subject
             return
         if not one_decides and (len(members) > 1 or node.joining):

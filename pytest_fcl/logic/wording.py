@@ -1,6 +1,7 @@
 """The sentences of an explanation, made from plain data. Both evaluators use them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 from pytest_fcl.logic.violation import Steps, join_words, name_steps
@@ -15,14 +16,16 @@ def count_of(number: int, noun: str) -> str:
 def some_of(items: Sequence[object], total: int | None = None) -> str:
     """The first few, and how many are left out."""
     shown = [str(item) for item in items[:_MOST_LISTED]]
-    more = (total or len(items)) - len(shown)
-    return join_words([*shown, f"{more} more"] if more else shown)
+    left_out = (total or len(items)) - len(shown)
+    return join_words([*shown, f"{left_out} more"] if left_out else shown)
 
 
 def list_steps(stretches: Sequence[Steps]) -> str:
     if len(stretches) == 1:
         return name_steps(stretches[0])
-    return "steps " + some_of([f"{a}" if a == b else f"{a}-{b}" for a, b in stretches])
+    left_out = sum(last - first + 1 for first, last in stretches[_MOST_LISTED:])
+    shown = [f"{a}" if a == b else f"{a}-{b}" for a, b in stretches[:_MOST_LISTED]]
+    return "steps " + some_of(shown, len(shown) + left_out)
 
 
 def moment(steps: Steps, final: bool = False) -> str:
@@ -38,7 +41,8 @@ def component(noun: str, id: object, traits: Mapping[str, object], birth: int) -
     """`Villager v5 (role Warrior, from step 6)`."""
     notes = [f"{path} {value}" for path, value in traits.items()]
     notes += [f"from step {birth}"] * (birth > 1)
-    return f"{noun} {id}".lstrip() + (f" ({', '.join(notes)})" if notes else "")
+    name = str(id) if str(id).casefold().startswith(noun.casefold()) else f"{noun} {id}"
+    return name + (f" ({', '.join(notes)})" if notes else "")
 
 
 def cast(components: Mapping[str, str]) -> str:
@@ -72,6 +76,8 @@ def tally(clause: str, count: int, window: str, needed: float, wanted: bool) -> 
         demand = f"{needed:.0f} {'is' if needed == 1 else 'are'} needed"
     else:
         demand = f"at most {needed - 1:.0f} {'is' if needed == 2 else 'are'} allowed"
+    if re.fullmatch(r"step \d+", window):
+        window = f"1 step ({window})"
     return f"{clause} in {count} of {window}; {demand}."
 
 
@@ -81,6 +87,10 @@ def empty_window(when: str, past: bool) -> str:
 
 def no_goal(clause: str, window: str) -> str:
     return f"{clause} in none of {window}; once is needed."
+
+
+def because_of(ids: Sequence[object], domain: str) -> str:
+    return f"That is because of {some_of(ids)}, in `{domain}`."
 
 
 def too_few_left(deadline: int) -> str:

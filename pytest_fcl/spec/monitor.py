@@ -64,8 +64,8 @@ class Monitor:
             return self._watch.step(step)
         declared = read_schema_line(step)
         self._watch = self._make_watch(declared or Trace.from_steps([step]).schema, bool(declared))
-        # From here on, a call goes straight to the compiled function.
-        self.step = self._watch.step  # type: ignore[method-assign, assignment]
+        if type(self).step is Monitor.step:  # then calls can go straight to the compiled function
+            self.step = self._watch.step  # type: ignore[method-assign, assignment]
         return [] if declared else self._watch.step(step)
 
     @property

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -15,6 +13,13 @@ from pytest_fcl.logic.online.pending import Listener, Pending, Value, Web, curre
 from pytest_fcl.logic.online.plan import Claim
 from pytest_fcl.logic.violation import Violation
 
+Cast = dict[str, Life]
+
+
+def key_of(cast: Cast, variables: frozenset[str]) -> list[Life]:
+    """The arguments of the compiled function of a node with these free variables."""
+    return [cast[one] for one in sorted(variables)]
+
 
 class Case(NamedTuple):
     """A claim, as it arose in one step for the components of its scope."""
@@ -24,9 +29,12 @@ class Case(NamedTuple):
     step: int
     progress: Progress | None = None
 
+    @property
+    def cast(self) -> Cast:
+        return dict(zip(self.claim.scope, self.lives, strict=True))
+
     def key(self, variables: frozenset[str]) -> list[Life]:
-        """The arguments of a node's compiled function."""
-        return [self.lives[self.claim.scope.index(one)] for one in sorted(variables)]
+        return key_of(self.cast, variables)
 
 
 class Progress(NamedTuple):
@@ -45,11 +53,14 @@ class Debts:
         self.open: dict[tuple[Claim, Value, Value], _Debt] = {}
 
     def fail(self, claim: Claim, *lives: Life) -> None:
-        self.found.append(self.explain(Case(claim, lives, self.frame.now)))
+        self.report(Case(claim, lives, self.frame.now))
+
+    def report(self, case: Case) -> None:
+        self.found.append(self.explain(case))
 
     def owe(self, claim: Claim, due: Value, truth: Value, *lives: Life) -> None:
         if current(truth) is not claim.wanted:
-            _Debt(self, Case(claim, lives, self.frame.now), due, truth).update()
+            _Debt(self, Case(claim, lives, self.frame.now), due, truth).review()
 
     def tentatively(self, due: Value, demand: Callable[..., None], *lives: Life) -> None:
         """Make demands that count, like their faults, only if `due` turns out to be true."""
@@ -96,6 +107,9 @@ class _Debt(Listener):
         return self._case._replace(progress=Progress(window.hits, needed, window.length))
 
     def update(self) -> None:
+        self.web.afterwards[self.review] = None
+
+    def review(self) -> None:
         debts, claim = self._debts, self._case.claim
         if debts.open.get(key := (claim, self.due, self.truth)) is self:
             del debts.open[key]
@@ -123,73 +137,6 @@ class _Debt(Listener):
     def _cancel(self) -> None:
         self.due = False
         self.listen()
-
-
-class Queue:
-    """A tracker for the commonest claim: a window with fixed bounds, whose body does not wait.
-
-    Its debts are met, and fail, in the order in which they arose, so only the oldest is looked at.
-    """
-
-    def __init__(
-        self,
-        debts: Debts,
-        claim: Claim,
-        bounds: tuple[int, float],
-        body: Callable[..., bool],
-        *key: Life,
-    ) -> None:
-        assert isinstance(claim.node, Window)
-        self._debts, self._frame, self._claim = debts, debts.frame, claim
-        self._body, self._key = body, key
-        self._needed, self._length = bounds
-        self._span = self._length - claim.node.reach.inclusive
-        self.hits = 0
-        self.debts: deque[tuple[int, int, Lives]] = deque()
-        """Each with the total of hits before it, and its step."""
-
-    @property
-    def is_idle(self) -> bool:
-        return not self.debts
-
-    def owe(self, lives: Lives) -> None:
-        hits, now, debts = self.hits, self._frame.now, self.debts
-        if debts and debts[-1][0] == hits and (debts[-1][1] == now or self._span == math.inf):
-            return
-        debts.append((hits, now, lives))
-
-    def take(self) -> None:
-        if self._body(*self._key):
-            self.hit()
-        else:
-            self.miss()
-
-    def hit(self) -> None:
-        debts = self.debts
-        self.hits += 1
-        met = self.hits - self._needed
-        while debts and debts[0][0] <= met:
-            debts.popleft()
-
-    def miss(self) -> None:
-        debts, spare = self.debts, self._span - self._frame.now + self.hits - self._needed
-        while debts and debts[0][1] + spare < debts[0][0]:
-            self._fail()
-
-    def close(self) -> None:
-        while self.debts:
-            self._fail()
-
-    def cases(self) -> Iterator[Case]:
-        return map(self._case, self.debts)
-
-    def _case(self, debt: tuple[int, int, Lives]) -> Case:
-        before, step, lives = debt
-        progress = Progress(self.hits - before, self._needed, self._length)
-        return Case(self._claim, lives, step, progress)
-
-    def _fail(self) -> None:
-        self._debts.found.append(self._debts.explain(self._case(self.debts.popleft())))
 
 
 class Standing:

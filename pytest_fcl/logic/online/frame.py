@@ -110,7 +110,7 @@ class Frame:
         try:
             _require(isinstance(step, dict) and step.keys() <= STEP_KEYS)
             values, names = step.get("values", NOBODY), step.get("names", NOBODY)
-            final = "final" in step and plain(step["final"])
+            final: Any = "final" in step and plain(step["final"])
             _require(isinstance(values, dict) and isinstance(names, dict) and type(final) is bool)
             living, sets = self._components(step.get("components", NOBODY))
             listed = step.get("ensembles", NOBODY)

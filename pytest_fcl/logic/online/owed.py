@@ -9,13 +9,11 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.formula import Connective, Node, Window
 from pytest_fcl.logic.online.analysis import asks_once, remembers
 from pytest_fcl.logic.online.compiler import Compiler
-from pytest_fcl.logic.online.debts import Case, Progress
+from pytest_fcl.logic.online.debts import Case, Cast, Progress, key_of
 from pytest_fcl.logic.online.expressions import Use
 from pytest_fcl.logic.online.frame import Life, UnassignedError
 from pytest_fcl.logic.online.obligation import Obligation
 from pytest_fcl.logic.online.plan import Always, Both, Claim, Each, If, Plan
-
-Cast = dict[str, Life]
 
 
 def between_steps(case: Case, now: int) -> Obligation:
@@ -131,4 +129,4 @@ class Outlook:
         return None
 
     def _read(self, node: Node, cast: Cast, use: Use = "value") -> Any:
-        return self._compiler.function(node, use)(*(cast[one] for one in sorted(node.free)))
+        return self._compiler.function(node, use)(*key_of(cast, node.free))

@@ -21,10 +21,13 @@ _DROPPED = TraceError("The monitor read a value that it had dropped.")
 class Web:
     """All the pending values of one monitor."""
 
-    __slots__ = ("derived", "kept", "loose", "stale")
+    __slots__ = ("afterwards", "derived", "kept", "loose", "stale")
 
     def __init__(self) -> None:
-        self.stale: dict[Listener, None] = {}
+        self.stale: dict[Any, None] = {}
+        """The listeners whose inputs have changed."""
+        self.afterwards: dict[Callable[[], None], None] = {}
+        """To be called once the news has spread."""
         self.derived: dict[tuple[Any, ...], Derived] = {}
         self.loose: list[Pending] = []
         """Those that may have no listener."""
@@ -37,6 +40,10 @@ class Web:
             stale, self.stale = self.stale, {}
             for listener in stale:
                 listener.update()
+        while self.afterwards:
+            calls, self.afterwards = self.afterwards, {}
+            for call in calls:
+                call()
         kept = {one: None for one in map(current, self.kept) if isinstance(one, Pending)}
         for one in self.loose:
             if not one.listeners and one not in kept:

@@ -60,11 +60,11 @@ Plan = Claim | If | Each | Always | Both
 def unfold(claim: Claim) -> Plan:
     node, wanted = claim.node, claim.wanted
     match node:
-        case core.Not() if not node.is_plain or waits(node):
+        case core.Not() if not node.is_plain:
             return unfold(replace(claim, node=node.body, wanted=not wanted))
         case core.Connective(operator="implies") if wanted:
             return _guarded(claim, (node.left, True), node.right)
-        case core.Connective() if not node.is_plain or waits(node):
+        case core.Connective() if not node.is_plain:
             return _sides(claim, node)
         case core.Quantifier(is_implicit=False) if node.universal == wanted:
             return _members(claim, node)

@@ -1,22 +1,28 @@
 """Compiles the plans of some constraints into the one function that takes a step."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from pytest_fcl.logic.formula import Window
 from pytest_fcl.logic.online import rules
-from pytest_fcl.logic.online.analysis import fixed_length, fixed_times, waits
+from pytest_fcl.logic.online.analysis import waits
 from pytest_fcl.logic.online.compiler import Compiler
-from pytest_fcl.logic.online.debts import Case, Debts, Queue, Standing
+from pytest_fcl.logic.online.debts import Case, Debts, Standing
 from pytest_fcl.logic.online.frame import Lives
 from pytest_fcl.logic.online.plan import Always, Both, Claim, Condition, Each, If, Plan
+from pytest_fcl.logic.online.queues import Queue, Terms
 from pytest_fcl.logic.online.source import indented
 from pytest_fcl.logic.online.trackers import Site
 from pytest_fcl.logic.violation import Violation
 
 _STEP = """\
-if frame.quiet and type(step) is dict and len(step) == 1 and type(t := step.get("values")) is dict:
+try:
+    is_quick = frame.quiet and type(t := step["values"]) is dict and len(step) == 1
+except (LookupError, TypeError):
+    is_quick = False
+if is_quick:
     frame.values = t
     frame.now += 1
 else:
@@ -71,14 +77,16 @@ class Program:
         So a tracker that leaves out the present step takes it before anything can ask, innermost
         first. The others, and the memories, take it after everything has asked, outermost first.
         """
-        name, early, late = self._module.name, [], []
+        name = self._module.name
+        early: list[list[str]] = []
+        late: list[list[str]] = []
         for keeper in self._keepers:
-            lines = [f"{name(keeper)}.advance()"]
+            advance = f"{name(keeper)}.advance()"
             if isinstance(keeper, Site):
-                lines = self._inlined.get(keeper) or [f"if {name(keeper.trackers)}: {lines[0]}"]
-            (early if isinstance(keeper, Site) and not keeper.reach.inclusive else late).append(
-                lines
-            )
+                lines = self._inlined.get(keeper) or [f"if {name(keeper.trackers)}: {advance}"]
+                (late if keeper.reach.inclusive else early).append(lines)
+            else:
+                late.append([advance])
         work = [*chain(*early), *demands, *chain(*reversed(late))]
         if len(self._keepers) > len(self._inlined) or self._compiler.memoizes:
             web = name(self._operators.web)
@@ -148,30 +156,26 @@ class Program:
         if not (claim.is_tentative or waits(node)):
             failure = call(self._debts.fail, name, *lives)
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
-        if isinstance(node, Window) and (bounds := _queue_bounds(claim, node)):
-            return [f"{self._queue(claim, node, bounds)}.owe(({''.join(f'{v}, ' for v in lives)}))"]
+        if isinstance(node, Window) and (terms := Terms(claim, node)).can_queue:
+            return [self._enqueue(terms, node, lives)]
         return [call(self._debts.owe, name, due, self._compiler.code(node, "truth"), *lives)]
 
-    def _queue(self, claim: Claim, node: Window, bounds: tuple[int, float]) -> str:
+    def _enqueue(self, terms: Terms, node: Window, lives: list[str]) -> str:
         name, body = self._module.name, self._compiler.function(node.body, "truth")
-        site = self._operators.site(node.reach, Queue, self._debts, claim, bounds, body)
-        self._operators.keepers[claim] = site
+        site = self._operators.site(node.reach, Queue, self._debts, terms, body)
+        self._operators.keepers[terms] = site
         self._queues.append(site)
         if node.body.free:
-            return f"{name(site)}.at({', '.join(self._compiler.free(node.body))})"
-        # With no components there is only ever one tracker, so the step can call it directly.
-        queue = site.at()
+            key = ", ".join(self._compiler.free(node.body))
+            return f"{name(site)}.at({key}).owe({', '.join(lives)})"
+        # With no components there is only ever one tracker, so its work is written into the step.
+        queue, entries = name(site.at()), name(site.at().entries)
+        hit = f"{entries}.clear()" if terms.needed == 1 else f"{queue}.hit()"
         self._inlined[site] = [
-            f"if {name(queue.debts)}{'' if node.reach.final else ' and not frame.final'}:",
-            f"    if {self._compiler.code(node.body, 'truth')}: {name(queue)}.hit()",
-            f"    else: {name(queue)}.miss()",
+            f"if {entries}{'' if node.reach.final else ' and not frame.final'}:",
+            f"    if {self._compiler.code(node.body, 'truth')}: {hit}",
+            f"    elif frame.now > {queue}.safe: {queue}.miss()",
         ]
-        return name(queue)
-
-
-def _queue_bounds(claim: Claim, node: Window) -> tuple[int, float] | None:
-    times, length = fixed_times(node), fixed_length(node)
-    if not claim.wanted or claim.is_tentative or node.reach.past or waits(node.body):
-        return None
-    is_fair = times is not None and length is not None and 0 < times <= min(length, 2**62)
-    return (int(times), length) if is_fair and times and length else None
+        if lives or terms.length == math.inf:  # then two debts can be equal
+            return f"{queue}.owe({', '.join(lives)})"
+        return f"{entries}.append(({queue}.hits, frame.now, ()))"

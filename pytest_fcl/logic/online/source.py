@@ -37,7 +37,10 @@ class Module:
         source = "\n".join([f"def compiled({', '.join(parameters)}):", *indented(lines)])
         made: dict[str, Callable[..., Any]] = {}
         exec(_compiled(source), self._namespace, made)
-        return made["compiled"]
+        function = made["compiled"]
+        # Python tunes code to the globals that it runs with, so each monitor needs its own copy.
+        function.__code__ = function.__code__.replace()
+        return function
 
 
 @lru_cache(maxsize=1024)

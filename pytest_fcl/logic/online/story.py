@@ -1,9 +1,8 @@
 """Tells a violation from what a monitor still has: its counts, and the present step."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
+from typing import Any
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic import formula as core
@@ -11,7 +10,7 @@ from pytest_fcl.logic import wording
 from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.online.analysis import asks_once, remembers
 from pytest_fcl.logic.online.compiler import Compiler
-from pytest_fcl.logic.online.debts import Case, Progress
+from pytest_fcl.logic.online.debts import Case, Progress, key_of
 from pytest_fcl.logic.online.past import History
 from pytest_fcl.logic.quoting import MOST_VALUES, is_placement, terms_to_quote, unsaid
 from pytest_fcl.logic.values import spell
@@ -25,7 +24,7 @@ def explain(compiler: Compiler, case: Case) -> Violation:
     story.tell(claim.node, claim.wanted)
     return Violation(
         constraint=claim.constraint,
-        component=str(case.lives[-1].id) if case.lives else None,
+        component=None if story.subject is None else str(story.subject),
         steps=story.steps,
         needed=claim.node.text if claim.wanted else f"not ({claim.node.text})",
         seen=tuple(story.sentences),
@@ -39,6 +38,7 @@ class _Story:
         self._strangers = set(case.claim.scope)
         self._can_recall = not compiler.waits(case.claim.node)
         """The memories have not yet taken the present step in."""
+        self.subject = case.lives[-1].id if case.lives else None
         self.steps = (case.step, case.step)
         self.sentences: list[str] = []
         self.values: dict[str, str] = {}
@@ -48,12 +48,15 @@ class _Story:
         match node:
             case core.Not():
                 self.tell(node.body, not wanted)
-            case core.Window(reach=core.Reach(past=True)) if progress := self._recall(node):
+            case core.Window(reach=core.Reach(past=True)) if progress := self._recall(node, wanted):
                 births = [life.born for life in self._case.key(node.body.free)]
                 first = max(1, self._case.step - progress.length, *births)
-                self._tally(node, wanted, progress, self._span(node, first, self._case.step - 1))
+                last = self._case.step - (not node.reach.inclusive)
+                self._tally(node, wanted, progress, self._span(node, first, last))
             case core.Window() | core.Until() if not node.reach.past:
                 self._tell_ahead(node, wanted)
+            case core.Quantifier(is_implicit=True) if wanted and self._can_recall:
+                self._tell_strays(node)
             case _:
                 self.state(node, not wanted, self._case.step)
 
@@ -62,6 +65,17 @@ class _Story:
         values = self._terms(node) if step == self._frame.now else {}
         self.values |= values
         self.sentences += wording.quotation(f"{lead}:", unsaid(values, node, holds)) or [f"{lead}."]
+
+    def _tell_strays(self, node: core.Quantifier) -> None:
+        """Those that keep a set from being a subset."""
+        self.state(node, False, self._case.step)
+        belongs, cast, ids = self._compiler.function(node.body, "truth"), self._case.cast, []
+        for life in self._value(node.domain):
+            with suppress(TraceError):
+                if not belongs(*key_of(cast | {node.variable: life}, node.body.free)):
+                    ids.append(life.id)
+        self.sentences.append(wording.because_of(ids, node.domain.text))
+        self.subject = ids[0] if self.subject is None else self.subject
 
     def _tell_ahead(self, node: core.Window | core.Until, wanted: bool) -> None:
         frame, progress = self._frame, self._case.progress
@@ -109,19 +123,22 @@ class _Story:
 
     def _tally(self, node: core.Window, wanted: bool, progress: Progress, window: str) -> None:
         body, sought = (node.body.children[0], False) if node.word == "never" else (node.body, True)
-        is_nan = progress.needed is None or math.isnan(progress.length)
-        needed = math.nan if is_nan else progress.needed or 0
+        needed = math.nan if math.isnan(progress.length) else progress.needed or 0
         clause = self._clause(body, sought)
         self.values[node.body.text] = f"true in {wording.count_of(progress.hits, 'step')}"
         self.sentences.append(wording.tally(clause, progress.hits, window, needed, wanted))
 
-    def _recall(self, node: core.Window) -> Progress | None:
+    def _recall(self, node: core.Window, wanted: bool) -> Progress | None:
         history = self._compiler.operators.keepers.get(node)
-        if not (self._can_recall and isinstance(history, History)):
+        if not (self._can_recall and wanted):
+            return None
+        if asks_once(node):
+            return Progress(0, 1, math.inf)
+        if not isinstance(history, History):
             return None
         needed, length = self._compiler.bounds(node)(*self._case.key(node.free))
         hits = history.hits(length, *self._case.key(node.body.free))
-        return Progress(hits, needed, length) if needed and hits < needed else None
+        return None if math.isnan(length) else Progress(hits, needed, length)
 
     def _span(self, node: core.Window | core.Until, first: float, last: int) -> str:
         if first > last:
@@ -145,7 +162,7 @@ class _Story:
     def _who(self, variables: frozenset[str]) -> str:
         """Each component in full the first time, and by its id from then on."""
         words = {}
-        for name, life in zip(self._case.claim.scope, self._case.lives, strict=True):
+        for name, life in self._case.cast.items():
             if name in variables:
                 home = self._frame.schema.components.get(life.home)
                 full = wording.component(home.noun if home else "", life.id, {}, life.born)
@@ -153,8 +170,7 @@ class _Story:
         self._strangers -= variables
         return wording.cast(words)
 
-    def _value(self, node: Node) -> object:
-        """None if the present step cannot give it."""
+    def _value(self, node: Node) -> Any:
         if self._compiler.waits(node) or (not self._can_recall and remembers(node)):
             raise TraceError("It is not at hand.")
         return self._compiler.function(node)(*self._case.key(node.free))

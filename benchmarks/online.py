@@ -1,0 +1,125 @@
+"""`Monitor`, beside sentil's OnlineMonitor. sentil computes a margin; only its sign is compared."""
+
+import json
+import random
+import tempfile
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import sentil
+
+from benchmarks.measure import ROOT, Row, command, seconds
+from pytest_fcl import Monitor
+
+STEPS = 1_000_000
+SERVED = "forall r in Requests: r.urgent and r not in Served implies within(1, 3) r in Served"
+
+
+def responses(window: int, triggers: float, silences: int) -> list[dict[str, bool]]:
+    """Responses just dense enough, but for some stretches without any."""
+    rng = random.Random(window)
+    rows = [
+        {"p": rng.random() < triggers, "q": step % window == 0 or rng.random() < 1 / window}
+        for step in range(STEPS)
+    ]
+    for start in rng.sample(range(STEPS - 3 * window), silences):
+        rows[start]["p"] = True
+        for row in rows[start : start + window + 1]:
+            row["q"] = False
+    return rows
+
+
+def beside_sentil(window: int, triggers: float) -> Row:
+    def ours() -> Monitor:
+        return Monitor(f"p implies within(1, {window}) q")
+
+    def theirs() -> Any:
+        return sentil.OnlineMonitor(f"(p>0.5) implies (eventually[1,{window}](q>0.5))")
+
+    def inputs(silences: int) -> tuple[list[Any], list[Any]]:
+        rows = responses(window, triggers, silences)
+        return [{"values": r} for r in rows], [{k: float(v) for k, v in r.items()} for r in rows]
+
+    steps, samples = inputs(silences=20)
+    monitor, peer = ours(), theirs()
+    failing = [index for index, step in enumerate(steps) if monitor.step(step)]
+    margins = (peer.update(index, sample) for index, sample in enumerate(samples))
+    assert failing, "the comparison must see violations"
+    assert failing == [i for i, one in enumerate(margins) if one.resolved and not one.satisfied]
+    steps, samples = inputs(silences=0)
+
+    def feed_ours() -> None:
+        monitor = ours()
+        for _, step in enumerate(steps):
+            monitor.step(step)
+
+    def feed_theirs() -> None:
+        monitor = theirs()
+        for index, sample in enumerate(samples):
+            monitor.update(index, sample)
+
+    own, other = seconds(feed_ours), seconds(feed_theirs)
+    return Row(
+        f"`Monitor`, `p implies within(1, {window}) q`, p in {triggers:.0%} of steps",
+        f"{STEPS / own / 1e6:.1f} M steps/s; sentil {STEPS / other / 1e6:.1f}",
+        other / own,
+        "× sentil",
+        at_least=1,
+    )
+
+
+def traffic(first: int, last: int) -> Iterator[dict[str, Any]]:
+    """In each step one request arrives and one leaves."""
+    for now in range(first, last):
+        requests = [{"id": id, "urgent": id % 2 == 0} for id in range(now, now + 4)]
+        yield {"components": {"Requests": requests}, "ensembles": {"Served": [now, now + 1]}}
+
+
+def memory() -> Row:
+    monitor, peaks = Monitor(SERVED), []
+    monitor.step(next(traffic(0, 1)))
+    tracemalloc.start()
+    for first, last in ((1, STEPS // 100), (STEPS // 100, STEPS)):
+        tracemalloc.reset_peak()
+        assert not any(map(monitor.step, traffic(first, last)))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+    tracemalloc.stop()
+    return Row(
+        "`Monitor`, peak memory over 1M steps with a birth and a death in each",
+        f"{peaks[1] / 1e3:.0f} kB",
+        peaks[1] / peaks[0],
+        "× the first 10,000 steps",
+        at_most=1.5,
+    )
+
+
+def whole_spec(spec: str, am: str) -> Row:
+    """The time for a step of saved runs, without making the monitor."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = f"--am={ROOT / am}", f"--spec={spec}", "--fcl-runs=10", "--fcl-save-traces=."
+        command(Path(folder), "pytest", *options, repeats=1)
+        texts = [path.read_text("utf-8") for path in Path(folder).glob("*.jsonl")]
+    runs = [list(map(json.loads, text.splitlines())) for text in texts]
+    monitors = [Monitor.from_spec(spec) for _ in runs]
+    for monitor, (schema, *_) in zip(monitors, runs, strict=True):
+        monitor.step(schema)
+
+    def feed() -> None:
+        for monitor, (_, *steps) in zip(monitors, runs, strict=True):
+            for step in steps:
+                monitor.step(step)
+            assert monitor.finish().holds
+
+    each = seconds(feed, repeats=1) / sum(len(run) - 1 for run in runs)
+    return Row(f"`Monitor`, all of {spec}", f"{each * 1e6:.0f} µs a step", 1e-3 / each, "k steps/s")
+
+
+def rows() -> Iterator[Row]:
+    for window in (10, 1000):
+        for triggers in (0.1, 0.5):
+            yield beside_sentil(window, triggers)
+    yield memory()
+    yield whole_spec("dragon.fcdsl", "examples/dragon/valid.py")
+    yield whole_spec("farm.fcdsl", "examples/farm/valid.py")
