@@ -1,5 +1,6 @@
 """Runs the items. The first one of an initial state has the runs made for all of them."""
 
+import bdb
 from collections.abc import Generator
 
 import pytest
@@ -47,6 +48,8 @@ class Runner:
     def _verify(self, plan: Plan) -> StateVerdicts | Error:
         try:
             sample, whole = self._tallying.tallies(plan)
+        except (bdb.BdbQuit, pytest.exit.Exception):
+            pytest.exit("The debugger was left.")
         except Exception as exception:
             return error_of(exception)
         if whole.error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_fcl.errors import FclError, SimulatorError
+from pytest_fcl.errors import FclError, SimulatorError, TraceError
 from pytest_fcl.logic.trace_file import write_trace
 from pytest_fcl.run.adaptation_loop import AdaptationLoop
 from pytest_fcl.run.record import Run
@@ -35,7 +35,7 @@ class Sweep:
         rows = 0
         try:
             for seed in seeds:
-                run = self.loop.run(seed, draw_parameters(state, seed))
+                run = self._run(state, seed)
                 tally.count(run)
                 self._save(state, run)
                 batch.append(run)
@@ -50,6 +50,12 @@ class Sweep:
         except FclError as error:
             tally.error = error
         return tally
+
+    def _run(self, state: InitialState, seed: int) -> Run:
+        try:
+            return self.loop.run(seed, draw_parameters(state, seed))
+        except TraceError as error:  # from the monitor, which knows no seed
+            raise TraceError(f"Seed {seed}: {error}") from None
 
     def _verify(self, batch: list[Run], tally: Tally) -> None:
         verifier = Verifier(self.spec, batch, tally, self.illustrate)

@@ -91,3 +91,8 @@ def test_a_fault_of_ours_is_named_as_ours(verify):
     assert (run.status, run.slugs("passed"), run.slugs("failed")) == (3, set(), set())
     assert [error.kind for error in run.report.errors] == ["internal"]
     assert "Internal error: This is a fault of pytest-fcl: TypeError" in run.output
+
+
+def test_leaving_the_debugger_interrupts(verify):
+    run = verify(lamps.am(before="breakpoint()"), "--fcl-in-process", **lamps.project())
+    assert (run.status, run.report.valid, run.report.errors) == (2, False, [])
