@@ -24,7 +24,7 @@ class Installation:
         # ignored, so the editable install stays out.
         [packages] = self.home.glob("lib/python*/site-packages")
         (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-        main = "import pytest\nraise SystemExit(pytest.console_main())"
+        main = "import pytest\nraise SystemExit(pytest.main())"
         self.add_program("pytest", main)
 
     def add_program(self, name, source):
