@@ -1,22 +1,22 @@
 """The assignments behind a violation, and the lines of the AM that made them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array
+from pytest_fcl.logic.arrays import Array, stretches
 from pytest_fcl.logic.demands import Demand
 from pytest_fcl.logic.formula import Ensemble, Removed
 from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.violation import Stay
+from pytest_fcl.logic.violation import Stay, Steps, name_steps
 from pytest_fcl.logic.wording import some_of
 
 Blame = Callable[[Any, int], int | None]
 """From a component's id and a step's number to the line that assigned it."""
 
-_MOST_STAYS = 6
+_MOST_STAYS = 8
 _MOST_ROWS = 5000
 
 
@@ -56,60 +56,68 @@ def stays_behind(demand: Demand, scene: Scene, blame: Blame | None) -> list[Stay
     in_use = any(trace.ensembles.get(name, trace.nobody).contains(present).any() for name in named)
     if in_use or not scene.is_window:
         first = last = example
-    return _stays_of_all(trace, first, last, named, blame)
+    subject = None if scene.subject is None else str(trace.id_of(scene.subject))
+    return _stays_of_all(trace, first, last, named, subject, blame)
 
 
-class _Assigned(NamedTuple):
-    step: int
-    id: Any
+class _Place(NamedTuple):
     ensemble: str
-    group: str
+    instance: str | None
     line: int | None
 
+    def stay(self, trace: Trace, who: str, steps: Steps, times: int | None = None) -> Stay:
+        own = trace.schema.ensembles[self.ensemble]
+        is_shared = sum(one.group == own.group for one in trace.schema.ensembles.values()) > 1
+        ensemble = self.ensemble if is_shared else None
+        return Stay(who, own.group_of(self.instance), steps, self.line, times, ensemble)
 
-def _assignments(trace: Trace, rows: Array, blame: Blame | None) -> Iterator[_Assigned]:
+
+def _assignments(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, list[int]]:
+    """These rows, rising, by where they were assigned."""
+    found = defaultdict(list)
     for name, roster in trace.ensembles.items():
-        for row, instance in zip(*roster.places(rows), strict=True):
-            step, id = trace.number_of(trace.table.steps[row]), trace.id_of(row)
-            group = trace.schema.ensembles[name].group_of(roster.names and roster.names[instance])
-            yield _Assigned(step, id, name, group, blame(id, step) if blame else None)
+        for row, instance in zip(*roster.places(np.sort(rows)), strict=True):
+            line = blame and blame(trace.id_of(row), trace.number_of(trace.table.steps[row]))
+            found[_Place(name, roster.names[instance] if roster.names else None, line)].append(row)
+    return found
 
 
 def _stays_of(
     trace: Trace, who: str, row: int, first: int, last: int, blame: Blame | None
 ) -> list[Stay]:
-    """Where one component was in those of these steps in which it lived."""
+    """Where one component was, in those of these steps in which it lived."""
     table, life = trace.table, trace.table.lives[row]
     first = max(first, table.births[life])
     steps = np.arange(first, min(last, table.deaths[life], first + _MOST_ROWS) + 1)
-    stays: list[Stay] = []
-    latest: dict[tuple[str, str, int | None], int] = {}
-    for one in sorted(
-        _assignments(trace, steps + (row - table.steps[row]), blame), key=lambda a: a.step
-    ):
-        key = one.ensemble, one.group, one.line
-        if key in latest and (stay := stays[latest[key]]).steps[1] == one.step - 1:
-            stays[latest[key]] = Stay(who, one.group, (stay.steps[0], one.step), one.line)
-        elif len(stays) < _MOST_STAYS:
-            latest[key] = len(stays)
-            stays.append(Stay(who, one.group, (one.step, one.step), one.line))
-    return stays
+    stays = [
+        place.stay(trace, who, (trace.number_of(start), trace.number_of(end)))
+        for place, rows in _assignments(trace, steps + (row - table.steps[row]), blame).items()
+        for start, end in stretches(table.steps[rows])
+    ]
+    return sorted(stays, key=lambda stay: stay.steps)[:_MOST_STAYS]
 
 
 def _stays_of_all(
-    trace: Trace, first: int, last: int, named: set[str], blame: Blame | None
+    trace: Trace, first: int, last: int, named: set[str], subject: str | None, blame: Blame | None
 ) -> list[Stay]:
-    """Where everyone was, by group and line. The `named` ensembles come first, then the fullest."""
+    """Where everyone was. The subject's instance and the `named` ensembles come first."""
     crowd = max(1, len(trace.living(first, first)), len(trace.living(last, last)))
-    rows = trace.living(first, min(last, first + _MOST_ROWS // crowd))
-    alike: dict[tuple[str, str, int | None], list[_Assigned]] = defaultdict(list)
-    for one in _assignments(trace, rows, blame):
-        alike[one.ensemble, one.group, one.line].append(one)
-    ranked = sorted(alike.values(), key=lambda some: (some[0].ensemble not in named, -len(some)))
+    run_end = int(trace.last_steps[trace.runs_of(first)])
+    last = max(first, min(last, run_end, first + _MOST_ROWS // crowd))
+    steps = trace.number_of(first), trace.number_of(last)
+    found = _assignments(trace, trace.living(first, last), blame)
+
+    def rank(place: _Place) -> tuple[bool, bool, int]:
+        is_own = subject is not None and place.instance == subject
+        return not is_own, place.ensemble not in named, -len(found[place])
+
     stays = []
-    for some in ranked[:_MOST_STAYS]:
-        ids, steps = list(dict.fromkeys(one.id for one in some)), [one.step for one in some]
-        who = f"{some_of(ids)} {'was' if len(ids) == 1 else 'were'}"
-        who = who if first == last else "Over these steps, components were"
-        stays.append(Stay(who, some[0].group, (min(steps), max(steps)), some[0].line))
+    for place in sorted(found, key=rank)[:_MOST_STAYS]:
+        if first == last:
+            ids = [trace.id_of(row) for row in found[place]]
+            who = f"{some_of(ids)} {'was' if len(ids) == 1 else 'were'}"
+            stays.append(place.stay(trace, who, steps))
+        else:
+            who = f"In {name_steps(steps)}, components were{' mostly' * (len(found) > _MOST_STAYS)}"
+            stays.append(place.stay(trace, who, steps, len(found[place])))
     return stays

@@ -60,8 +60,8 @@ class Evidence(Evaluator):
 
     def _makeup(self, node: Node, point: Points) -> str:
         """The members that make up a size or an aggregate."""
-        if isinstance(node, core.Size):
-            rows = self.members(node.domain, point)[1]
+        if isinstance(node, core.Size) and not isinstance(node.domain, core.Population):
+            rows = np.sort(self.members(node.domain, point)[1])
             parts = [str(self.trace.id_of(row)) for row in rows[:_MOST_MEMBERS]]
         elif isinstance(node, core.Aggregate):
             members = self.bindings(node, point)[1]

@@ -7,7 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, distinct, distinct_tuples, offsets_of, ranges, true_places
+from pytest_fcl.logic.arrays import (
+    Array,
+    distinct,
+    distinct_tuples,
+    offsets_of,
+    ranges,
+    true_places,
+)
 from pytest_fcl.logic.counting import Ends, Ramp, covered
 from pytest_fcl.logic.formula import Reach
 from pytest_fcl.logic.trace import Trace

@@ -28,6 +28,10 @@ class Stay(Struct, frozen=True):
     steps: Steps
     line: int | None = None
     """The line of the AM that made them, if an AM ran."""
+    times: int | None = None
+    """How many they were, if they are counted over many components and steps."""
+    ensemble: str | None = None
+    """Given if the group's name is another ensemble's too."""
 
 
 class Violation(Struct, frozen=True, kw_only=True):
@@ -49,8 +53,11 @@ class Violation(Struct, frozen=True, kw_only=True):
 
     def describe(self, am_name: str = "AM") -> str:
         def tell(stay: Stay) -> str:
-            place = f" ({am_name}:{stay.line})" if stay.line else ""
-            return f'"{stay.group}" in {name_steps(stay.steps)}{place}'
+            notes = [stay.ensemble, stay.line and f"{am_name}:{stay.line}"]
+            note = f" ({', '.join(map(str, filter(None, notes)))})" if any(notes) else ""
+            often = "once" if stay.times == 1 else f"{stay.times} times"
+            when = often if stay.times else f"in {name_steps(stay.steps)}"
+            return f'"{stay.group}" {when}{note}'
 
         assigned = [
             f"{who} assigned to {join_words([tell(stay) for stay in stays])}."
