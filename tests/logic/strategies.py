@@ -1,8 +1,16 @@
-"""Random formulas, as the tuples of `naive`, and random traces with births and deaths."""
+"""Fixed cases, and random formulas (the tuples of `naive`) and traces with births and deaths."""
 
+import json
+from pathlib import Path
+
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from tests.logic.naive import FUTURE_WORDS, PAST_WORDS
+
+# Model-labelled.
+CASES = list(map(json.loads, Path(__file__).with_name("semantics.jsonl").read_bytes().splitlines()))
+SEEDED = settings(derandomize=True, deadline=None, database=None)
 
 WORDS = sorted(FUTURE_WORDS | PAST_WORDS)
 ORDERINGS = ["==", "!=", "<", "<=", ">", ">="]

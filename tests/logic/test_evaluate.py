@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,11 +8,7 @@ from pytest_fcl.logic import evaluate
 from pytest_fcl.logic.judge import judge
 from pytest_fcl.logic.resolve import read_formula
 from tests.logic.naive import Naive
-from tests.logic.strategies import formulas, text, traces
-
-# Model-labelled.
-CASES = list(map(json.loads, Path(__file__).with_name("semantics.jsonl").read_bytes().splitlines()))
-SEEDED = settings(derandomize=True, deadline=None, database=None)
+from tests.logic.strategies import CASES, SEEDED, formulas, text, traces
 
 
 def signals(**columns):

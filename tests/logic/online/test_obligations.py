@@ -1,0 +1,38 @@
+from pytest_fcl import Monitor
+
+
+def owed(monitor):
+    return [
+        (one.component, one.needed, one.times, one.deadline, one.steps_left, one.last_chance)
+        for one in monitor.obligations
+    ]
+
+
+def test_a_window_counts_down():
+    monitor, seen = Monitor("p implies within(2, 4) q"), []
+    assert monitor.obligations == []
+    for p, q in ((True, True), (False, True), (False, False), (False, False), (False, True)):
+        assert monitor.step({"values": {"p": p, "q": q}}) == []
+        seen.append(owed(monitor))
+    assert seen == [
+        [(None, "q", 2, 5, 4, False)],
+        [(None, "q", 1, 5, 3, False)],
+        [(None, "q", 1, 5, 2, False)],
+        [(None, "q", 1, 5, 1, True)],
+        [],
+    ]
+
+
+def test_each_component_owes_its_own_and_equal_ones_merge():
+    formula = "forall r in Open: eventually r in Served"
+    monitor, requests = Monitor(formula), {"Requests": [{"id": "a"}, {"id": "b"}]}
+    for opened in (["b"], ["a", "b"], ["a", "b"]):
+        monitor.step({"components": requests, "ensembles": {"Open": opened, "Served": []}})
+    assert [(one.constraint, one.component, one.since) for one in monitor.obligations] == [
+        (formula, "b", 1),
+        (formula, "a", 2),
+    ]
+    monitor.step({"components": requests, "ensembles": {"Served": ["b"]}})
+    assert owed(monitor) == [("a", "r in Served", 1, None, None, False)]
+    assert [one.component for one in monitor.finish().violations] == ["a"]
+    assert monitor.obligations == []

@@ -1,0 +1,109 @@
+"""The monitor's verdicts are those of `check`, and come as soon as they are certain."""
+
+import pytest
+from hypothesis import given, settings
+
+from pytest_fcl import Monitor, Trace, check
+from tests.logic.strategies import CASES, SEEDED, formulas, random_step, randoms, text, traces
+
+
+def signals(**columns):
+    """From strings of 0 and 1."""
+    rows = zip(*columns.values(), strict=True)
+    return [{"values": dict(zip(columns, map("1".__eq__, row), strict=True))} for row in rows]
+
+
+def failing_steps(formula, steps):
+    monitor = Monitor(formula)
+    found = [number for number, step in enumerate(steps, 1) for _ in monitor.step(step)]
+    return found + ["finish" for _ in monitor.finish().violations]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_semantics(case):
+    monitor = Monitor(case["formula"])
+    violations = [one for step in case["steps"] for one in monitor.step(step)]
+    result = monitor.finish()
+    violations += result.violations
+    assert result.holds == case["holds"] == (not violations)
+    for violation in violations:
+        first, last = violation.steps
+        assert 1 <= first <= last <= len(case["steps"])
+        assert "step" in str(violation)
+
+
+@settings(SEEDED, max_examples=600)
+@given(formulas, traces)
+def test_it_ends_with_the_verdict_of_check(formula, steps):
+    monitor = Monitor(text(formula))
+    early = [one for step in steps for one in monitor.step(step)]
+    result = monitor.finish()
+    assert result.holds == check(text(formula), Trace.from_steps(steps)).holds
+    assert result.holds == (not early and not result.violations)
+
+
+@settings(SEEDED, max_examples=400)
+@given(formulas, traces, randoms)
+def test_no_continuation_undoes_an_early_violation(formula, steps, random):
+    monitor = Monitor(text(formula))
+    seen = next((steps[:n] for n, step in enumerate(steps, 1) if monitor.step(step)), None)
+    if seen is None or seen[-1].get("final"):
+        return
+    for length in (0, 0, 1, 2, 3, 8):
+        run = list(seen)
+        for final in [False] * length + [True] * random.randint(0, 1):
+            alive = [one["id"] for one in run[-1]["components"]["Units"]]
+            run.append(random_step(random, alive, final))
+        assert not check(text(formula), Trace.from_steps(run)).holds
+
+
+@pytest.mark.parametrize(
+    ("formula", "p", "q", "expected"),
+    [
+        ("always p", "11011", "00000", [3]),
+        ("never q", "00000", "01000", [2]),
+        ("within(MAX, MAX) p", "11011", "00000", [3]),
+        ("eventually q", "00000", "00000", ["finish"]),
+        ("within(1, 3) q", "00000", "00001", [3]),
+        ("within(3, 4) q", "00000", "00111", [2]),
+        ("p implies within(2, 3) q", "10000", "00010", [3]),
+        ("p implies within(1, 3) q", "00010", "00000", ["finish"]),
+        ("p implies not within(2, 4) q", "10000", "01100", [3]),
+        ("p implies next q", "01000", "00000", [3]),
+        ("p until q", "11011", "00001", [3]),
+        ("p implies once q", "01000", "00100", [2]),
+        ("p implies within(1, -2) q", "00010", "10000", [4]),
+        ("p implies within(1, 2) within(1, 2) q", "100000", "000000", [5]),
+        ("p implies eventually q and always not p", "00100", "00000", [3, "finish"]),
+        ("p and MAX >= 2 implies q", "10000", "00000", [3]),
+        ("p and MAX >= 2 implies q", "00010", "00000", []),
+        ("within(0.8 * MAX, MAX) p", "00000", "00000", ["finish"]),
+    ],
+)
+def test_a_violation_comes_in_the_step_that_settles_it(formula, p, q, expected):
+    assert failing_steps(formula, signals(p=p, q=q)) == expected
+
+
+def test_a_debt_fails_when_its_component_is_gone():
+    steps = [
+        {"components": {"Requests": [{"id": id} for id in ids]}, "ensembles": {"Served": served}}
+        for ids, served in (("ab", []), ("ab", ["b"]), ("b", []), ("b", []))
+    ]
+    monitor = Monitor("forall r in Requests: eventually r in Served")
+    found = [monitor.step(step) for step in steps]
+    assert [[one.component for one in step] for step in found] == [[], [], ["a"], []]
+    assert "a was removed after step 2" in str(found[2][0])
+    result = monitor.finish()
+    assert (result.holds, list(result.violations)) == (False, [])
+
+
+def test_it_tells_the_story_that_check_tells():
+    formula, steps = "p implies within(1, 2) q", signals(p="0100", q="1000")
+    monitor = Monitor(formula)
+    [online] = [one for step in steps for one in monitor.step(step)]
+    [offline] = check(formula, Trace.from_steps(steps)).violations
+    assert (online.steps, online.needed, online.seen) == (
+        offline.steps,
+        offline.needed,
+        offline.seen,
+    )
