@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
+from pytest_fcl.logic.values import spell
 from pytest_fcl.report.messages import figure
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.attempt import Attempt, Change
@@ -105,10 +106,13 @@ def _tell(number: int, finding: Finding, source: list[str], detail: _Detail) -> 
 
 
 def _setting(example: Example) -> str:
-    values = ", ".join(f"{name}={value!r}" for name, value in example.parameters.items())
+    state = f'From the initial state "{_clip(example.state, 80)}"'
+    if example.code == "share":  # its story names the run
+        return f"{state}:"
+    values = ", ".join(f"{name}={spell(value)}" for name, value in example.parameters.items())
     parameters = f" ({_clip(values, 200)})" if values else ""
     seed = "" if example.seed is None else f", seed {example.seed}"
-    return f'From the initial state "{_clip(example.state, 80)}"{parameters}{seed}:'
+    return f"{state}{parameters}{seed}:"
 
 
 def _changes(title: str, changes: list[Change], full: bool) -> str:

@@ -36,7 +36,8 @@ class Chain:
 
 def _needs_no_link(left: Value, right: Value, rest: Value) -> bool:
     ends = left is False or not (right is False or isinstance(right, Pending))
-    return ends or not isinstance(rest, Pending) or (left is True and right is False)
+    adds_nothing = left is True and (right is False or right is rest)
+    return ends or adds_nothing or not isinstance(rest, Pending)
 
 
 class Link(Pending):

@@ -65,6 +65,7 @@ def growth(formula):
         "p implies historically not off and (p since q)",
         "p implies within(3, -20) q or within(0.5 * BEG, -BEG) q",
         "p implies once eventually off",
+        "p since eventually off",
         "forall u in Units: eventually u in Blue",
         "forall u in Red: eventually (u in Blue or removed(u))",
         "forall u in Red: within(1, 3) u.hp > prev(u.hp)",
