@@ -4,7 +4,16 @@ BIN := .venv/bin
 .PHONY: test lint demo bench
 
 test: .venv/installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -rfEs
+
+demo: .venv/installed
+	$(BIN)/pytest -q --am=examples/dragon/valid.py --spec=dragon.fcdsl
+	$(BIN)/pytest -q --am=examples/farm/valid.py --spec=farm.fcdsl
+	$(BIN)/pytest -q --am=examples/autoscaling/valid.py --spec=examples/autoscaling/autoscaling.fcdsl
+	@printf '\nThe next AM has a fault, so it must fail.\n'
+	$(BIN)/pytest -q --am=examples/dragon/faulty.py --spec=dragon.fcdsl; test $$? -eq 1
+	@printf '\nThe loop mends it. The reply is a recording; the verification is real.\n'
+	$(BIN)/pytest-vibe --am examples/dragon/faulty.py --replay examples/recording --out vibe-runs/demo.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -24,7 +24,10 @@ MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 def browser():
     """The system's Chromium, or else the one from `playwright install chromium`."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        program = shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)
+        if not program:
+            pytest.skip("No browser: install chromium, or run `playwright install chromium`.")
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
