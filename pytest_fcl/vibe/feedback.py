@@ -17,6 +17,7 @@ from pytest_fcl.vibe.verdict import Example, Finding
 
 _NOT_ACCEPTED = "The adaptation manager is not accepted yet."
 _UNCHECKED = "Other requirements cannot be checked until every run gets to its end."
+_MET = "Every other requirement is met, and must stay so."
 _ASK_AGAIN = "Find the cause, then send the whole corrected file in one ```python code block."
 _ASK_FOR_BETTER = "Improve it, and send the whole new file in one ```python code block."
 
@@ -62,8 +63,8 @@ def write_feedback(attempt: Attempt, source: str, form: FeedbackForm) -> str:
     if not findings:
         sound = "It loads, runs without errors, and assigns each component to one valid group."
         return _join(opening, sound, missing, _ASK_FOR_BETTER)
-    unchecked = full and attempt.verdict.undecided
-    closing = _join(missing, _UNCHECKED if unchecked else "", _ASK_AGAIN)
+    others = _UNCHECKED if attempt.verdict.undecided else _MET * bool(attempt.verdict.passed)
+    closing = _join(missing, others if full else "", _ASK_AGAIN)
     room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 50
     told = _fit(findings, source.split("\n"), room)
     rest = f"And {len(findings) - len(told)} more." if len(told) < len(findings) else ""

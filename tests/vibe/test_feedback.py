@@ -59,6 +59,16 @@ def test_local_paths_and_escape_codes_are_taken_out():
     assert "(__init__.py) at a/b/c \\x1b[2J" in feedback
 
 
+def test_the_rest_is_called_met_only_if_it_all_passed():
+    def says_so(form="full", **verdict):
+        return "is met" in write_feedback(attempt(finding("a", generic=True), **verdict), "", form)
+
+    assert says_so(passed=["b"])
+    assert not says_so("generic", passed=["b"])
+    assert not says_so(passed=["b"], undecided=["c"])
+    assert not says_so()
+
+
 def test_an_undecided_constraint_is_neither_fixed_nor_forgotten():
     first = attempt(finding("a"), passed=["b", "loads"])
     crash = attempt(finding("loads"))
