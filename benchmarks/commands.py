@@ -61,9 +61,8 @@ def idle_milliseconds() -> float:
 
 
 def rows() -> Iterator[Row]:
-    e = unit_e()
-
     def in_e(work: str, cpu: float, at_most: float) -> Row:
+        e = unit_e()  # anew, for a shared machine's speed drifts
         return Row(work, f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E", at_most=at_most)
 
     yield in_e("Dragon Hunt, 100 games", verify(VALID, repeats=5).cpu, 5)

@@ -31,14 +31,15 @@ class Row:
         return f"| {self.work} | {self.measured} | {ratio} | {target}{' (missed)' * missed} |"
 
 
-def seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    """The least CPU time of a few calls."""
-    times = []
+def race(*works: Callable[[], object], repeats: int = 7) -> list[float]:
+    """The least CPU time of each. They take turns, so that a slow spell hits them all."""
+    times: list[list[float]] = [[] for _ in works]
     for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        for work, own in zip(works, times, strict=True):
+            start = time.process_time()
+            work()
+            own.append(time.process_time() - start)
+    return list(map(min, times))
 
 
 @dataclass(frozen=True, order=True)
@@ -57,25 +58,18 @@ def command(
     unwanted = ("PYTHONDONTWRITEBYTECODE", "PYTEST_", "OPENAI_")
     env = {name: text for name, text in os.environ.items() if not name.startswith(unwanted)}
     env |= {} if autoload else {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    line = [sys.executable, "-S", ROOT / "benchmarks/launcher.py", BIN / words[0], *words[1:]]
     costs = []
     for _ in range(repeats):
-        with tempfile.TemporaryFile() as output:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [BIN / words[0], *words[1:]], cwd=folder, env=env, stdout=output, stderr=output
-            )
-            _, ending, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(ending)
-            wall = time.perf_counter() - start
-            if process.returncode != status:
-                output.seek(0)
-                sys.exit(f"{words} ended with {process.returncode}:\n{output.read().decode()}")
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        costs.append(Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / unit))
+        done = subprocess.run(line, cwd=folder, env=env, capture_output=True, text=True)
+        ending, *cost = map(float, done.stdout.split())
+        if ending != status:
+            sys.exit(f"{words} ended with {ending:g}:\n{done.stderr}")
+        costs.append(Cost(*cost))
     return min(costs)
 
 
 def unit_e() -> float:
     """E: the CPU time of pytest with no plugins in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
-        return command(Path(folder), "pytest", status=5, repeats=9, autoload=False).cpu
+        return command(Path(folder), "pytest", status=5, repeats=5, autoload=False).cpu

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sentil
 
-from benchmarks.measure import Row, seconds
+from benchmarks.measure import Row, race
 from pytest_fcl import Trace, check
 
 STEPS = 1_000_000
@@ -64,7 +64,7 @@ def beside_sentil(window: int) -> Iterator[Row]:
         }
         assert {side() for sides in races.values() for side in sides} == {holds}
     for source, sides in races.items():
-        own, peer = (seconds(side, 15 if source == "arrays" else 5) for side in sides)
+        own, peer = race(*sides, repeats=15)
         work = f"`check`, 1M steps from {source}, window {window:,}"
         measured = f"{own * 1e3:.3g} ms; sentil {peer * 1e3:.3g} ms"
         yield Row(work, measured, peer / own, "× sentil", at_least=20 if source == "arrays" else 1)
@@ -89,11 +89,11 @@ def rows() -> Iterator[Row]:
     for window in (10, 10_000):
         yield from beside_sentil(window)
     arrays = signals(10, holds=True)
-    simplest = seconds(partial(ours, RESPONSE.format(10), Trace.from_columns, arrays), 15)
+    plain = partial(ours, RESPONSE.format(10), Trace.from_columns, arrays)
     for work, formula, operators in OPERATORS:
-        own = seconds(partial(ours, formula, Trace.from_columns, arrays), 15)
+        own, simplest = race(partial(ours, formula, Trace.from_columns, arrays), plain, repeats=15)
         ratio, unit = own / operators / simplest, "× the simplest, per operator"
         yield Row(f"{work}, 1M steps", f"{own * 1e3:.3g} ms", ratio, unit, at_most=3)
-    own = seconds(partial(ours, QUANTIFIED, Trace.from_steps, churning_steps(1000, 1000)))
+    [own] = race(partial(ours, QUANTIFIED, Trace.from_steps, churning_steps(1000, 1000)))
     work = "Quantified response, 1,000 components × 1,000 steps, from dicts"
     yield Row(work, f"{own * 1e3:.3g} ms", 1 / own, "M component-steps/s", at_least=3)

@@ -10,7 +10,7 @@ from typing import Any
 
 import sentil
 
-from benchmarks.measure import ROOT, Row, command, seconds
+from benchmarks.measure import ROOT, Row, command, race
 from pytest_fcl import Monitor
 
 STEPS = 1_000_000
@@ -60,7 +60,7 @@ def beside_sentil(window: int, triggers: float) -> Row:
         for index, sample in enumerate(samples):
             monitor.update(index, sample)
 
-    own, other = seconds(feed_ours), seconds(feed_theirs)
+    own, other = race(feed_ours, feed_theirs)
     return Row(
         f"`Monitor`, `p implies within(1, {window}) q`, p in {triggers:.0%} of steps",
         f"{STEPS / own / 1e6:.1f} M steps/s; sentil {STEPS / other / 1e6:.1f}",
@@ -112,7 +112,7 @@ def whole_spec(spec: str, am: str) -> Row:
                 monitor.step(step)
             assert monitor.finish().holds
 
-    each = seconds(feed, repeats=1) / sum(len(run) - 1 for run in runs)
+    each = race(feed, repeats=1)[0] / sum(len(run) - 1 for run in runs)
     return Row(f"`Monitor`, all of {spec}", f"{each * 1e6:.0f} µs a step", 1e-3 / each, "k steps/s")
 
 

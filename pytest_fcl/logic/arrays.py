@@ -35,6 +35,14 @@ def ranges(starts: Array, sizes: Array) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(sizes)), sizes), items
 
 
+def stable_order(keys: Array) -> Array:
+    """A stable `argsort` of keys from 0 up, 16 bits at a time: NumPy sorts those in linear time."""
+    order = np.argsort(keys.astype(np.uint16), kind="stable")
+    for shift in range(16, int(keys.max(initial=0)).bit_length(), 16):
+        order = order[np.argsort((keys[order] >> shift).astype(np.uint16), kind="stable")]
+    return order
+
+
 def distinct(keys: Array) -> tuple[Array, Array]:
     """One index for each distinct key, by rising key, and each key's place among those."""
     if not len(keys):

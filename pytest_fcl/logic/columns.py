@@ -2,10 +2,11 @@
 
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from pytest_fcl.logic.schema import Fields, Kind
 from pytest_fcl.logic.values import KINDS, plain
 
 Places = Array | slice
+T = TypeVar("T")
 
 _DEEPEST_PATH = 32
 _RECORD: dict[str, object] = {}
@@ -32,9 +34,19 @@ def _narrow(places: Places, chosen: list[int]) -> Array:
     return np.array(chosen) + places.start if isinstance(places, slice) else places[chosen]
 
 
+def _varieties(function: Callable[[Any], T], values: list[Any]) -> set[T]:
+    """The distinct results. Mostly there is one, and counting it is twice as fast as hashing."""
+    results = list(map(function, values))
+    return {results[0]} if results and results.count(results[0]) == len(results) else set(results)
+
+
+def types_of(values: list[Any]) -> set[type]:
+    return _varieties(type, values)
+
+
 def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
     """The values under each key, if all the records have the same keys, and at least one."""
-    if records and 0 < sum(map(len, records)) == len(records) * len(records[0].keys()):
+    if records and records[0].keys() and len(_varieties(len, records)) == 1:
         with suppress(KeyError):
             return {key: list(map(itemgetter(key), records)) for key in records[0] if key != skip}
     return None
@@ -67,10 +79,10 @@ class Columns:
             self.add_values(f"{prefix}{key}", values, _narrow(places, holders[key]))
 
     def add_values(self, path: str, values: list[Any], places: Places) -> None:
-        types = set(map(type, values))
+        types = types_of(values)
         if not types <= {*KINDS, dict, type(None)}:
             values = list(map(plain, values))
-            types = set(map(type, values))
+            types = types_of(values)
         if any(issubclass(one, dict) for one in types):
             self._records.add(path)
             if len(types) > 1:
@@ -122,7 +134,7 @@ def assemble(pieces: list[tuple[Places, Array]], size: int) -> Column:
 
 def _as_array(values: list[Any], types: set[type]) -> Array:
     if types == {bool}:
-        return np.frombuffer(bytes(values), bool)
+        return np.frombuffer(bytearray(values), bool)
     if types == {str}:
         # A log repeats a few strings millions of times.
         return np.fromiter(map(sys.intern, values), object, len(values))

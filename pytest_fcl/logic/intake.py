@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain, count, islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.columns import Columns, transposed
+from pytest_fcl.logic.arrays import Array, joined, stable_order
+from pytest_fcl.logic.columns import Columns, transposed, types_of
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.step_format import LISTS, STEP_KEYS, is_id, problem_with
 from pytest_fcl.logic.table import Roster, Table
@@ -51,6 +51,7 @@ class Intake:
         self.sets: dict[str, Listing] = defaultdict(Listing)
         self.ensembles: dict[str, Listing] = defaultdict(Listing)
         self._codes = _numbering()
+        self._has_plain_ids = True
 
     def refusal(self, step: int, problem: str) -> TraceError:
         return TraceError(f"{self.locate(int(step))}: {problem}")
@@ -84,8 +85,10 @@ class Intake:
             self._add_components(self.sets[name], lists)
         for name, lists in _transpose(parts.get("ensembles", []), ()).items():
             self._add_members(name, lists)
-        newest = zip(range(len(self._codes) - known), reversed(self._codes), strict=False)
-        _require(all(is_id(one) for _, one in newest))
+        newest = list(islice(reversed(self._codes), len(self._codes) - known))
+        if not types_of(newest) <= {str, int}:
+            _require(all(map(is_id, newest)))
+            self._has_plain_ids = False
 
     def _add_components(self, listing: Listing, lists: list[Any]) -> None:
         _require(_all_are(lists, LISTS))
@@ -124,7 +127,7 @@ class Intake:
 
     def table(self, run_starts: Array) -> tuple[Table, dict[str, Array]]:
         """The table, and for each set the rows of its members as they were listed."""
-        ids = list(map(plain, self._codes))
+        ids = list(self._codes if self._has_plain_ids else map(plain, self._codes))
         codes = joined([part for listing in self.sets.values() for part in listing.codes])
         steps = joined([part for listing in self.sets.values() for part in listing.steps])
         sizes = [listing.size for listing in self.sets.values()]
@@ -133,8 +136,9 @@ class Intake:
         times = (
             steps + np.searchsorted(run_starts, steps, "right") if len(run_starts) > 2 else steps
         )
+        by_step = np.argsort(steps, kind="stable")  # each set's are in order already
+        order = by_step[stable_order(codes[by_step])]
         keys = codes * (self.length + len(run_starts) + 1) + times
-        order = np.argsort(keys)
         gaps = np.diff(keys[order], prepend=-2)
         if not gaps.all():
             twin = min(order[gaps == 0], key=lambda index: steps[index])
@@ -166,7 +170,7 @@ class Intake:
         for name, listing in self.sets.items():
             components[name] = ComponentSet("", listing.attributes.fields, unseen=not listing.size)
             ids = table.ids[np.flatnonzero(np.bincount(joined(listing.codes)))]
-            named |= {one: name for one in ids if isinstance(one, str) and one.isidentifier()}
+            named.update((one, name) for one in ids if type(one) is str and one.isidentifier())
             for alias in self.names.fields:
                 if self.names.pieces(alias)[0][1][:1].tolist()[0] in ids.tolist():
                     named[alias] = name
@@ -182,7 +186,7 @@ def _require(well_formed: bool) -> None:
 
 
 def _all_are(things: list[Any], types: type | tuple[type, ...]) -> bool:
-    return all(issubclass(one, types) for one in set(map(type, things)))
+    return all(issubclass(one, types) for one in types_of(things))
 
 
 def _transpose(records: list[Any], default: object) -> dict[str, list[Any]]:

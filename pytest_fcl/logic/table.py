@@ -36,12 +36,21 @@ class Table:
     def _life_keys(self) -> Array:
         return np.asarray(self.codes[self._first_rows] * self._stride + self.births)
 
+    @cached_property
+    def _latest_lives(self) -> Array:
+        """By code."""
+        lives = np.zeros(len(self.ids), np.intp)
+        np.maximum.at(lives, self.codes[self._first_rows], np.arange(len(self._first_rows)))
+        return lives
+
     def find(self, codes: Array, steps: Array) -> Array:
         """The rows of these components in these steps, and -1 where one does not exist."""
         if not len(self):
             return np.full(len(steps), -1)
         keys = codes * self._stride + np.minimum(steps, self._stride - 1)
-        lives = np.searchsorted(self._life_keys, keys, "right") - 1
+        lives = self._latest_lives[codes]  # few ids have more than one
+        earlier = np.flatnonzero(self._life_keys[lives] > keys)
+        lives[earlier] = np.searchsorted(self._life_keys, keys[earlier], "right") - 1
         ages = keys - self._life_keys[lives]
         exists = (lives >= 0) & (ages <= (self.deaths - self.births)[lives])
         return np.where(exists, self._first_rows[lives] + ages, -1)
@@ -75,7 +84,7 @@ class Roster:
     def _by_step(self) -> tuple[Array, Array]:
         """The rows in the order of their keys, which are made of step and instance."""
         rows, instances = self._listed
-        if len(self._by_row) < len(rows):
+        if np.count_nonzero(self._mask) < len(rows):  # some repeat
             rows, instances = np.divmod(self._by_row, self._width)
         keys = self._table.steps[rows] * self._width + instances
         order = np.argsort(keys, kind="stable")
