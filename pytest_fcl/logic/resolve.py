@@ -2,6 +2,7 @@
 
 import math
 from collections import ChainMap
+from functools import lru_cache
 from typing import Any, Self
 
 from pytest_fcl.errors import Source, Span, SpecError
@@ -80,6 +81,7 @@ class Resolver:
         return Scope(self._definitions, position=math.inf)
 
 
+@lru_cache(maxsize=128)  # parsing is a third of the work on a short trace
 def parse_formula(text: str) -> tuple[Source, list[Any]]:
     """The trees of the definitions and of the formula. This needs no names."""
     source = Source("<formula>", text.removeprefix("\ufeff"))
