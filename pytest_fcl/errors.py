@@ -101,5 +101,9 @@ class TraceError(FclError):
         """Which run, from 0, in a trace of several."""
 
 
+class WorkerError(FclError):
+    """The AM's process was lost, through no fault of the AM."""
+
+
 class SimulatorError(FclError):
     """A simulator raised, or broke the protocol."""

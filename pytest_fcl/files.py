@@ -10,15 +10,20 @@ from pytest_fcl import limits
 from pytest_fcl.errors import FclError
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limits.TEXT_FILE_BYTES + 1)
-        if len(data) > limits.TEXT_FILE_BYTES:
-            raise FclError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES:,} bytes.")
-        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise FclError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limits.TEXT_FILE_BYTES:
+        raise FclError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES:,} bytes.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FclError(f"{path}:{line}: This is not UTF-8 text. Save the file as UTF-8.") from None

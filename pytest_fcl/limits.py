@@ -8,6 +8,8 @@ YAML_DEPTH = 32
 SPEC_MISTAKES = 1_000
 """Reading a spec file stops after this many."""
 STATE_RUNS = 100_000_000
+SEED = 2**64
+EXPERIMENT_REPEATS = 10_000
 
 FORMULA_DEPTH = 64
 FORMULA_PARTS = 20_000
@@ -28,6 +30,8 @@ FREE_DISK_BYTES = 20_000_000
 
 AM_CALL_SECONDS = 5.0
 """The default of `--fcl-timeout`."""
+TIMEOUT_SECONDS = 86_400
+"""The longest that any time limit can be set to."""
 AM_IMPORT_SECONDS = 60
 """For all the libraries that an AM imports. They do not count towards a call."""
 AM_MEMORY_BYTES = 1_000_000_000

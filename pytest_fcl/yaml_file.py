@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 import yaml
@@ -75,7 +75,13 @@ class _Reader:
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            raise self._refusal(node, f"{error}.") from None
+            words = [
+                word
+                for one in _choices(kind)
+                if get_origin(one) is Literal
+                for word in get_args(one)
+            ]
+            raise self._refusal(node, f"{error}.{did_you_mean(str(value), words)}") from None
 
     def _mapping(self, node: yaml.MappingNode, kind: Any) -> dict[str, Any]:
         fields, other = None, Any

@@ -8,14 +8,14 @@ from pytest_fcl.cli.arguments import Exit
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.run.base_class import base_class_source
-from pytest_fcl.spec.load import load_architecture, load_spec
+from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import choose_spec
 
 
 def run(options: Namespace) -> Exit:
     path = choose_spec(options.spec)
     architecture = (
-        load_architecture(path) if path.suffix == ".adsl" else load_spec(path).architecture
+        load_architecture(path) if is_architecture(path) else load_spec(path).architecture
     )
     assert architecture
     source = base_class_source(architecture, typed=True)

@@ -8,7 +8,7 @@ from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
 from pytest_fcl.run.simulator import Simulator
 from pytest_fcl.run.simulators import find_simulator
 from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
-from pytest_fcl.spec.load import draft_spec, load_architecture
+from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
 from pytest_fcl.spec.lookup import choose_spec, shown
 from pytest_fcl.spec.model import LikelyMistake, Spec
 from pytest_fcl.spec.reading import reading
@@ -17,7 +17,7 @@ from pytest_fcl.spec.reading import reading
 def run(options: Namespace) -> Exit:
     path = choose_spec(options.spec)
     try:
-        if path.suffix == ".adsl":
+        if is_architecture(path):
             found: list[Mistake] = [*architecture_warnings(load_architecture(path))]
         else:
             found = _lint_spec(path, options)

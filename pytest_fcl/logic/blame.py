@@ -11,7 +11,7 @@ from pytest_fcl.logic.demands import Demand
 from pytest_fcl.logic.formula import Ensemble, Removed
 from pytest_fcl.logic.trace import Trace
 from pytest_fcl.logic.violation import Stay, Steps, name_steps
-from pytest_fcl.logic.wording import some_of
+from pytest_fcl.logic.wording import label, some_of
 
 Blame = Callable[[Any, int], int | None]
 """From a component's id and a step's number to the line that assigned it."""
@@ -48,7 +48,7 @@ def stays_behind(demand: Demand, scene: Scene, blame: Blame | None) -> list[Stay
     for cast in (rows, [] if scene.subject is None else [scene.subject]):
         stays = []
         for row in cast:
-            who = "It was" if rows == [row] else f"{trace.id_of(row)} was"
+            who = "It was" if rows == [row] else f"{label(trace.id_of(row))} was"
             stays += _stays_of(trace, who, row, first, last, blame)
         if stays:
             return stays
@@ -114,7 +114,7 @@ def _stays_of_all(
     stays = []
     for place in sorted(found, key=rank)[:_MOST_STAYS]:
         if first == last:
-            ids = [trace.id_of(row) for row in found[place]]
+            ids = [label(trace.id_of(row)) for row in found[place]]
             who = f"{some_of(ids)} {'was' if len(ids) == 1 else 'were'}"
             stays.append(place.stay(trace, who, steps))
         else:

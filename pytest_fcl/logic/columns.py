@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.schema import Fields, Kind
+from pytest_fcl.logic.schema import ComponentSet, Fields, Kind
 from pytest_fcl.logic.values import KINDS, plain
 
 Places = Array | slice
@@ -112,6 +112,17 @@ class Columns:
             path: next(iter(kinds)) if len(kinds) == 1 and path not in self._records else "any"
             for path, kinds in self._kinds.items()
         }
+
+    def fits(self, declared: ComponentSet) -> bool:
+        """Whether the kinds are those declared, and the values of the latest batch."""
+        for path, kind in declared.attributes.items():
+            if kind != "any" and not self._kinds.get(path, set()) <= {kind}:
+                return False
+        for path, allowed in declared.values.items():
+            for _, values in self.pieces(path)[-2:]:  # by dotted path, and nested
+                if not set(values.tolist()) <= set(allowed):
+                    return False
+        return True
 
     def pieces(self, path: str) -> list[tuple[Places, Array]]:
         return self._pieces.get(path, [])

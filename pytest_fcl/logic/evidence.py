@@ -62,7 +62,7 @@ class Evidence(Evaluator):
         """The members that make up a size or an aggregate."""
         if isinstance(node, core.Size) and not isinstance(node.domain, core.Population):
             rows = np.sort(self.members(node.domain, point)[1])
-            parts = [str(self.trace.id_of(row)) for row in rows[:_MOST_MEMBERS]]
+            parts = [wording.label(self.trace.id_of(row)) for row in rows[:_MOST_MEMBERS]]
         elif isinstance(node, core.Aggregate):
             members = self.bindings(node, point)[1]
             rows, values = members.rows[node.variable], self.numbers(node.body, members)
@@ -70,7 +70,7 @@ class Evidence(Evaluator):
                 values if node.function in ("min", "mean") else -values, kind="stable"
             )
             parts = [
-                f"{self.trace.id_of(rows[i])}: {spell(values[i].item())}"
+                f"{wording.label(self.trace.id_of(rows[i]))}: {spell(values[i].item())}"
                 for i in order[:_MOST_MEMBERS]
             ]
             if not parts:

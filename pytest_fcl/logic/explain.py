@@ -99,7 +99,7 @@ class _Story:
     def _who(self, variables: frozenset[str]) -> str:
         """Each component in full the first time, and by its id from then on."""
         names = [name for name in self._cast if name in variables]
-        ids = {name: str(self._trace.id_of(self._cast[name])) for name in names}
+        ids = {name: wording.label(self._trace.id_of(self._cast[name])) for name in names}
         return wording.cast({name: self._introductions.pop(name, id) for name, id in ids.items()})
 
     def _clause(self, node: Node, holds: bool, point: Points) -> str:
@@ -213,7 +213,7 @@ class _Story:
         run = trace.runs_of(self._start)
         for name in sorted(node.reach.components):
             if trace.table.deaths[point.lives(name)[0]] == edge < trace.run_ends[run]:
-                who = str(trace.id_of(point.rows[name][0]))
+                who = wording.label(trace.id_of(point.rows[name][0]))
                 self.sentences.append(wording.cut_short(who, trace.number_of(edge)))
                 return
         if bounded or trace.number_of(point.steps[0]) > 1:

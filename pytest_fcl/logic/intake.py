@@ -1,7 +1,7 @@
 """Takes steps as dicts, a batch at a time, and keeps only their columns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from operator import itemgetter
@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.arrays import Array, joined, stable_order
+from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined, stable_order
 from pytest_fcl.logic.columns import Columns, transposed, types_of
+from pytest_fcl.logic.conformance import stray_instance, stray_member
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.step_format import LISTS, STEP_KEYS, is_id, problem_with
 from pytest_fcl.logic.table import Roster, Table
@@ -52,6 +53,8 @@ class Intake:
         self.ensembles: dict[str, Listing] = defaultdict(Listing)
         self._codes = _numbering()
         self._has_plain_ids = True
+        self._homes = NO_INDEXES
+        """For each row of the table, the place of its set in `sets`."""
 
     def refusal(self, step: int, problem: str) -> TraceError:
         return TraceError(f"{self.locate(int(step))}: {problem}")
@@ -83,6 +86,9 @@ class Intake:
         for name, lists in _transpose(parts.get("components", []), ()).items():
             _require(not self.schema or name in self.schema.components)
             self._add_components(self.sets[name], lists)
+            _require(
+                not self.schema or self.sets[name].attributes.fits(self.schema.components[name])
+            )
         for name, lists in _transpose(parts.get("ensembles", []), ()).items():
             self._add_members(name, lists)
         newest = list(islice(reversed(self._codes), len(self._codes) - known))
@@ -145,7 +151,8 @@ class Intake:
             raise self.refusal(
                 steps[twin], f"Two components have the id {spell(ids[codes[twin]])}."
             )
-        begins = (gaps != 1) | (np.diff(types[order], prepend=-1) != 0)
+        self._homes = types[order]
+        begins = (gaps != 1) | (np.diff(self._homes, prepend=-1) != 0)
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
         by_set = dict(zip(self.sets, np.split(rows, np.cumsum(sizes, dtype=int)), strict=False))
@@ -158,11 +165,25 @@ class Intake:
         if len(strays := np.flatnonzero(rows < 0)):
             step = {"ensembles": {name: [table.ids[codes[strays[0]]]]}}
             raise self.refusal(steps[strays[0]], str(problem_with(step)))
+        declared = self.schema.ensembles[name] if self.schema else EnsembleSchema(name)
+        if declared.members and len(strays := self._outside(rows, declared.members)):
+            member = table.ids[codes[strays[0]]]
+            raise self.refusal(steps[strays[0]], stray_member(name, member, declared.members))
         if list in listing.shapes or not listing.is_indexed:
             return Roster(table, self.length, rows, np.zeros_like(rows))
-        return Roster(
-            table, self.length, rows, joined(listing.instances), [*listing.instance_codes]
-        )
+        instances, keys = joined(listing.instances), [*listing.instance_codes]
+        if declared.per:
+            by_key = {str(one): code for code, one in enumerate(table.ids)}
+            hosts = np.array([by_key.get(key, -1) for key in keys], np.intp)[instances]
+            if len(strays := self._outside(table.find(hosts, steps), [declared.per])):
+                key = keys[instances[strays[0]]]
+                raise self.refusal(steps[strays[0]], stray_instance(name, key, declared.per))
+        return Roster(table, self.length, rows, instances, keys)
+
+    def _outside(self, rows: Array, sets: Collection[str]) -> Array:
+        """The places of those rows that are -1, or in none of these sets."""
+        is_named = np.array([name in sets for name in self.sets], bool)
+        return np.flatnonzero((rows < 0) | ~is_named[self._homes[rows]])
 
     def inferred_schema(self, table: Table, rosters: dict[str, Roster]) -> Schema:
         components = {}

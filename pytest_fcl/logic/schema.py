@@ -19,6 +19,8 @@ class ComponentSet(Struct, frozen=True, forbid_unknown_fields=True):
     attributes: Fields = {}
     unseen: bool = False
     """The trace that gave the names had no member, so any attribute may exist."""
+    values: dict[str, tuple[bool | int | float | str | None, ...]] = {}
+    """For some attributes, all that they can take."""
 
 
 class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_fcl.errors import did_you_mean
+from pytest_fcl.logic.conformance import misfits
 from pytest_fcl.logic.schema import Schema
 from pytest_fcl.logic.values import plain, spell
 
@@ -49,6 +50,8 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
             for member in group:
                 if not is_id(member) or member not in ids:
                     yield f"`{name}` lists {spell(member)}, but the step has no such component."
+    if schema:
+        yield from misfits(step, schema)
 
 
 def _component_problems(name: str, components: Any, ids: set[object]) -> Iterator[str]:

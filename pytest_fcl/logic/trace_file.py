@@ -2,6 +2,7 @@
 
 import json
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,17 @@ def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) 
     write_atomically(path, "\n".join(lines) + "\n")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON's readers keep the last of two equal keys without a word."""
+    if len(members := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"The key `{key}` is given twice in one object.")
+    return members
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
+
+
 class TraceFile:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -37,7 +49,7 @@ class TraceFile:
         batch, characters = [], 0
         for number, line in self._lines():
             try:
-                step = json.loads(line)
+                step = _decode(line)
                 first = not self._line_numbers and not self.schema
                 if first and (schema := read_schema_line(step)):
                     self.schema = schema

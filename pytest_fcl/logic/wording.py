@@ -13,6 +13,11 @@ def count_of(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def label(id: object) -> str:
+    """A bare number would read as a count."""
+    return f"#{id}" if isinstance(id, int) else str(id)
+
+
 def some_of(items: Sequence[object], total: int | None = None) -> str:
     """The first few, and how many are left out."""
     shown = [str(item) for item in items[:_MOST_LISTED]]
@@ -41,7 +46,7 @@ def component(noun: str, id: object, traits: Mapping[str, object], birth: int) -
     """`Villager v5 (role Warrior, from step 6)`."""
     notes = [f"{path} {value}" for path, value in traits.items()]
     notes += [f"from step {birth}"] * (birth > 1)
-    name = str(id) if str(id).casefold().startswith(noun.casefold()) else f"{noun} {id}"
+    name = label(id) if str(id).casefold().startswith(noun.casefold()) else f"{noun} {id}"
     return name + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -90,7 +95,7 @@ def no_goal(clause: str, window: str) -> str:
 
 
 def because_of(ids: Sequence[object], domain: str) -> str:
-    return f"That is because of {some_of(ids)}, in `{domain}`."
+    return f"That is because of {some_of([*map(label, ids)])}, in `{domain}`."
 
 
 def too_few_left(deadline: int) -> str:

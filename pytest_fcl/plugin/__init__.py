@@ -1,5 +1,8 @@
 """The pytest plugin. Every pytest run loads it, so it imports the rest only when it has work."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from pytest_fcl.plugin import options
@@ -19,8 +22,12 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    if options.is_asked_for(config) and config.getoption("htmlpath", None):
+    if options.is_asked_for(config) and (page := config.getoption("htmlpath", None)):
         config.option.self_contained_html = True
+        try:  # before pytest-html does, with a traceback
+            Path(os.path.expandvars(page)).expanduser().parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise pytest.UsageError(f"Cannot write {page}: {error.strerror}.") from None
 
 
 @pytest.hookimpl(tryfirst=True)

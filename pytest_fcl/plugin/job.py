@@ -19,7 +19,7 @@ from pytest_fcl.run.am_file import AmFile
 from pytest_fcl.run.controller import Settings
 from pytest_fcl.run.plan import Plan, Requirement, requirements
 from pytest_fcl.spec.load import load_spec
-from pytest_fcl.spec.lookup import choose_spec, find_spec, shown
+from pytest_fcl.spec.lookup import find_spec, only_spec, shown
 from pytest_fcl.spec.model import Spec
 from pytest_fcl.spec.slugs import slug_of
 
@@ -65,8 +65,10 @@ def read_job(config: pytest.Config, node_ids: list[str]) -> Job:
     known = [*map(job.node_id, job.plans), *job.nodes]
     for node_id in node_ids:
         file, colons, rest = node_id.partition("::")
-        if Path(file).name not in (path.name, job.node_name):
-            raise FclError(f"`{file}` is not the spec {path.name}. One run takes one spec.")
+        is_path = not colons or Path(file).name != file
+        is_another = is_path and Path(file).is_file() and not path.samefile(file)
+        if is_another or Path(file).name not in (path.name, job.node_name):
+            raise FclError(f"`{file}` is not the spec {shown(path)}. One run takes one spec.")
         if colons and f"{job.node_name}::{rest}" not in known:
             raise FclError(f"There is no item `{node_id}`.{did_you_mean(node_id, known)}")
     return job
@@ -78,13 +80,15 @@ def _spec_path(config: pytest.Config, node_ids: list[str]) -> Path:
         name = node_ids[0].partition("::")[0]
     if name is None and (configured := config.getini("fcl_spec")):
         return find_spec(configured, config.inipath.parent if config.inipath else None)
-    return choose_spec(name and Path(name).expanduser())
+    return only_spec() if name is None else find_spec(Path(name).expanduser())
 
 
 def _am_job(config: pytest.Config, path: Path) -> Job:
     option = config.option
     if not option.fcl_am and not option.collectonly:
         raise FclError("Name the AM with --am=FILE, or a recorded trace with --fcl-trace=FILE.")
+    if sum(word.partition("=")[0] == "--am" for word in config.invocation_params.args) > 1:
+        raise FclError("--am takes one AM. Run pytest once for each.")
     spec = load_spec(path)
     plans = plan_states(config, spec.states)
     if not option.fcl_am:

@@ -27,7 +27,7 @@ class Outputs:
             if path.is_file() or path.is_dir() or not path.exists():
                 write_atomically(path, as_json(unfinished_report()))
             self._json = path
-        if (page := self._checked("htmlpath")) and page.is_file():
+        if (page := self._checked("htmlpath")) and (page.is_file() or page.is_dir()):
             with writing(page):
                 page.write_bytes(b"")
         if page:

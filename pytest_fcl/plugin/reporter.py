@@ -13,7 +13,7 @@ from pytest_fcl.report.building import StateSummary, build_report
 from pytest_fcl.report.items import unrun_item
 from pytest_fcl.report.model import Am, Error, Item, Outcome, Report
 from pytest_fcl.report.terminal import summary_lines
-from pytest_fcl.spec.lookup import shown
+from pytest_fcl.spec.lookup import introduced
 
 
 class Reporter:
@@ -29,7 +29,7 @@ class Reporter:
     def pytest_report_header(self) -> list[str]:
         job = self._job
         subject = job.am.name if job.am else job.plans[0].name if job.recorded else "no AM"
-        lines = [printable(f"fcl: {subject} against {shown(job.spec.path)}")]
+        lines = [printable(f"fcl: {subject} against {introduced(job.spec.path)}")]
         if job.am:
             layers = ", ".join(self._confinement) or "none, the AM runs unconfined in this process"
             lines.append(f"fcl confinement: {layers}")
@@ -75,6 +75,8 @@ class Reporter:
                 session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
             elif any(item.outcome != "passed" for item in self._items.values()):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            elif not (self._items or session.exitstatus or session.config.option.collectonly):
+                session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def _build(self) -> Report:
         job = self._job

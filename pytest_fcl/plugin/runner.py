@@ -9,8 +9,8 @@ from pytest_fcl.plugin.delivery import Delivery
 from pytest_fcl.plugin.job import Job
 from pytest_fcl.plugin.nodes import ConstraintItem
 from pytest_fcl.plugin.tallying import Tallying
-from pytest_fcl.plugin.usage import error_of
 from pytest_fcl.report.building import summarise
+from pytest_fcl.report.errors import error_of
 from pytest_fcl.report.items import StateVerdicts, unrun_item
 from pytest_fcl.report.model import Error
 from pytest_fcl.run.plan import Plan
@@ -57,7 +57,8 @@ class Runner:
             return Error(kind=error.kind, message=f"{plan.name}: {error.message}")
         job = self._job
         am_name = job.am.name if job.am else "AM"
-        return StateVerdicts(plan, sample, whole, am_name, job.command, job.node_id(plan))
+        declared = job.spec.architecture.metrics if job.spec.architecture else {}
+        return StateVerdicts(plan, sample, whole, am_name, job.command, job.node_id(plan), declared)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(

@@ -8,8 +8,6 @@ from pytest_fcl.plugin.usage import whole_number
 from pytest_fcl.run.plan import Plan
 from pytest_fcl.spec.model import InitialState
 
-_LARGEST_SEED = 2**64
-
 
 def plan_states(config: pytest.Config, states: tuple[InitialState, ...]) -> list[Plan]:
     option = config.option
@@ -30,7 +28,7 @@ def plan_states(config: pytest.Config, states: tuple[InitialState, ...]) -> list
 
 
 def _seed(what: str, text: str) -> int:
-    return whole_number(what, text, 0, _LARGEST_SEED)
+    return whole_number(what, text, 0, limits.SEED)
 
 
 def _cases(flag: str, texts: list[str], states: tuple[InitialState, ...]) -> set[tuple[str, int]]:

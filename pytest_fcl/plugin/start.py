@@ -21,7 +21,7 @@ def start(config: pytest.Config) -> None:
         from pytest_fcl.plugin.reporter import Reporter
         from pytest_fcl.plugin.runner import Runner
         from pytest_fcl.plugin.tallying import Tallying
-        from pytest_fcl.plugin.usage import error_of
+        from pytest_fcl.report.errors import error_of
 
         outputs = None if hasattr(config, "workerinput") else Outputs(config)
         try:

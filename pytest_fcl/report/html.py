@@ -9,6 +9,7 @@ import jinja2
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.violation import name_steps
 from pytest_fcl.report.html_timeline import draw
+from pytest_fcl.report.messages import figure
 from pytest_fcl.report.model import Am, Item, Report
 
 
@@ -36,7 +37,7 @@ def render_section(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(draw=draw, steps=name_steps, figure=_figure)
+    environment.filters.update(draw=draw, steps=name_steps, figure=figure)
     entries = [
         _Entry(item, f"fcl-failure-{number}" if item.outcome in ("failed", "error") else None)
         for number, item in enumerate(report.items)
@@ -57,12 +58,6 @@ def render_section(report: Report) -> str:
 
 def _shown(value: object) -> object:
     return printable(value) if type(value) is str else value
-
-
-def _figure(value: float | None) -> str:
-    if value is None:
-        return "–"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _lines(am: Am, failures: list[_Entry]) -> list[_Line]:

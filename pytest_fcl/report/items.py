@@ -4,13 +4,14 @@ import math
 import operator
 import shlex
 import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from pytest_fcl.errors import printable
+from pytest_fcl.errors import did_you_mean, printable
 from pytest_fcl.logic.formula import one_line
 from pytest_fcl.report.messages import count, end_of, failure_message, figure, name_run, percent
 from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome, Rate
@@ -35,6 +36,7 @@ _STOPS = {
     "violation": "another violation stopped {runs} early",
 }
 _NO_SAMPLE = "Undecided: it speaks of a whole sample of runs, and single runs are none."
+_DESELECT = "Deselect it with -k to judge the rest alone."
 _VARIES = (
     "This run does not repeat: the AM acted differently when it was given the same seed again. "
     "It must not depend on the time, or on a random generator that it makes without a seed."
@@ -84,6 +86,7 @@ class StateVerdicts:
     command: tuple[str, ...]
     """What verifies this AM against this spec."""
     node_prefix: str
+    declared_metrics: Collection[str] = ()
 
     def item(self, requirement: Requirement) -> Item:
         item = unrun_item(self.plan, requirement, "passed", "")
@@ -109,7 +112,7 @@ class StateVerdicts:
         examples = self._counterexamples(findings)
         if not self.plan.sample:
             told = [f"It is violated here:\n{textwrap.indent(one.story, '  ')}" for one in examples]
-            return _skipped(item, " ".join([_NO_SAMPLE, *told]))
+            return _skipped(item, " ".join([_NO_SAMPLE, _DESELECT, *told]))
         planned, held = len(self.plan.sample), item.runs - item.failed_runs
         if not self.sample.stops and item.runs:
             item.rate = wilson(held, item.runs)
@@ -127,9 +130,14 @@ class StateVerdicts:
     def _target(self, item: Item, target: Target) -> Item:
         item.runs = self.sample.runs if self.plan.sample else self.whole.runs
         if not self.plan.sample:
-            return _skipped(item, _NO_SAMPLE)
+            return _skipped(item, f"{_NO_SAMPLE} {_DESELECT}")
         if self.sample.stops:
             return self._unless_stopped(item, self.sample)
+        if target.metric not in {*self.sample.metrics, *self.declared_metrics}:
+            problem = f"{item.place}: The simulator reported no metric `{target.metric}`."
+            hint = did_you_mean(target.metric, self.sample.metrics)
+            advice = "If only some runs have it, declare it in the ADSL."
+            return replace(item, outcome="error", message=printable(f"{problem}{hint} {advice}"))
         story = f"None of {count(item.runs, 'run')} has a value for {target.metric}"
         seed = None
         if measure := self.sample.metrics.get(target.metric):

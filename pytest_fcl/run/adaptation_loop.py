@@ -1,5 +1,6 @@
 """The adaptation loop: the simulator yields a state, the AM assigns, and the step is recorded."""
 
+import sys
 from hashlib import blake2b
 from typing import Any, Literal, Self
 
@@ -14,8 +15,6 @@ from pytest_fcl.run.simulation import SimulatorRun
 from pytest_fcl.run.simulator import Assignment, Simulator
 from pytest_fcl.run.watching import Watcher
 from pytest_fcl.spec.model import Spec
-
-__all__ = ["AdaptationLoop", "AmFile", "Settings"]
 
 
 class AdaptationLoop:
@@ -37,12 +36,21 @@ class AdaptationLoop:
 
     def run(self, seed: int, parameters: dict[str, Scalar]) -> Run:
         """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
+        was_seeded = "numpy.random" in sys.modules  # NumPy loads it on first use
+        run = self._run(seed, parameters, self._settings.measure_arcs)
+        if not was_seeded and "numpy.random" in sys.modules:
+            run = self._run(seed, parameters, self._settings.measure_arcs)
+        if self._settings.measure_arcs and any(fault.code == "timeout" for fault in run.faults):
+            run = self._run(seed, parameters, measure_arcs=False)  # measuring slows the AM
+        return run
+
+    def _run(self, seed: int, parameters: dict[str, Scalar], measure_arcs: bool) -> Run:
         host, log = self._controller.host, FaultLog()
         steps: list[dict[str, Any]] = []
         lines: list[dict[str, int]] = []
         simulation = SimulatorRun(self._simulator, self._controller.observer, seed, parameters)
         stopped: Stop | None = None
-        self._controller.load(seed, log)
+        self._controller.load(seed, log, measure_arcs)
         if not log.fatal:
             with simulation:
                 stopped = self._play(simulation, log, steps, lines)
@@ -84,9 +92,8 @@ class AdaptationLoop:
                 return "violation"
         return None
 
-    def diagnose(self, run: Run) -> Literal["am", "simulator"] | None:
-        """Who varies, if the run does not repeat on its own seed."""
-        again = self.run(run.seed, run.parameters)
+    def diagnose(self, run: Run, again: Run) -> Literal["am", "simulator"] | None:
+        """Who varies, if two runs on one seed differ."""
         if _course(again) == _course(run):
             return None
         if _state_differs_first(run, again) or not (self._replays(run) and self._replays(again)):

@@ -6,8 +6,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import Self
 
-from pytest_fcl import limits
-from pytest_fcl.errors import FclError
+from pytest_fcl.files import read_bytes
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,7 @@ class AmFile:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            with path.open("rb") as file:
-                data = file.read(limits.TEXT_FILE_BYTES + 1)
-        except OSError as error:
-            raise FclError(f"Cannot read {path}: {error.strerror}.") from None
-        if len(data) > limits.TEXT_FILE_BYTES:
-            raise FclError(f"{path} is larger than the limit of {limits.TEXT_FILE_BYTES:,} bytes.")
+        data = read_bytes(path)
         try:
             return cls(path.name, decode_source(data), path.resolve())
         except (SyntaxError, UnicodeError, LookupError) as error:

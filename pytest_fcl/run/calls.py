@@ -34,7 +34,13 @@ def call_maker(assignment: PeriodicAssignment) -> Callable[[Observation, int], C
         except TraceError as error:
             problem = f"The condition of `{assignment.method}` cannot be read: {error}"
             raise SimulatorError(problem) from None
-        return Call(assignment, ids, fixed or _groups(assignment, observation.step["components"]))
+        groups = fixed or _groups(assignment, observation.step["components"])
+        if ids and not groups:
+            raise SimulatorError(
+                f"`{assignment.method}` has components to assign, and no group in this step. "
+                "Give it an ensemble that needs no other component."
+            )
+        return Call(assignment, ids, groups)
 
     return make_call
 
@@ -54,6 +60,13 @@ def _groups(
                 )
             groups[name] = ensemble.name, instance
     return groups
+
+
+def refuse_unsendable_ids(observation: Observation) -> None:
+    """JSON cannot carry a lone surrogate, such as an undecodable file name has."""
+    for identity in map(str, observation.objects):
+        if identity.encode(errors="replace").decode() != identity:
+            raise SimulatorError(f"The id {identity!a} is not valid Unicode text.")
 
 
 def refuse_overlap(calls: list[Call]) -> None:

@@ -9,7 +9,7 @@ from pytest_fcl import limits
 from pytest_fcl.errors import printable
 from pytest_fcl.run.am_file import AmFile
 from pytest_fcl.run.briefing import make_briefing
-from pytest_fcl.run.calls import Call, call_maker, refuse_overlap
+from pytest_fcl.run.calls import Call, call_maker, refuse_overlap, refuse_unsendable_ids
 from pytest_fcl.run.failures import word_failure
 from pytest_fcl.run.generic import Accuser, Breach, check_call
 from pytest_fcl.run.host import Host, LocalHost
@@ -76,11 +76,11 @@ class Controller:
             else WorkerHost(briefing, settings.timeout, settings.measure_arcs)
         )
 
-    def load(self, seed: int, log: FaultLog) -> None:
+    def load(self, seed: int, log: FaultLog, measure_arcs: bool = False) -> None:
         if self._am.unreadable:
             reply = Reply(failure=Failure("encoding", self._am.unreadable))
         else:
-            reply = self.host.load(derive_seed("am", seed))
+            reply = self.host.load(derive_seed("am", seed), measure_arcs)
         self._note(reply, None, log)
 
     def decide(
@@ -96,6 +96,8 @@ class Controller:
         )
         if not reply.failure and len(reply.made) != len(calls):
             reply = Reply(failure=Failure("garbled"))
+        if reply.failure and reply.failure.code == "garbled":
+            refuse_unsendable_ids(observation)
         decision = Decision([], {})
         observation.step["ensembles"] = {}
         for call, made in zip(calls, reply.made, strict=False):

@@ -12,13 +12,6 @@ from pytest_fcl.run.observer import Observation
 from pytest_fcl.run.record import Fault, Id
 from pytest_fcl.spec.model import Architecture
 
-GENERIC_CONSTRAINTS = {
-    "loads": "The AM loads, and has the right class and base class.",
-    "runs-cleanly": "The AM raises nothing and answers in time.",
-    "known-groups": "The AM uses only the groups of each assignment.",
-    "assigns-once": "The AM assigns each given component exactly once, and nothing else.",
-}
-
 _LISTED_GROUPS = 12
 
 

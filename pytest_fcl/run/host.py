@@ -3,6 +3,7 @@
 import bdb
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Protocol
 
 from msgspec import convert
@@ -16,7 +17,7 @@ from pytest_fcl.run.worker.program import Program
 class Host(Protocol):
     confinement: list[str]
 
-    def load(self, seed: int) -> Reply:
+    def load(self, seed: int, measure_arcs: bool) -> Reply:
         """Start a run, with fresh module state."""
 
     def step(self, request: tuple[Any, ...]) -> Reply: ...
@@ -34,13 +35,14 @@ class LocalHost:
     """The AM prints to this process's output, and has no deadline, so a debugger can stop it."""
 
     def __init__(self, briefing: dict[str, Any], am: AmFile) -> None:
+        import_module("numpy.random")  # on first use would be after the seeding
         self.confinement: list[str] = []
         self._briefing = {**briefing, "file": str(am.path or am.name)}
         pytest = sys.modules.get("pytest")
         leaving = (pytest.exit.Exception, pytest.fail.Exception) if pytest else ()
         self._let_through = (KeyboardInterrupt, bdb.BdbQuit, *leaving)
 
-    def load(self, seed: int) -> Reply:
+    def load(self, seed: int, measure_arcs: bool) -> Reply:
         self._program = Program(self._briefing, bool, self._let_through)
         self._chance = save_shared()
 

@@ -13,7 +13,7 @@ from pytest_fcl.run.controller import Controller, FaultLog, Settings
 from pytest_fcl.run.record import Fault
 from pytest_fcl.run.simulator import Assignment, State
 from pytest_fcl.run.watching import Watcher
-from pytest_fcl.spec.load import load_architecture, load_spec
+from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.model import Architecture, Constraint
 
@@ -106,7 +106,7 @@ class Manager:
 
 
 def _read(path: Path) -> tuple[Architecture, tuple[Constraint, ...]]:
-    if path.suffix.lower() != ".adsl":
+    if not is_architecture(path):
         spec = load_spec(path)
         assert spec.architecture
         return spec.architecture, spec.constraints

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from pytest_fcl.run.generic import GENERIC_CONSTRAINTS
-from pytest_fcl.spec.model import Constraint, InitialState, Spec, Target
+from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Constraint, InitialState, Spec, Target
 
 
 @dataclass(frozen=True)

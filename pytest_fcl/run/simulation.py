@@ -12,7 +12,7 @@ from types import FrameType, TracebackType
 from typing import Any, Self
 
 from pytest_fcl import limits
-from pytest_fcl.errors import SimulatorError, printable
+from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.formula import Scalar
 from pytest_fcl.logic.values import spell
 from pytest_fcl.run.observer import Observation, Observer
@@ -154,6 +154,8 @@ class SimulatorRun:
 
 def describe_exception(error: BaseException) -> str:
     """What a simulator raised, with its own lines and none of ours."""
+    if isinstance(error, FclError):  # as from `read_yaml`, which names the file and the line
+        return f"stopped: {error}"
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -29,20 +29,21 @@ class Sweep:
     """Whether some runs are made twice, to see that they repeat."""
 
     def tally(self, state: InitialState, seeds: Iterable[int], repeated_seed: int) -> Tally:
-        """The `repeated_seed` is run twice even if it passes."""
+        """The `repeated_seed` is run twice even if it passes, and the worse of the two counts."""
         tally = Tally()
         batch: list[Run] = []
         rows = 0
         try:
             for seed in seeds:
                 run = self._run(state, seed)
+                if seed == repeated_seed and (variant := self._variant(run)):
+                    tally.am_varies = True
+                    run = max(run, variant, key=self._gravity)
                 tally.count(run)
                 self._save(state, run)
                 batch.append(run)
                 if tally.halted:
                     break
-                if seed == repeated_seed:
-                    tally.am_varies |= not self._repeats(run)
                 if (rows := rows + _rows(run)) > _BATCH_ROWS:
                     self._verify(batch, tally)
                     batch, rows = [], 0
@@ -66,18 +67,30 @@ class Sweep:
         repeats: dict[int, bool] = {}
         for run, example in examples:
             if run.seed not in repeats:
-                repeats[run.seed] = run.stopped in HALTING or self._repeats(run)
+                repeats[run.seed] = not self._variant(run)
             example.repeats = repeats[run.seed]
 
-    def _repeats(self, run: Run) -> bool:
-        varying = self.loop.diagnose(run) if self.runs_again else None
+    def _gravity(self, run: Run) -> tuple[int, int]:
+        """How many constraints it breaks: of those that every run must meet, and of all."""
+        tally = Tally()
+        Verifier(self.spec, [run], tally, None).verify()
+        broken = {slug for slug, findings in tally.findings.items() if findings.failed_runs}
+        shares = {one.slug for one in self.spec.constraints if one.share is not None}
+        return len(broken - shares), len(broken)
+
+    def _variant(self, run: Run) -> Run | None:
+        """The same seed's run again, if the AM then acts differently."""
+        if not self.runs_again or run.stopped in HALTING:
+            return None
+        again = self.loop.run(run.seed, run.parameters)
+        varying = self.loop.diagnose(run, again)
         if varying == "simulator":
             raise SimulatorError(
                 f"The simulator gave two different runs for seed {run.seed} and the same "
                 "assignments. It must draw only from the random generator that it is given, keep "
                 "nothing between runs, and depend on neither the time nor the order of a set."
             )
-        return varying is None
+        return again if varying else None
 
     def _save(self, state: InitialState, run: Run) -> None:
         if self.trace_folder and run.steps:

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from pytest_fcl import limits
-from pytest_fcl.errors import FclError
+from pytest_fcl.errors import FclError, WorkerError
 from pytest_fcl.run.channel import Channel, HangUpError, OversizeError
 from pytest_fcl.run.launch import launch, library_folders
 from pytest_fcl.run.messages import Failure, Reply
@@ -21,8 +21,6 @@ from pytest_fcl.run.output import Output
 from pytest_fcl.run.worker.wire import FORK, REAP, frame
 
 _GRACE_SECONDS = 5
-_LONGEST_TIMEOUT = 1_000_000
-"""Far longer ones overflow the system's timers."""
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
@@ -34,15 +32,15 @@ class WorkerHost:
                 "This system has no `fork`, so an AM cannot be confined here: use Linux, macOS or "
                 "WSL, or run an AM that you trust unconfined, with --fcl-in-process."
             )
-        timeout = min(timeout, _LONGEST_TIMEOUT)
+        timeout = min(timeout, limits.TIMEOUT_SECONDS)
         self._briefing = briefing
-        self._measures_arcs = measure_arcs
+        self._measures_arcs = False
         # The run times each call itself. This is for an AM that has stopped that clock.
         self._patience = timeout * max(1, len(briefing["methods"])) + _GRACE_SECONDS
         self._run: Channel | None = None
         with ExitStack() as resources:
             self._start(resources)
-            self.confinement = self._configure(timeout)
+            self.confinement = self._configure(timeout, measure_arcs)
             self._resources = resources.pop_all()
 
     def _start(self, resources: ExitStack) -> None:
@@ -58,10 +56,10 @@ class WorkerHost:
         resources.callback(self._stop)
         self._control.far.close()
 
-    def _configure(self, timeout: float) -> list[str]:
+    def _configure(self, timeout: float, measure_arcs: bool) -> list[str]:
         settings = {
             "timeout": timeout,
-            "measure_arcs": self._measures_arcs,
+            "measure_arcs": measure_arcs,
             "import_seconds": limits.AM_IMPORT_SECONDS,
             "memory": limits.AM_MEMORY_BYTES,
             "output": Output.FILE_BYTES,
@@ -77,13 +75,14 @@ class WorkerHost:
             "Landlock" if layers["landlock"] else "no Landlock on this system",
         ]
 
-    def load(self, seed: int) -> Reply:
+    def load(self, seed: int, measure_arcs: bool) -> Reply:
         self._end_run()
+        self._measures_arcs = measure_arcs
         self._output.take()  # Whatever is there came before this run.
         self._run = Channel(self._patience)
         with self._run.far, suppress(ConnectionError):
             socket.send_fds(self._control.near, [FORK], [self._run.far.fileno()])
-        return self._ask(seed)
+        return self._ask((seed, measure_arcs))
 
     def step(self, request: tuple[Any, ...]) -> Reply:
         self._output.make_room()
@@ -129,6 +128,8 @@ class WorkerHost:
         method = next((name for _, name in frames[::-1] if name in self._briefing["methods"]), None)
         if code := {-signal.SIGALRM: "timeout", -signal.SIGXFSZ: "output"}.get(status):
             return Failure(code, "", lines, method)
+        if status in (-signal.SIGKILL, -signal.SIGTERM):
+            raise WorkerError("The AM's process was killed from outside, as when memory is short.")
         if status >= 0:
             return Failure("exit", f"ended its process with status {status}")
         return Failure("crash", signal.strsignal(-status) or "", lines, method)
@@ -138,7 +139,7 @@ class WorkerHost:
             return msgspec.json.decode(self._control.exchange(request))
         except (HangUpError, TimeoutError):
             said = self.take_output().strip().rpartition("\n")[2]
-            raise FclError(
+            raise WorkerError(
                 "The AM's worker ended, or ran out of time or memory, outside the AM's own code: "
                 f"it was killed, or a library failed to load. {said}".strip()
             ) from None

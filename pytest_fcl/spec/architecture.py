@@ -1,6 +1,7 @@
 """From an `.adsl` file to its Architecture."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 from lark import Token
@@ -11,7 +12,7 @@ from pytest_fcl.logic.formula import Node
 from pytest_fcl.logic.resolve import Resolver
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.syntax import Syntax
-from pytest_fcl.spec.components import fields_of, read_component, read_ensemble
+from pytest_fcl.spec.components import fields_of, read_component, read_ensemble, values_of
 from pytest_fcl.spec.document import Document, file_name, parts, prose_in, subtrees
 from pytest_fcl.spec.interface import read_interface
 from pytest_fcl.spec.lookup import find_file
@@ -57,9 +58,11 @@ class _Reader:
         if not assignments:
             document.lacks("Nothing is assigned. Add `periodically assign ... into ensembles ...`.")
         strategy = document.single("strategy", "strategy")
+        description, description_path = self._description()
         return Architecture(
             path=document.path,
-            description=self._description(),
+            description=description,
+            description_path=description_path,
             simulator=self._simulator(),
             components=tuple(self._components.values()),
             ensembles=tuple(self._ensembles.values()),
@@ -163,15 +166,15 @@ class _Reader:
                 self._document.refuse(name, f"{problem}, so the AM cannot tell them apart here.")
         return tuple(by_group.values())
 
-    def _description(self) -> str:
+    def _description(self) -> tuple[str, Path | None]:
         if tree := self._document.single("domain", "description"):
             name = parts(tree)[-1]
             try:
                 path = find_file(file_name(name), ".md", beside=self._document.path.parent)
-                return "\n".join(map(str.rstrip, read_text(path).strip().split("\n")))
+                return "\n".join(map(str.rstrip, read_text(path).strip().split("\n"))), path
             except FclError as error:
                 self._document.refuse(name, str(error))
-        return ""
+        return "", None
 
     def _simulator(self) -> SimulatorReference | None:
         if (tree := self._document.single("simulator", "simulator")) is None:
@@ -196,7 +199,7 @@ class _Reader:
                 members[ensemble.name] |= dict.fromkeys(one.set_name for one in assignment.types)
         return Schema(
             components={
-                one.set_name: ComponentSet(one.name, fields_of(one))
+                one.set_name: ComponentSet(one.name, fields_of(one), values=values_of(one))
                 for one in self._components.values()
             },
             ensembles={

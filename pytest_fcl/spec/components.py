@@ -55,6 +55,10 @@ def fields_of(component: ComponentType) -> Fields:
     return own_id | {attribute.path: attribute.kind for attribute in component.attributes}
 
 
+def values_of(component: ComponentType) -> dict[str, tuple[Scalar, ...]]:
+    return {one.path: one.values for one in component.attributes if one.values}
+
+
 def read_ensemble(document: Document, tree: Syntax, per: ComponentType | None) -> Ensemble:
     name, given = parts(tree)[0], _Details()
     for detail in subtrees(tree, "detail"):

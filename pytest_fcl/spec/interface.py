@@ -35,6 +35,6 @@ def _check_import_path(document: Document, path: Syntax) -> None:
     names = dotted(path).split(".")
     for name in names:
         check_python_name(document, name, document.span(path))
-    if names[0] in sys.stdlib_module_names:
-        problem = f"`{names[0]}` is a module of Python's standard library."
+    if names[0] in sys.stdlib_module_names or names[0] == "numpy":
+        problem = f"`{names[0]}` is a module of Python's standard library, or of NumPy."
         document.refuse(parts(path)[0], f"{problem} Did you mean `{names[0]}_base`?")

@@ -7,14 +7,14 @@ from pytest_fcl.logic.schema import Schema
 from pytest_fcl.spec.architecture import read_architecture
 from pytest_fcl.spec.document import Document, file_name, parts
 from pytest_fcl.spec.lookup import NotFound, find_file, shown
-from pytest_fcl.spec.model import Architecture, LikelyMistake, Spec
+from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Architecture, LikelyMistake, Spec
 from pytest_fcl.spec.pitfalls import pitfalls
 from pytest_fcl.spec.requirements import (
     read_requirements,
     refuse_parameters_written_as_definitions,
     unused_definitions,
 )
-from pytest_fcl.spec.slugs import GENERIC_SLUGS, Titles
+from pytest_fcl.spec.slugs import Titles
 from pytest_fcl.spec.states import read_states
 
 
@@ -24,6 +24,10 @@ def load_spec(path: Path, schema: Schema | None = None) -> Spec:
     if mistakes:
         raise SpecError(*mistakes)
     return spec
+
+
+def is_architecture(path: Path) -> bool:
+    return path.suffix.lower() == ".adsl"
 
 
 def load_architecture(path: Path) -> Architecture:
@@ -36,7 +40,7 @@ def load_architecture(path: Path) -> Architecture:
 
 def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mistake]]:
     """What can be read of a spec, and its mistakes. It is fit to run only if there are none."""
-    if path.suffix == ".adsl":
+    if is_architecture(path):
         raise FclError(f"{shown(path)} is an architecture. Name the .fcdsl file that tests it.")
     fcdsl, warnings = Document(path, "fcdsl"), list[LikelyMistake]()
     adsl = _open_architecture(fcdsl, is_optional=schema is not None, warnings=warnings)
@@ -55,7 +59,8 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
         raise SpecError(*_mistakes(fcdsl))
 
     metrics = architecture.metrics if architecture else {}
-    constraints, targets = read_requirements(fcdsl, schema, metrics, Titles(fcdsl, GENERIC_SLUGS))
+    titles = Titles(fcdsl, tuple(GENERIC_CONSTRAINTS))
+    constraints, targets = read_requirements(fcdsl, schema, metrics, titles)
     unused = unused_definitions(fcdsl)
     refuse_parameters_written_as_definitions(fcdsl, unused)
     warnings += dict.fromkeys(one for each in constraints for one in pitfalls(each.formula))

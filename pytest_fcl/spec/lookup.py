@@ -26,16 +26,19 @@ def find_file(name: str, suffix: str, beside: Path) -> Path:
 
 def choose_spec(name: str | Path | None) -> Path:
     """The named spec; else that of the pytest configuration; else the only one here."""
-    here = Path.cwd()
     if name is not None:
         return find_spec(name)
-    if configured := configured_spec(here):
+    if configured := configured_spec(Path.cwd()):
         name, file = configured
         try:
             return find_spec(name, file.parent)
         except FclError as error:
             raise FclError(f"`fcl_spec` in {shown(file)}: {error}") from None
-    local = _listed([here, here / "specs"], ".fcdsl")
+    return only_spec()
+
+
+def only_spec() -> Path:
+    local = _listed([Path.cwd(), Path.cwd() / "specs"], ".fcdsl")
     if len(local) == 1:
         return local[0]
     problem = "There are several specs here." if local else "There is no spec in . or ./specs."
@@ -50,6 +53,12 @@ def shown(path: Path) -> str:
     if path.parent == _bundled() and path.parent != Path.cwd() / "specs":
         return path.name
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def introduced(path: Path) -> str:
+    """As `shown`, but a bundled spec cannot be taken for one's own of the same name."""
+    is_bundled = shown(path) == path.name and path.absolute().parent != Path.cwd()
+    return f"the bundled {path.name}" if is_bundled else shown(path)
 
 
 def _bundled() -> Path:

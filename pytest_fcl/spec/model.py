@@ -7,6 +7,14 @@ from pytest_fcl.errors import Mistake, Span
 from pytest_fcl.logic.formula import Formula, Node, Scalar
 from pytest_fcl.logic.schema import Kind, Schema
 
+GENERIC_CONSTRAINTS = {
+    "loads": "The AM loads, and has the right class and base class.",
+    "runs-cleanly": "The AM raises nothing and answers in time.",
+    "known-groups": "The AM uses only the groups of each assignment.",
+    "assigns-once": "The AM assigns each given component exactly once, and nothing else.",
+}
+"""By slug. Every spec has them."""
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -78,12 +86,18 @@ class SimulatorReference:
     name: str
     span: Span
 
+    @property
+    def file(self) -> str | None:
+        home = self.name if self.name.endswith(".py") else self.name.rpartition(":")[0]
+        return home if home.endswith(".py") else None
+
 
 @dataclass(frozen=True)
 class Architecture:
     path: Path
     description: str
     """The text of the domain description."""
+    description_path: Path | None
     simulator: SimulatorReference | None
     components: tuple[ComponentType, ...]
     ensembles: tuple[Ensemble, ...]

@@ -29,7 +29,7 @@ class Monitor:
 
         def watch(schema: Schema, is_declared: bool) -> Watch:
             formula = read_formula(formula_text, schema)
-            return Watch([(formula.text, formula)], schema, strict=is_declared)
+            return Watch([(formula.text, formula)], schema, strict=is_declared, vets=is_declared)
 
         self._prepare(watch)
 
@@ -45,7 +45,8 @@ class Monitor:
             if not loaded.constraints:
                 raise FclError(f"{shown(path)} has no constraint to watch.")
             constraints = [(one.sentence, one.formula) for one in loaded.constraints]
-            return Watch(constraints, loaded.schema, strict=is_declared or bool(described))
+            strict = is_declared or bool(described)
+            return Watch(constraints, loaded.schema, strict=strict, vets=strict)
 
         monitor = cls.__new__(cls)
         monitor._prepare(watch)

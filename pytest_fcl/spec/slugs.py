@@ -9,8 +9,6 @@ from pytest_fcl.errors import Span
 from pytest_fcl.logic.syntax import Syntax
 from pytest_fcl.spec.document import Document, parts, prose, subtrees
 
-GENERIC_SLUGS = ("loads", "runs-cleanly", "known-groups", "assigns-once")
-
 _LONGEST = 40
 _DIGEST = 6
 _SLUG = re.compile(r"[a-z0-9_]+(-[a-z0-9_]+)*")

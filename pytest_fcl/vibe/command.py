@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from itertools import zip_longest
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.report.messages import count
-from pytest_fcl.spec.lookup import choose_spec
+from pytest_fcl.spec.lookup import choose_spec, introduced
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.delivery import deliver, require_writable
 from pytest_fcl.vibe.exits import Exit, ProviderError
@@ -33,11 +34,18 @@ from pytest_fcl.vibe.run_log import (
 from pytest_fcl.vibe.settings import Rules, override, override_model
 from pytest_fcl.vibe.terminal import Terminal, say
 
+_PLACES = ("out", "replay")
+"""Paths that a resumed run may be given anew."""
+
 
 def run(options: Mapping[str, Any]) -> Exit:
     runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
     with ExitStack() as stack:
+        given = {name: Path(options[name]).absolute() for name in _PLACES if name in options}
+        start = Path.cwd()
         log = _reopen(options["resume"], runs_folder, stack) if "resume" in options else None
+        if Path.cwd() != start:
+            options = {**options, **{name: os.path.relpath(path) for name, path in given.items()}}
         saved = log.read_header() if log else Header(format=FORMAT)
         wanted = _overridden(saved, options)
         keys = Keys([wanted.model])
@@ -47,7 +55,7 @@ def run(options: Mapping[str, Any]) -> Exit:
             project.require_unchanged(log, wanted.rules)
         if option := hidden_option(wanted.model):
             raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")
-        require_writable(Path(wanted.out))
+        require_writable(Path(wanted.out), project.inputs)
         provider = find_provider(wanted.model)
         log = log or _begin(project, wanted.rules, runs_folder, stack)
         header = project.sign(wanted, log, provider)
@@ -55,7 +63,9 @@ def run(options: Mapping[str, Any]) -> Exit:
 
         again = f" {option} ..." if (option := hidden_option(header.model)) else ""
         stack.enter_context(resumable(f"run: pytest-vibe --resume={quote(str(log.folder))}{again}"))
-        say(f"Spec: {project.name}\nReplies: {header.origin}\nLog: {log.folder}")
+        say(f"Spec: {introduced(project.spec.path)}\nReplies: {header.origin}\nLog: {log.folder}")
+        if withheld := keys.withheld():
+            say(f"Kept from the simulator, as they look like keys: {', '.join(withheld)}")
         terminal = Terminal()
 
         @functools.cache
@@ -84,7 +94,9 @@ def _overridden(saved: Header, options: Mapping[str, Any]) -> Header:
 
 def _begin(project: Project, rules: Rules, runs_folder: Path, stack: ExitStack) -> RunLog:
     prompt = project.prompt(rules)
-    am = None if rules.am is None else project.keys.redact(read_text(Path(rules.am)))
+    am = None if rules.am is None else read_text(Path(rules.am))
+    if am and project.keys.found_in(am):
+        raise FclError(f"{rules.am} holds what looks like a key, and would go to the model.")
     log = RunLog(create_folder(runs_folder))
     stack.enter_context(locked(log.folder))
     write_atomically(log.prompt, prompt)
@@ -98,13 +110,13 @@ def _reopen(name: str, runs_folder: Path, stack: ExitStack) -> RunLog:
     folders = [Path(name)] if name else latest_folders(runs_folder, HEADER)
     if not folders:
         raise FclError(f"There is no run to resume in {runs_folder}; start one without --resume.")
-    for folder in folders:
+    for folder, older in zip_longest(folders, folders[1:]):
         header = RunLog(folder).read_header()
         try:
             stack.enter_context(locked(folder))
             break
-        except BusyError:
-            if folder == folders[-1]:
+        except BusyError:  # then the one before is meant, unless it has ended
+            if older is None or RunLog(older).result.exists():
                 raise
     folder = folder.resolve()
     working_folder = (folder / header.working_folder).resolve()

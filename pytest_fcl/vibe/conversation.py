@@ -7,7 +7,7 @@ from pytest_fcl import limits
 from pytest_fcl.files import read_text
 from pytest_fcl.vibe.exits import ContextFullError
 from pytest_fcl.vibe.extraction import without_thoughts
-from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.providers.protocol import Message, Provider, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.run_log import Receipt, RunLog, require_room
 
@@ -42,6 +42,8 @@ class Conversation:
             return self.ask(iteration, shorter)
         too_long = len(reply.text.encode(errors="replace")) > limits.REPLY_BYTES
         text = "" if too_long else self._keys.redact(reply.text).replace("\r\n", "\n")
+        if text and self._keys.found_in(reply.text):
+            self._notify(f"The reply held what looks like a key. It stands there as {HIDDEN}.")
         input_tokens, output_tokens = _tokens(request, reply)
         receipt = Receipt(
             origin=self._keys.redact(self._provider.origin),

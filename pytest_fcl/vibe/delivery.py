@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_fcl.errors import FclError
@@ -9,8 +10,10 @@ from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.vibe.run_log import require_room
 
 
-def require_writable(out: Path) -> None:
+def require_writable(out: Path, inputs: Iterable[Path]) -> None:
     with writing(out):
+        if out.exists() and any(map(out.samefile, inputs)):
+            raise FclError(f"The AM would replace {out}. Give --out a name of its own.")
         if out.is_dir():
             raise FclError(f"Cannot write {out}: it is a folder.")
         if out.exists() and not out.is_file():

@@ -2,6 +2,7 @@
 
 import os
 import re
+from base64 import b64encode
 from collections.abc import Iterable
 from urllib.parse import unquote
 
@@ -15,6 +16,7 @@ _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{8,}")
 _RANDOM_WORD = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}", re.IGNORECASE)
 _PATH = re.compile(r"(?<!\S)/\S+")
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+_URL_LOGIN = re.compile(r"://([^/\s]+)@")
 _LABELLED_KEY = re.compile(
     rf"""(?i)(?:{_WORDS}|bearer)["']?[=:\s]+["']?(?:(?:bearer|basic)\s+)?([^\s"'&]+)"""
 )
@@ -32,7 +34,14 @@ class Keys:
         for pattern in (_URL_PASSWORD, _LABELLED_KEY, _RANDOM_WORD):
             found += [key for place in places for key in pattern.findall(place)]
         found += [unquote(key) for key in found]
+        logins = (unquote(login) for place in places for login in _URL_LOGIN.findall(place))
+        found += [b64encode(os.fsencode(login)).decode() for login in logins]  # as it is sent
         self._known = sorted(filter(_could_be_key, set(found)), key=len, reverse=True)
+
+    def allow_words_of(self, text: str) -> None:
+        """A name that the spec uses is no secret, and hiding it would damage an AM."""
+        words = set(re.findall(r"\w+", text))
+        self._known = [key for key in self._known if key not in words]
 
     def redact(self, text: str) -> str:
         for key in self._known:
@@ -48,12 +57,17 @@ class Keys:
         return self.redact(re.sub(r"\?.*", f"?{HIDDEN}", url))
 
     def environment(self) -> dict[str, str]:
-        """This process's variables, less those that are named or shaped like a key."""
+        """This process's variables, less those that hold a key."""
         return {
             name: value
             for name, value in os.environ.items()
-            if not (name.startswith("OPENAI_") or _KEY_NAME.search(name) or self._holds_key(value))
+            if not (name.startswith("OPENAI_") or self._holds_key(value))
         }
+
+    def withheld(self) -> list[str]:
+        """The variables that a simulator might miss."""
+        names = os.environ.keys() - self.environment().keys()
+        return sorted(name for name in names if not name.startswith("OPENAI_"))
 
     def _holds_key(self, value: str) -> bool:
         if self.found_in(value) or _URL_PASSWORD.search(value):

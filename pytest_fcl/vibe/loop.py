@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pytest_fcl import limits
 from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.run.generic import GENERIC_CONSTRAINTS
+from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
 from pytest_fcl.vibe.attempt import Attempt, compare, find_dead_end
 from pytest_fcl.vibe.conversation import Conversation
 from pytest_fcl.vibe.examiner import Examiner, Joined

@@ -128,7 +128,7 @@ def _number(text: str) -> float:
 
 
 def _seconds(text: str) -> float:
-    if not 0 < (seconds := _number(text)) <= defaults.LONGEST_WAIT:
+    if not 0 < (seconds := _number(text)) <= limits.TIMEOUT_SECONDS:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, up to a day")
     return seconds
 

@@ -9,15 +9,17 @@ import msgspec
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text
+from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.spec.model import Architecture
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.prompt import render_prompt
 from pytest_fcl.vibe.providers.protocol import Provider
 from pytest_fcl.vibe.pytest_run import Pytest
 from pytest_fcl.vibe.run_log import Header, RunLog
-from pytest_fcl.vibe.settings import Rules
+from pytest_fcl.vibe.settings import Model, Rules
 
 
 class Project:
@@ -28,10 +30,12 @@ class Project:
         self.architecture = self.spec.architecture
         self.keys = keys
         self.name = _portable_name(spec_path)
-        self.pytest = Pytest(self.name, keys)
         texts = [read_text(spec_path), read_text(self.architecture.path)]
         words = " ".join([*texts, self.architecture.description]).split()
         self.digest = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
+        keys.allow_words_of(" ".join([*words, base_class_source(self.architecture)]))
+        self.inputs = _inputs(spec_path, self.architecture)
+        self.pytest = Pytest(self.name, keys, self.inputs)
 
     def prompt(self, rules: Rules) -> str:
         template = None if rules.template is None else Path(rules.template)
@@ -57,7 +61,13 @@ class Project:
             spec_digest=self.digest,
             working_folder=os.path.relpath(Path.cwd(), log.folder.resolve()),
             model=public,
+            model_digest=self.model_digest(model),
         )
+
+    def model_digest(self, model: Model) -> str:
+        """Of what shapes its replies. A server may move, and a key may change."""
+        traits = model.name, sorted(model.settings.items()), model.llm_command, model.replay
+        return hashlib.sha256(self.keys.redact(ascii(traits)).encode()).hexdigest()[:8]
 
     def require_unchanged(self, log: RunLog, rules: Rules) -> None:
         """A run's verdicts and feedback mean nothing under another spec or other rules."""
@@ -75,6 +85,14 @@ class Project:
                     f"{log.folder} began with {name} = {was}, and a resumed run keeps that; "
                     "leave it as it was, or start a new run."
                 )
+
+
+def _inputs(spec_path: Path, architecture: Architecture) -> list[Path]:
+    """The files that a verdict is known to rest on."""
+    simulator = architecture.simulator and architecture.simulator.file
+    local = architecture.path.parent / simulator if simulator else None
+    paths = spec_path, architecture.path, architecture.description_path, local, Path("conftest.py")
+    return [path for path in paths if path and path.is_file()]
 
 
 def _portable_name(spec_path: Path) -> str:

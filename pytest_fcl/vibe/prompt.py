@@ -4,10 +4,11 @@ import traceback
 from pathlib import Path
 
 import jinja2
+from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pytest_fcl import limits
-from pytest_fcl.errors import FclError, printable
+from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.formula import Signal
 from pytest_fcl.run.base_class import base_class_source
@@ -40,17 +41,32 @@ def render_prompt(
     source = "\n".join(line.rstrip() for line in read_text(path).split("\n"))
     stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
     try:
+        _refuse_unknown_blocks(environment, source)
         prompt = environment.from_string(source).render(
             architecture=architecture,
             base_class=base_class_source(architecture).strip(),
             requirements=stated if requirements else [],
             timeout=timeout,
         )
+    except jinja2.TemplateNotFound as error:
+        problem = f'There is no template `{error.name}`. Only "default" can be used.'
+        raise FclError(printable(f"{path}:{_line_of(error)}: {problem}")) from None
     except Exception as error:  # a template's expressions can raise anything
         raise FclError(printable(f"{path}:{_line_of(error)}: {error}")) from None
     if not prompt.strip():
         raise FclError(f"{path} gives an empty prompt.")
     return prompt.strip() + "\n"
+
+
+def _refuse_unknown_blocks(environment: jinja2.Environment, source: str) -> None:
+    """Jinja silently drops a block that the extended template lacks."""
+    tree = environment.parse(source)
+    if tree.find(nodes.Extends):
+        known = environment.get_template("default").blocks
+        for block in tree.body:
+            if isinstance(block, nodes.Block) and block.name not in known:
+                problem = f"There is no block `{block.name}`.{did_you_mean(block.name, known)}"
+                raise jinja2.TemplateSyntaxError(problem, block.lineno)
 
 
 def _tell_constraint(constraint: Constraint) -> str:

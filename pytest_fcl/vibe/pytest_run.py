@@ -1,6 +1,7 @@
 """Running pytest on an AM in a subprocess, for its JSON report."""
 
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -11,8 +12,9 @@ from typing import NamedTuple
 import msgspec
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.files import write_atomically, writing
+from pytest_fcl.files import read_bytes, write_atomically, writing
 from pytest_fcl.report.model import Report
+from pytest_fcl.spec.lookup import shown
 from pytest_fcl.vibe.child import child
 from pytest_fcl.vibe.exits import VerifierError
 from pytest_fcl.vibe.keys import Keys
@@ -30,14 +32,16 @@ class _Run(NamedTuple):
 
 
 class Pytest:
-    def __init__(self, spec: str, keys: Keys) -> None:
+    def __init__(self, spec: str, keys: Keys, inputs: Sequence[Path]) -> None:
         self._spec = spec
+        self._inputs = {path: read_bytes(path) for path in inputs}
         self._keys = keys
         self._environment = {
             name: value
             for name, value in keys.environment().items()
             if not name.startswith(_STEERING)
         }
+        self._environment.setdefault("PYTHONHASHSEED", "0")  # so that a seed is always one run
         self._loads_plugins = False
 
     def verify(
@@ -58,12 +62,22 @@ class Pytest:
                 # need one. Loading them all doubles pytest's start-up, so it is the second try.
                 self._loads_plugins = True
                 run = self._run(arguments, scratch, autoload=True)
+            self._require_same_inputs(am)
             if save_as and run.report:
                 self._copy(scratch / _REPORT, save_as)
             report = _with_verdict(run)
             if html:  # pytest-html writes in place, where a kill would leave half a page
                 self._copy(scratch / _PAGE, html)
             return report
+
+    def _require_same_inputs(self, am: Path) -> None:
+        """The model may be an agent that edits files, and a person may edit them meanwhile."""
+        for path, content in self._inputs.items():
+            if read_bytes(path) != content:
+                raise FclError(
+                    f"{shown(path)} changed while the loop ran, so no verdict counts. Check the "
+                    f"change. If it stays, start anew with --am {shlex.quote(str(am))}."
+                )
 
     def _run(self, arguments: list[str], scratch: Path, autoload: bool) -> _Run:
         report, output = scratch / _REPORT, scratch / "output"

@@ -1,6 +1,5 @@
 """A run's folder. Each file is written whole, as soon as its content is known."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from pytest_fcl import limits
@@ -38,6 +38,7 @@ class Header(Struct, frozen=True, kw_only=True):
     out: str = defaults.OUT
     model: Model = Model()
     """With keys, and the whole of a command, hidden."""
+    model_digest: str = ""
     rules: Rules = Rules()
     budget: Budget = Budget()
 
@@ -82,12 +83,11 @@ def latest_folders(parent: Path, marker: str) -> list[Path]:
 def locked(folder: Path) -> Iterator[None]:
     """The system releases the lock when this process dies."""
     with writing(folder):
-        file = (folder / ".lock").open("w")
-    with file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            lock = FileLock(folder.absolute() / ".lock").acquire(blocking=False)
+        except Timeout:
             raise BusyError(f"Another pytest-vibe is at work in {folder}.") from None
+    with lock:
         yield
 
 

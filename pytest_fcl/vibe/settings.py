@@ -10,7 +10,7 @@ from pytest_fcl import limits
 from pytest_fcl.vibe import defaults
 
 Count = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(gt=0, le=defaults.LONGEST_WAIT)]
+Seconds = Annotated[float, Meta(gt=0, le=limits.TIMEOUT_SECONDS)]
 FeedbackForm = Literal["full", "generic", "metrics"]
 
 

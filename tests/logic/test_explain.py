@@ -120,3 +120,10 @@ def test_triggers_and_the_closest_call():
     assert early.closest.spare == 2
     assert both.closest.step == 2
     assert both.closest.text == "`within(1, 3) u in Go` held with 1 step to spare"
+
+
+def test_a_numeric_id_does_not_read_as_a_count():
+    step = {"components": {"Jobs": [{"id": 3}, {"id": 4}]}, "ensembles": {"Busy": [3, 4]}}
+    [violation] = check("|Busy| <= 1", Trace.from_steps([step])).violations
+    assert "`|Busy|` was 2 (#3 and #4)" in str(violation)
+    assert '#3 and #4 were assigned to "Busy"' in str(violation)

@@ -61,7 +61,7 @@ def test_a_constraint_that_cannot_be_judged_spoils_only_its_item(verify):
     ("argument", "words"),
     [
         ("--fcl-timeout=nan", "--fcl-timeout must be seconds"),
-        ("--am=missing.py", "Cannot read missing.py"),
+        ("--am=another.py", "--am takes one AM"),
         ("--fcl-save-traces=simulator.py/traces", "Cannot write"),
         ("lamps.fcdsl::night::get-lit", "Did you mean `lamps.fcdsl::night::gets-lit`?"),
     ],
@@ -96,3 +96,41 @@ def test_a_fault_of_ours_is_named_as_ours(verify):
 def test_leaving_the_debugger_interrupts(verify):
     run = verify(lamps.am(before="breakpoint()"), "--fcl-in-process", **lamps.project())
     assert (run.status, run.report.valid, run.report.errors) == (2, False, [])
+
+
+def test_a_missing_am_is_named(run_pytest, tmp_path):
+    run = run_pytest(tmp_path, "--am=missing.py", "--spec=dragon.fcdsl")
+    assert run.status == 4
+    assert "Cannot read missing.py" in run.output
+
+
+def test_a_second_spec_of_the_same_name_is_not_dropped(run_pytest, tmp_path):
+    lamps.write(tmp_path / "other", lamps.am())
+    run = run_pytest(tmp_path, *lamps.write(tmp_path, lamps.am()), "other/lamps.fcdsl")
+    assert run.status == 4
+    assert "One run takes one spec" in run.output
+
+
+@pytest.mark.parametrize("page", ["folder", "generated.py/report.html"])
+def test_a_page_that_cannot_be_written_is_one_sentence(run_pytest, tmp_path, page):
+    (tmp_path / "folder").mkdir()
+    run = run_pytest(tmp_path, *lamps.write(tmp_path, lamps.am()), *lamps.HTML, f"--html={page}")
+    assert run.status == 4
+    assert "Cannot write" in run.output
+    assert "Traceback" not in run.output
+
+
+def test_a_metric_that_is_never_reported_is_not_the_ams_fault(verify):
+    run = verify(lamps.am(), **lamps.project(lamps.SPEC + 'target "Few." as few mean lits <= 9'))
+    assert (run.status, run.slugs("error"), run.slugs("failed")) == (3, {"few"}, set())
+    assert "Did you mean `lit`?" in run.item("few").message
+
+
+def test_a_simulator_that_first_uses_numpys_generator_in_a_run_repeats(verify):
+    simulator = "import numpy\n" + lamps.SIMULATOR.replace("random.random", "numpy.random.random")
+    assert verify(lamps.am(), **lamps.project(simulator=simulator)).status == 0
+
+
+def test_an_am_in_process_is_seeded_from_its_first_run(verify):
+    source = lamps.am('"lit" if numpy.random.random() < 0.5 else "dark"', "import numpy")
+    assert verify(source, "--fcl-in-process", **lamps.project()).report.warnings == []

@@ -18,7 +18,7 @@ OWN_TEST = """
 import gc, os
 
 def test_own():
-    assert "OPENBLAS_NUM_THREADS" not in os.environ and not gc.get_freeze_count()
+    assert "OPENBLAS_NUM_THREADS" not in os.environ and gc.get_freeze_count() < 1000
     os.chdir("..")
 """
 

@@ -57,3 +57,9 @@ def test_a_saved_trace_gets_the_verdicts_and_stories_of_its_live_run(verify, run
     saved = run_pytest(live.folder, "--spec=lamps.fcdsl", trace, "--fcl-report=report.json")
     assert (saved.slugs("failed"), saved.slugs("passed")) == ({"gets-lit"}, {"no-spare"})
     assert saved.item("gets-lit").violations[0].story == told.replace(" (generated.py:8)", "")
+
+
+def test_a_key_that_is_given_twice_is_refused(judge):
+    run = judge(json.dumps(STEP), json.dumps(STEP).replace('"load": 1', '"load": 9, "load": 1'))
+    assert run.status == 4
+    assert "My log.jsonl:2: The key `load` is given twice" in run.output

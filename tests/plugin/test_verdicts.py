@@ -135,3 +135,21 @@ def test_in_process_is_marked_as_unconfined_and_runs_a_case_once(verify):
     assert run.output.count("True in step 1") == 1
     assert "the AM runs unconfined" in run.output
     assert run.report.am.confinement == []
+
+
+def test_own_tests_alone_do_not_make_the_run_pass(verify):
+    project = lamps.project(test_own="def test_own(): assert 1 + 1 == 2")
+    run = verify(lamps.am('"spare"'), "test_own.py", "-ktest_own", **project)
+    assert "1 passed" in run.output
+    assert (run.status, run.report.valid) == (5, False)
+
+
+def test_a_bundled_spec_is_called_that(run_pytest, tmp_path):
+    run = run_pytest(tmp_path, "--spec=dragon.fcdsl", "--collect-only")
+    assert "against the bundled dragon.fcdsl" in run.output
+
+
+def test_measuring_coverage_does_not_make_an_am_late(verify):
+    slow_if_traced = lamps.am(before="while sys.gettrace(): pass")
+    run = verify(slow_if_traced, "--fcl-timeout=0.5", "--fcl-runs=1", **lamps.project())
+    assert run.report.valid

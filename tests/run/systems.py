@@ -5,7 +5,9 @@ from textwrap import dedent, indent
 
 from pytest_fcl import Outcome
 from pytest_fcl.domains.dragon import simulate as simulate_dragon
-from pytest_fcl.run.adaptation_loop import AdaptationLoop, AmFile, Settings
+from pytest_fcl.run.adaptation_loop import AdaptationLoop
+from pytest_fcl.run.am_file import AmFile
+from pytest_fcl.run.controller import Settings
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 

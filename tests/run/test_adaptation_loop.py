@@ -2,17 +2,20 @@
 
 import itertools
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pytest_fcl import Outcome
+from pytest_fcl import Outcome, SimulatorError
+from pytest_fcl.run.sweep import Sweep
 from tests.run.systems import (
     ALL_FARM,
     ALL_GO,
     PORT_ADSL,
     crane,
     dragon_am,
+    dragon_spec,
     loop_for,
     play,
     port_am,
@@ -56,7 +59,7 @@ def test_the_digest_follows_behaviour_and_not_code():
 
 def diagnose(spec, am, simulator):
     with loop_for(am, spec, simulator) as loop:
-        return loop.diagnose(loop.run(1, {}))
+        return loop.diagnose(loop.run(1, {}), loop.run(1, {}))
 
 
 def test_a_simulator_that_uses_the_shared_generators_repeats(tmp_path):
@@ -143,3 +146,24 @@ def test_the_am_sees_what_it_owes_up_to_the_step_limit(tmp_path):
     run = play(port_am(work), spec, yielding(*[port_state(step_limit=2)] * 2))
     assert run.output == "1 Cranes rest. c1 2 False\n2 Cranes rest. c1 1 True\n"
     assert run.steps[1]["ensembles"]["Resting"] == ["c1"]
+
+
+def test_an_am_that_fails_only_when_its_seed_is_repeated_has_failed(monkeypatch):
+    monkeypatch.setattr(itertools, "loads", itertools.count(), raising=False)
+    valid = (Path(__file__).parents[2] / "examples/dragon/valid.py").read_text(encoding="utf-8")
+    am, spec = f"{valid}import itertools; assert next(itertools.loads) == 0", dragon_spec()
+    with loop_for(am, in_process=True) as loop:
+        tally = Sweep(spec, loop, None, None).tally(spec.states[0], [1], repeated_seed=1)
+    assert (tally.runs, tally.am_varies, tally.of("loads").failed_runs) == (1, True, 1)
+
+
+def test_a_call_without_groups_is_the_simulators_mistake(tmp_path):
+    spec = port_spec(tmp_path, adsl=PORT_ADSL.replace("Serving, Resting as", "Serving as"))
+    with pytest.raises(SimulatorError, match="`work` has components to assign, and no group"):
+        play(port_am(), spec, yielding(port_state() | {"ships": []}))
+
+
+def test_an_id_that_is_not_unicode_is_the_simulators_mistake(tmp_path):
+    state = port_state() | {"Cranes": [crane(id="c\udc80")]}
+    with pytest.raises(SimulatorError, match="not valid Unicode"):
+        play(port_am(), port_spec(tmp_path), yielding(state))

@@ -156,3 +156,8 @@ def test_no_worker_is_left_behind_by_an_am_in_an_endless_loop(tmp_path, number):
             wait_for(lambda: not is_running(worker) and not is_running(run))
         finally:
             parent.kill()
+
+
+def test_a_run_that_is_killed_is_not_the_ams_fault():
+    with pytest.raises(FclError, match="killed from outside"):
+        play(dragon_am("signal.raise_signal(signal.SIGKILL)", head="import signal"))

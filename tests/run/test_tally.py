@@ -7,7 +7,9 @@ from random import Random
 import pytest
 
 from pytest_fcl.run import sweep
-from pytest_fcl.run.adaptation_loop import AdaptationLoop, AmFile, Settings
+from pytest_fcl.run.adaptation_loop import AdaptationLoop
+from pytest_fcl.run.am_file import AmFile
+from pytest_fcl.run.controller import Settings
 from pytest_fcl.run.simulators import find_simulator
 from pytest_fcl.run.tally import Measure, Tally
 from pytest_fcl.spec.load import load_spec

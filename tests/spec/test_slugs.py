@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from pytest_fcl.run.generic import GENERIC_CONSTRAINTS
-from pytest_fcl.spec.slugs import GENERIC_SLUGS, slug_of
+from pytest_fcl.spec.slugs import slug_of
 
 
 @pytest.mark.parametrize(
@@ -38,7 +37,3 @@ def test_distinct_sentences_get_distinct_short_slugs():
     slugs = {slug_of(text, "constraint") for text in texts}
     assert len(slugs) == len(texts)
     assert all(re.fullmatch(r"[a-z0-9][a-z0-9-]{,39}", slug) for slug in slugs)
-
-
-def test_the_reserved_slugs_are_those_of_the_generic_constraints():
-    assert set(GENERIC_SLUGS) == set(GENERIC_CONSTRAINTS)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-HANG = object()
+HANG, STALL, DRIP = object(), object(), object()
+"""No answer; headers and no body; a body that never ends."""
 
 
 @dataclass
@@ -51,6 +52,13 @@ class _Handler(BaseHTTPRequestHandler):
         if step is HANG:
             server.hanging.set()
             server.closing.wait()
+            return
+        if step in (STALL, DRIP):
+            self.send_response(200)
+            self.end_headers()
+            with suppress(ConnectionError):
+                while not server.closing.wait(0.05):
+                    self.wfile.write(b" " * (step is DRIP))
             return
         response = completion(step) if isinstance(step, str) else step
         is_page = isinstance(response.body, str)

@@ -163,3 +163,46 @@ def test_several_specs_are_listed(vibe, project):
     shutil.copy("pumps.fcdsl", "other.fcdsl")
 
     assert "other.fcdsl, pumps.fcdsl" in vibe().output
+
+
+@pytest.mark.parametrize("name", ["pumps.fcdsl", "simulator.py"])
+def test_a_model_cannot_pass_by_editing_the_project(vibe, project, name):
+    (project / "reply.md").write_text(reply(pumps.VALID))
+    run = vibe(f"--llm-command=echo '# weakened' >> {name}; cat reply.md")
+    assert run.status == 2
+    assert f"{name} changed while the loop ran" in run.output
+    assert not Path("generated.py").exists()
+
+
+@pytest.mark.parametrize("name", pumps.FILES)
+def test_the_am_never_replaces_a_file_of_the_spec(vibe, server, name):
+    run = vibe(f"--out={name}")
+    assert (run.status, server.requests) == (2, [])
+    assert f"would replace {name}" in run.output
+
+
+def test_a_word_of_the_spec_is_no_key_and_an_am_with_a_key_is_not_sent(vibe, server, monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "group_ids")
+    monkeypatch.setenv("MY_TOKEN", KEY)
+    Path("mine.py").write_text(f"{pumps.ALWAYS_RUNS}# {KEY}")
+    assert (vibe("--am=mine.py").status, server.requests) == (2, [])
+
+    server.script = [reply(pumps.VALID)]
+    run = vibe("--no-confirm")
+    assert Path("generated.py").read_text() == pumps.VALID
+    assert "MY_TOKEN" in run.output
+    assert "SORT_KEY" not in run.output
+
+
+def test_resuming_takes_no_finished_run_for_a_busy_one_and_writes_where_it_is_told(
+    vibe, server, project, monkeypatch
+):
+    server.script = [reply(pumps.VALID)]
+    finished = vibe("--no-confirm").log.resolve()
+    busy = shutil.copytree(finished, finished.with_name("later"), copy_function=shutil.copy)
+    with locked(busy):
+        assert "Another pytest-vibe is at work" in vibe("--resume").output
+
+    monkeypatch.chdir(project.parent)
+    assert vibe(f"--resume={finished}", "--out=here.py").status == 0
+    assert (project.parent / "here.py").read_text() == pumps.VALID

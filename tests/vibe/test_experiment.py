@@ -127,3 +127,28 @@ def test_names_stay_text_in_tables_and_pictures():
     assert r"=cmd\|\<b\>" in summary(outcomes, None, 1)
     for draw in (iterations_picture, violations_picture):
         assert draw(outcomes, 3).startswith(b"\x89PNG")
+
+
+def test_a_label_keeps_its_model_when_an_experiment_is_resumed(vibe, server):
+    Path("plan.yaml").write_text("spec: pumps.fcdsl\nmodels: [small]\niterations: 1")
+    server.script = ["No code."]
+    assert vibe("experiment", "plan.yaml").status == 0
+    run = vibe("experiment", "plan.yaml", "--resume", "--temperature=2")
+    assert run.status == 2
+    assert "`small` was another model" in run.output
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("models: [a]\nprompts: [{name: p, template: gone.j2}]", "Cannot read gone.j2"),
+        ("models: [a]\nfeedback: [Full]", "Did you mean `full`?"),
+        ("models: [{base-url: 'http://me:hunter-22@127.0.0.1'}]", "Did you mean `base_url`?"),
+    ],
+)
+def test_a_dry_run_finds_mistakes_and_shows_no_key(vibe, lines, words):
+    Path("plan.yaml").write_text(f"spec: pumps.fcdsl\n{lines}")
+    run = vibe("experiment", "plan.yaml", "--dry-run")
+    assert run.status == 2
+    assert words in run.output
+    assert "hunter" not in run.output

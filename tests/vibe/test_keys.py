@@ -27,7 +27,7 @@ def test_variables_that_are_named_or_shaped_like_keys_stay_behind(monkeypatch):
         "THING": "hf_" + "aB3x" * 8,
         "DATABASE": "postgres://me:pw@127.0.0.1/x",
     }
-    kept = {"SUMO_HOME": "/opt/" + "ab3f" * 8, "KEYBOARD": "dvorak-22"}
+    kept = {"SUMO_HOME": "/opt/" + "ab3f" * 8, "KEYBOARD": "dvorak-22", "MAX_TOKENS": "9"}
     for name, value in (dropped | kept).items():
         monkeypatch.setenv(name, value)
 
@@ -42,3 +42,8 @@ def test_a_placeholder_key_does_not_damage_code(monkeypatch):
     code = "anything = task-force_size"
 
     assert Keys([]).redact(code) == code
+
+
+def test_a_password_is_hidden_as_it_is_sent_too():
+    keys = Keys([Model(base_url="http://me:hunter-22@127.0.0.1/v1")])
+    assert keys.redact("Basic bWU6aHVudGVyLTIy") == "Basic [hidden]"

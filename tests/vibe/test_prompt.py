@@ -73,6 +73,8 @@ def test_a_template_replaces_the_whole_or_one_block(project):
         ("a\n{{ requirement }}", "mine.jinja:2: 'requirement' is undefined"),
         ("a\n\n{% for %}", "mine.jinja:3: "),
         ("{{ 1 / 0 }}", "mine.jinja:1: division by zero"),
+        ('{% extends "Default" %}', "mine.jinja:1: There is no template `Default`"),
+        ('{% extends "default" %}\n{% block anwser %}{% endblock %}', ":2: .* mean `answer`"),
         ("{# nothing #}", "empty prompt"),
     ],
 )

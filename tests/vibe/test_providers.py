@@ -7,7 +7,7 @@ from pytest_fcl.errors import FclError
 from pytest_fcl.vibe.providers import ContextFullError, Model, ProviderError, Reply, Request
 from pytest_fcl.vibe.providers.lookup import find_provider
 from pytest_fcl.vibe.providers.openai_chat import choose_key
-from tests.vibe.server import HANG, Response, completion, failure
+from tests.vibe.server import DRIP, HANG, STALL, Response, completion, failure
 
 
 def ask(*texts, iteration=1, notes=None, **model):
@@ -153,8 +153,16 @@ def test_a_command_that_fails_is_named(command, cause):
 
 def test_a_recording_ends_and_has_a_version(tmp_path):
     (tmp_path / "run.json").write_text('{"format": 1}')
-    with pytest.raises(ProviderError, match="has no reply 3"):
+    with pytest.raises(ProviderError, match=r"has no 03/reply\.md"):
         ask(replay=str(tmp_path), iteration=3)
     (tmp_path / "run.json").write_text('{"format": 2, "rules": 0}')
     with pytest.raises(FclError, match="has format 2"):
         ask(replay=str(tmp_path))
+
+
+@pytest.mark.parametrize("step", [STALL, DRIP], ids=["stall", "drip"])
+def test_a_slow_body_times_out_and_is_not_paid_for_twice(server, step):
+    server.script = [step]
+    with pytest.raises(ProviderError, match="did not answer in time"):
+        ask(base_url=server.url, request_timeout=0.3)
+    assert len(server.requests) == 1

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.conformance import misfits
 from pytest_fcl.logic.schema import Schema
 from pytest_fcl.logic.step_format import LISTS, STEP_KEYS, is_id, problem_with
 from pytest_fcl.logic.values import plain
@@ -42,12 +43,15 @@ class _Unassigned(dict[str, Any]):
 class Frame:
     __slots__ = (
         *("ended", "ensembles", "final", "living", "memo", "names", "now", "quiet", "failure"),
-        *("removals", "schema", "sets", "strict", "values"),
+        *("removals", "schema", "sets", "strict", "values", "vets"),
     )
 
-    def __init__(self, schema: Schema, strict: bool = True) -> None:
-        """Unless it is `strict`, steps may have sets and ensembles that the schema lacks."""
-        self.schema, self.strict = schema, strict
+    def __init__(self, schema: Schema, strict: bool = True, vets: bool = False) -> None:
+        """Unless it is `strict`, steps may have sets and ensembles that the schema lacks.
+
+        If it `vets` them, their values and members are held to the schema too.
+        """
+        self.schema, self.strict, self.vets = schema, strict, vets
         self.now = 0
         self.values: dict[str, Any] = NOBODY
         self.names: dict[str, Any] = NOBODY
@@ -116,6 +120,7 @@ class Frame:
             listed = step.get("ensembles", NOBODY)
             _require(isinstance(listed, dict) and not (final and any(listed.values())))
             ensembles = {name: self._ensemble(name, one, living) for name, one in listed.items()}
+            _require(not (self.vets and any(misfits(step, self.schema))))
         except (TypeError, AttributeError, LookupError, ValueError) as error:
             problem = problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None

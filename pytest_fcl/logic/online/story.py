@@ -100,7 +100,9 @@ class _Story:
             self.state(node.right, True, last)
         if wanted and last < end and is_over and (gone or end < math.inf):
             steps = edge if gone else frame.now - frame.final
-            self.sentences.append(wording.cut_short(str(gone[0].id) if gone else None, steps))
+            self.sentences.append(
+                wording.cut_short(wording.label(gone[0].id) if gone else None, steps)
+            )
         elif wanted and last < end < math.inf:
             self.sentences.append(wording.too_few_left(int(end)))
 
@@ -166,7 +168,7 @@ class _Story:
             if name in variables:
                 home = self._frame.schema.components.get(life.home)
                 full = wording.component(home.noun if home else "", life.id, {}, life.born)
-                words[name] = full if name in self._strangers else str(life.id)
+                words[name] = full if name in self._strangers else wording.label(life.id)
         self._strangers -= variables
         return wording.cast(words)
 

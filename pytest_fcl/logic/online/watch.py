@@ -30,13 +30,14 @@ class Watch:
         *,
         hidden: Collection[str] = (),
         strict: bool = True,
+        vets: bool = False,
     ) -> None:
         """`hidden` has the paths of attributes that `owed` must not give away.
 
-        Unless it is `strict`, steps may have sets and ensembles that the schema lacks.
+        `strict` and `vets` are those of a Frame.
         """
         roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
-        self._frame = Frame(schema, strict)
+        self._frame = Frame(schema, strict, vets)
         self._compiler = Compiler(self._frame, [root for _, root in roots])
         web = self._compiler.operators.web
         self._debts = Debts(self._frame, web, partial(explain, self._compiler))

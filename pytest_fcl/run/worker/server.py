@@ -111,14 +111,17 @@ class Server:
             channel = os.dup2(received, self._control.fileno())
             os.close(received)
             program, flush, wait = self._program, sys.stdout.flush, self._poller.poll
-            chance.seed_shared(marshal.loads(receive(channel)))
+            seed, measure_arcs = marshal.loads(receive(channel))
+            if self._coverage and not measure_arcs:
+                self._coverage.stop()
+            chance.seed_shared(seed)
             self._guard.arm(program.object_to)
             reply = program.load()
             while True:
                 try:  # noqa: SIM105 - this runs in every step
                     flush()
-                except ValueError:
-                    pass  # The AM closed it.
+                except (ValueError, OSError):
+                    pass  # The AM closed it, or the disk is full.
                 _answer(channel, reply)
                 wait()  # Unlike `read`, this is not woken when the parent takes our answer.
                 request = marshal.loads(receive(channel))

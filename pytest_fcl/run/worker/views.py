@@ -79,6 +79,7 @@ class Component(ReadOnly):
 
 
 show = vars(ReadOnly)["__dict__"].__set__
+"""Replaces all of a view's attributes at once, past the `__setattr__` that refuses the AM."""
 
 
 def identify(component: Component, identity: str | int, rank: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from pytest_fcl.errors import FclError
+from pytest_fcl.errors import FclError, SpecError
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.report.messages import count
 from pytest_fcl.vibe import defaults
@@ -30,6 +30,7 @@ from pytest_fcl.vibe.run_log import (
     read_json,
     write_json,
 )
+from pytest_fcl.vibe.settings import Model
 from pytest_fcl.vibe.terminal import say
 from pytest_fcl.yaml_file import read_yaml
 
@@ -48,7 +49,7 @@ class _Marker(Struct, frozen=True):
 
 def run(options: Mapping[str, Any]) -> Exit:
     file = Path(options["experiment"])
-    plan = read_yaml(file, Plan)
+    plan = _read_plan(file)
     plan.parallel = options.get("parallel", plan.parallel)
     trials = list_trials(plan, file, options)
     keys = Keys(trial.model for trial in trials if trial.repeat == 1)
@@ -57,6 +58,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         reference = Path(beside(file, plan.reference)) if plan.reference else None
         if reference:
             read_text(reference)
+        prompts = {rules: project.prompt(rules) for rules in {trial.rules for trial in trials}}
         runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
         marker = _Marker(FORMAT, file.name, plan.iterations, plan.evaluation_runs)
         folder = _find(options["resume"], runs_folder, marker) if "resume" in options else None
@@ -69,7 +71,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         if "dry_run" in options:
             return Exit.VALID
 
-        runner = Runner(project, plan, trials)
+        runner = Runner(project, plan, trials, prompts)
         folder = folder or create_folder(runs_folder)
         with locked(folder), resumable(f"add --resume={quote(str(folder))} to the same command"):
             write_json(folder / _MARKER, marker)
@@ -83,6 +85,16 @@ def run(options: Mapping[str, Any]) -> Exit:
             if runner.faults:
                 raise runner.faults[0]
     return Exit.VALID
+
+
+def _read_plan(file: Path) -> Plan:
+    try:
+        return read_yaml(file, Plan)
+    except SpecError as error:
+        keys = Keys([Model(llm_command=read_text(file))])
+        if not keys.found_in(read_text(file)):
+            raise
+        raise FclError(keys.redact(str(error).partition("\n")[0])) from None  # without the excerpt
 
 
 def _find(name: str, runs_folder: Path, marker: _Marker) -> Path:
@@ -102,6 +114,12 @@ def _finished(project: Project, trials: list[Trial], folder: Path) -> dict[str, 
         log = RunLog(folder / _LOOPS / trial.folder_name)
         if (log.folder / HEADER).exists():
             project.require_unchanged(log, trial.rules)
+            has_replies = log.read_reply(1) is not None
+            if has_replies and log.read_header().model_digest != project.model_digest(trial.model):
+                raise FclError(
+                    f"In {folder}, `{trial.label}` was another model, or had other settings. "
+                    "Give the new one a label of its own, or leave out --resume."
+                )
             if outcome := saved_outcome(log):
                 done[trial.folder_name] = outcome
     return done

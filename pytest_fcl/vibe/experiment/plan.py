@@ -46,7 +46,7 @@ class Plan(Struct, kw_only=True, forbid_unknown_fields=True):
     prompts: Annotated[list[PromptVariant], _SOME] = field(
         default_factory=lambda: [PromptVariant("with requirements")]
     )
-    repeats: Annotated[int, Meta(ge=1, le=10_000)] = 1
+    repeats: Annotated[int, Meta(ge=1, le=limits.EXPERIMENT_REPEATS)] = 1
     iterations: Count = defaults.ITERATIONS
     token_budget: Count = defaults.TOKEN_BUDGET
     runs: Count | None = None

@@ -17,6 +17,7 @@ from pytest_fcl.vibe.loop import FeedbackLoop
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, Receipt, RunLog, locked, read_json, write_json
+from pytest_fcl.vibe.settings import Rules
 from pytest_fcl.vibe.terminal import advice_on
 
 _OUTCOME = "outcome.json"
@@ -41,13 +42,15 @@ class _Aside:
 
 
 class Runner:
-    def __init__(self, project: Project, plan: Plan, trials: list[Trial]) -> None:
-        """Whatever is wrong with a provider or a template is raised here, before any loop."""
+    def __init__(
+        self, project: Project, plan: Plan, trials: list[Trial], prompts: dict[Rules, str]
+    ) -> None:
+        """Whatever is wrong with a provider is raised here, before any loop."""
         self._project = project
         self._plan = plan
         models = {trial.label: trial.model for trial in trials}
         self._providers = {label: find_provider(model) for label, model in models.items()}
-        self._prompts = {rules: project.prompt(rules) for rules in {each.rules for each in trials}}
+        self._prompts = prompts
         self.examiner = Examiner(project.spec, trials[0].rules, project.pytest)
         self.faults: list[FclError] = []
         self._stopped = threading.Event()

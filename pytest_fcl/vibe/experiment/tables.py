@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from pytest_fcl.errors import printable
+from pytest_fcl.report.messages import figure
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome, by_variant
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -78,10 +79,7 @@ def _quality(evaluations: list[Evaluation], metrics: list[str]) -> list[str]:
 
 
 def _median(values: Sequence[float]) -> str:
-    if not values:
-        return "-"
-    middle = median(values)
-    return f"{middle:,.0f}" if abs(middle) >= 1000 else f"{middle:.3g}"
+    return figure(median(values)) if values else "-"
 
 
 def _metric_names(evaluations: list[Evaluation | None]) -> list[str]:

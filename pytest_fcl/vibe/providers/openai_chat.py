@@ -100,7 +100,7 @@ class OpenAiProvider:
 
     def _post(self, request: Request) -> bytearray | None:
         """The response's body, or None if it is past the limit."""
-        body = bytearray()
+        body, deadline = bytearray(), time.monotonic() + self._model.request_timeout
         with self._client.chat.completions.with_streaming_response.create(
             model=self._model.name,
             messages=cast(Any, request.messages),
@@ -111,7 +111,11 @@ class OpenAiProvider:
                     body += chunk
                     if len(body) > limits.REPLY_BYTES:
                         return None
+                    if time.monotonic() > deadline:  # the client's limit is for each read
+                        raise TimeoutError
             except Exception as error:  # the client passes on its HTTP library's errors here
+                if time.monotonic() > deadline:
+                    raise openai.APITimeoutError(request=response.http_request) from error
                 raise openai.APIConnectionError(request=response.http_request) from error
         return body
 

@@ -19,7 +19,7 @@ class ReplayProvider:
         saved = self._log.read_reply(request.iteration)
         if saved is None:
             raise ProviderError(
-                f"The recording in {self._log.folder} has no reply {request.iteration}; "
+                f"The recording in {self._log.folder} has no {request.iteration:02}/reply.md; "
                 "go on with a model, by --resume with --model, --base-url or --llm-command."
             )
         text, receipt = saved
