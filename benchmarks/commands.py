@@ -5,11 +5,12 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from benchmarks.measure import ROOT, Cost, Row, command, unit_e
+from benchmarks.measure import ROOT, Cost, Row, command, in_e, in_turns
 
 VALID = (ROOT / "examples/dragon/valid.py").read_text(encoding="utf-8")
 FAULTY = (ROOT / "examples/dragon/faulty.py").read_text(encoding="utf-8")
@@ -47,7 +48,7 @@ def loop(iterations: int) -> Cost:
     with project({"reply.md": f"```python\n{FAULTY}```\n"}) as folder:
         model = f"--llm-command=cat {shlex.quote(str(folder / 'reply.md'))}"
         options = [f"--iterations={iterations}", "--spec=dragon.fcdsl", model]
-        return command(folder, "pytest-vibe", *options, status=1)
+        return command(folder, "pytest-vibe", *options, status=1, repeats=1)
 
 
 def idle_milliseconds() -> float:
@@ -61,23 +62,21 @@ def idle_milliseconds() -> float:
 
 
 def rows() -> Iterator[Row]:
-    def in_e(work: str, cpu: float, at_most: float) -> Row:
-        e = unit_e()  # anew, for a shared machine's speed drifts
-        return Row(work, f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E", at_most=at_most)
+    def once(am: str, *options: str, **settings: Any) -> Callable[[], float]:
+        return lambda: verify(am, *options, repeats=1, **settings).cpu
 
-    yield in_e("Dragon Hunt, 100 games", verify(VALID, repeats=5).cpu, 5)
-    passing = verify(VALID, "--fcl-runs=500")
-    yield in_e("Dragon Hunt, 1,000 games", passing.cpu, 25)
-    with_numpy = verify(f"import numpy\n{VALID}", "--fcl-runs=500")
-    yield in_e("The same, with an AM that imports NumPy", with_numpy.cpu, 25)
-    failing = verify(FAULTY, "--fcl-runs=500", status=1)
-    ratio = failing.cpu / passing.cpu
-    yield Row("The same, with a failing AM", f"{failing.cpu:.2f} s", ratio, "× passing", at_most=2)
-    crowd = verify(BREEDER, "--fcl-runs=1", status=1)
-    yield in_e("Two games that grow to 1,000 villagers", crowd.cpu, 7)
-    yield Row("Their peak memory", "", crowd.megabytes, "MB", at_most=300)
-    yield in_e("Smart Farm, 30 runs", verify(FARM, "--fcl-runs=10", spec="farm.fcdsl").cpu, 25)
-    yield in_e("One more iteration of `pytest-vibe`", (loop(5).cpu - loop(1).cpu) / 4, 8)
+    thousand = once(VALID, "--fcl-runs=500")
+    yield in_e("Dragon Hunt, 100 games", once(VALID), 5)
+    yield in_e("Dragon Hunt, 1,000 games", thousand, 25)
+    with_numpy = once(f"import numpy\n{VALID}", "--fcl-runs=500")
+    yield in_e("The same, with an AM that imports NumPy", with_numpy, 25)
+    cpu, passing = in_turns(once(FAULTY, "--fcl-runs=500", status=1), thousand, rounds=3)
+    yield Row("The same, with a failing AM", f"{cpu:.2f} s", cpu / passing, "× passing", at_most=2)
+    yield in_e("Two games that grow to 1,000 villagers", once(BREEDER, "--fcl-runs=1", status=1), 7)
+    peak = verify(BREEDER, "--fcl-runs=1", status=1).megabytes
+    yield Row("Their peak memory", "", peak, "MB", at_most=300)
+    yield in_e("Smart Farm, 30 runs", once(FARM, "--fcl-runs=10", spec="farm.fcdsl"), 25)
+    yield in_e("One more iteration of `pytest-vibe`", lambda: (loop(5).cpu - loop(1).cpu) / 4, 8)
     yield Row(
         "A pytest run that does not use the plugin", "", idle_milliseconds(), "ms", at_most=10
     )

@@ -7,7 +7,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 
 from benchmarks.commands import FAULTY, VALID, project, verify
-from benchmarks.measure import ROOT, Cost, Row, command, unit_e
+from benchmarks.measure import ROOT, Cost, Row, command, in_e
 from benchmarks.offline import QUANTIFIED, churning_steps
 from pytest_fcl import Trace, check
 
@@ -77,7 +77,5 @@ def rows() -> Iterator[Row]:
         measured = "; a tenth ".join(f"{c.cpu:.2f} s, {c.megabytes:.0f} MB" for c in (large, small))
         ratio = max(large.cpu / small.cpu, large.megabytes / small.megabytes)
         yield Row(work.format(size), measured, ratio, "× a tenth", at_most=10)
-    e = unit_e()
     for tool in ("pytest-fcl", "pytest-vibe"):
-        cpu = command(ROOT, tool, "--help").cpu
-        yield Row(f"`{tool} --help`", f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E")
+        yield in_e(f"`{tool} --help`", lambda t=tool: command(ROOT, t, "--help", repeats=1).cpu)

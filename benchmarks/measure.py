@@ -72,4 +72,17 @@ def command(
 def unit_e() -> float:
     """E: the CPU time of pytest with no plugins in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
-        return command(Path(folder), "pytest", status=5, repeats=5, autoload=False).cpu
+        return command(Path(folder), "pytest", status=5, repeats=1, autoload=False).cpu
+
+
+def in_turns(
+    work: Callable[[], float], baseline: Callable[[], float], rounds: int = 7
+) -> tuple[float, float]:
+    """The round with the median ratio. A shared machine's speed drifts within seconds."""
+    pairs = [(work(), baseline()) for _ in range(rounds)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
+
+
+def in_e(work: str, measure: Callable[[], float], at_most: float | None = None) -> Row:
+    cpu, e = in_turns(measure, unit_e)
+    return Row(work, f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E", at_most=at_most)

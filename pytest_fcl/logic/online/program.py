@@ -19,14 +19,15 @@ from pytest_fcl.logic.violation import Violation
 
 _STEP = """\
 try:
-    is_quick = frame.quiet and type(t := step["values"]) is dict and len(step) == 1
+    t = step["values"] if frame.quiet and len(step) == 1 else None
 except (LookupError, TypeError):
-    is_quick = False
-if is_quick:
+    t = None
+if type(t) is dict:
     frame.values = t
-    frame.now += 1
+    frame.now = now = frame.now + 1
 else:
     frame.enter(step)
+    now = frame.now
 try:
 {work}
     if frame.final:
@@ -174,7 +175,7 @@ class Program:
         self._inlined[site] = [
             f"if {entries}{'' if node.reach.final else ' and not frame.final'}:",
             f"    if {self._compiler.code(node.body, 'truth')}: {hit}",
-            f"    elif frame.now > {queue}.safe: {queue}.miss()",
+            f"    elif now > {queue}.safe: {queue}.miss()",
         ]
         if lives or terms.length == math.inf:  # then two debts can be equal
             return f"{queue}.owe({', '.join(lives)})"

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 
 from pytest_fcl.logic.formula import Window
 from pytest_fcl.logic.online.analysis import fixed_length, fixed_times, waits
-from pytest_fcl.logic.online.arithmetic import MOST_STEPS
 from pytest_fcl.logic.online.debts import Case, Debts, Progress
 from pytest_fcl.logic.online.frame import Life, Lives
 from pytest_fcl.logic.online.plan import Claim
@@ -40,7 +39,7 @@ class Queue:
         self._body, self._key = body, key
         self.entries: deque[Entry] = deque()
         self.hits = 0
-        self.safe = 0
+        self.safe: float = 0
         """No miss up to this step fails a debt."""
 
     @property
@@ -69,7 +68,7 @@ class Queue:
         while self.entries:
             before, step, _ = self.entries[0]
             lacking = self._terms.needed - (self.hits - before)
-            self.safe = int(min(step + self._terms.span - lacking, MOST_STEPS))
+            self.safe = step + self._terms.span - lacking
             if self._frame.now <= self.safe:
                 break
             self._fail()
