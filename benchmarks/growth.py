@@ -2,12 +2,11 @@
 
 import json
 import shlex
-import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 
 from benchmarks.commands import FAULTY, VALID, project, verify
-from benchmarks.measure import ROOT, Cost, Row, command, in_e
+from benchmarks.measure import ROOT, Cost, Row, command, in_e, race
 from benchmarks.offline import QUANTIFIED, churning_steps
 from pytest_fcl import Trace, check
 
@@ -45,11 +44,13 @@ def experiment(loops: int) -> Cost:
 def checking(formula: str, components: int, turnover: float) -> Callable[[int], Cost]:
     def cost(length: int) -> Cost:
         steps = churning_steps(components, length, turnover)
-        start = time.process_time()
-        check(formula, Trace.from_steps(steps)).violations[:5]
-        cpu = time.process_time() - start
+
+        def work() -> object:
+            return check(formula, Trace.from_steps(steps)).violations[:5]
+
+        [cpu] = race(work, repeats=5)
         tracemalloc.start()
-        check(formula, Trace.from_steps(steps)).violations[:5]
+        work()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return Cost(cpu, cpu, peak / 2**20)

@@ -15,8 +15,11 @@ def joined(parts: list[Array]) -> Array:
 
 
 def true_places(truths: Array) -> Array:
-    """`np.flatnonzero`, padded past 10% true: below that, it takes a path up to 4 times slower."""
-    padding = len(truths) // 8 + 1
+    """`np.flatnonzero`, padded past 10% true if it is near that: just below, it is much slower."""
+    size, count = len(truths), np.count_nonzero(truths)
+    if not size // 20 < count <= size // 9:
+        return np.flatnonzero(truths)
+    padding = size // 8 + 1 - count
     return np.flatnonzero(np.concatenate([truths, np.ones(padding, bool)]))[:-padding]
 
 
