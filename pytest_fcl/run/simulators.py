@@ -28,7 +28,7 @@ def find_simulator(spec: Spec, hook: Callable[..., Simulator | None]) -> Simulat
         advice = 'Add `simulator "simulator.py"` at its top.'
         raise FclError(f"{architecture.path.name} names no simulator. {advice}")
     try:
-        simulator = _look_up(reference.name, architecture.path.parent, hook)
+        simulator = _look_up(*reference.parts, architecture.path.parent, hook)
     except _NotFoundError as error:
         raise SpecError(Mistake(reference.span, str(error))) from None
     except (Exception, SystemExit) as error:
@@ -38,13 +38,14 @@ def find_simulator(spec: Spec, hook: Callable[..., Simulator | None]) -> Simulat
     return simulator
 
 
-def _look_up(name: str, folder: Path, hook: Callable[..., Simulator | None]) -> Simulator:
-    home, _, function = (name, "", "simulate") if name.endswith(".py") else name.rpartition(":")
+def _look_up(
+    home: str, function: str, folder: Path, hook: Callable[..., Simulator | None]
+) -> Simulator:
     if not home:
-        if simulator := hook(name=name):
+        if simulator := hook(name=function):
             return simulator
         raise _NotFoundError(
-            f"No `pytest_fcl_simulator` hook knows `{name}`. Name a file (`simulator.py`) or a "
+            f"No `pytest_fcl_simulator` hook knows `{function}`. Name a file (`simulator.py`) or a "
             "function (`module:function`), or implement the hook in conftest.py."
         )
     module = _load_file(folder / home) if home.endswith(".py") else _load_module(home)

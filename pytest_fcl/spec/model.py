@@ -87,9 +87,10 @@ class SimulatorReference:
     span: Span
 
     @property
-    def file(self) -> str | None:
-        home = self.name if self.name.endswith(".py") else self.name.rpartition(":")[0]
-        return home if home.endswith(".py") else None
+    def parts(self) -> tuple[str, str]:
+        """The file or module, which is empty for a hook's name, and the name in it."""
+        home, _, function = self.name.rpartition(":")
+        return (self.name, "simulate") if self.name.endswith(".py") else (home, function)
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ class Project:
 
 def _inputs(spec_path: Path, architecture: Architecture) -> list[Path]:
     """The files that a verdict is known to rest on."""
-    simulator = architecture.simulator and architecture.simulator.file
+    simulator = architecture.simulator and architecture.simulator.parts[0]
     local = architecture.path.parent / simulator if simulator else None
     paths = spec_path, architecture.path, architecture.description_path, local, Path("conftest.py")
     return [path for path in paths if path and path.is_file()]
