@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: test lint demo bench
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 -rfEs
+	$(BIN)/pytest -n 2 --dist worksteal -rfEs
 
 demo: .venv/installed
 	$(BIN)/pytest -q --am=examples/dragon/valid.py --spec=dragon.fcdsl

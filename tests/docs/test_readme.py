@@ -21,7 +21,8 @@ def test_the_first_verification_gives_the_failure_shown(run_pytest):
     assert blocks("README.md", "text")[0] in run.output
 
 
-def test_the_demo(tmp_path):
+def test_the_demo(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--fcl-runs=3")  # other tests make the examples' full runs
     for name in ("Makefile", "conftest.py"):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
