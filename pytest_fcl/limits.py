@@ -31,7 +31,7 @@ FREE_DISK_BYTES = 20_000_000
 AM_CALL_SECONDS = 5.0
 """The default of `--fcl-timeout`."""
 TIMEOUT_SECONDS = 86_400
-"""The longest that any time limit can be set to."""
+"""The longest that a time limit can be set to. Far longer ones overflow the system's timers."""
 AM_IMPORT_SECONDS = 60
 """For all the libraries that an AM imports. They do not count towards a call."""
 AM_MEMORY_BYTES = 1_000_000_000

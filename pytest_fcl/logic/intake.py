@@ -52,7 +52,6 @@ class Intake:
         self.sets: dict[str, Listing] = defaultdict(Listing)
         self.ensembles: dict[str, Listing] = defaultdict(Listing)
         self._codes = _numbering()
-        self._has_plain_ids = True
         self._homes = NO_INDEXES
         """For each row of the table, the place of its set in `sets`."""
 
@@ -92,9 +91,7 @@ class Intake:
         for name, lists in _transpose(parts.get("ensembles", []), ()).items():
             self._add_members(name, lists)
         newest = list(islice(reversed(self._codes), len(self._codes) - known))
-        if not types_of(newest) <= {str, int}:
-            _require(all(map(is_id, newest)))
-            self._has_plain_ids = False
+        _require(types_of(newest) <= {str, int} or all(map(is_id, newest)))
 
     def _add_components(self, listing: Listing, lists: list[Any]) -> None:
         _require(_all_are(lists, LISTS))
@@ -133,7 +130,9 @@ class Intake:
 
     def table(self, run_starts: Array) -> tuple[Table, dict[str, Array]]:
         """The table, and for each set the rows of its members as they were listed."""
-        ids = list(self._codes if self._has_plain_ids else map(plain, self._codes))
+        ids = list(self._codes)
+        if not types_of(ids) <= {str, int}:
+            ids = list(map(plain, ids))
         codes = joined([part for listing in self.sets.values() for part in listing.codes])
         steps = joined([part for listing in self.sets.values() for part in listing.steps])
         sizes = [listing.size for listing in self.sets.values()]

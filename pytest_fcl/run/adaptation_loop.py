@@ -36,7 +36,8 @@ class AdaptationLoop:
 
     def run(self, seed: int, parameters: dict[str, Scalar]) -> Run:
         """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
-        was_seeded = "numpy.random" in sys.modules  # NumPy loads it on first use
+        # NumPy loads it on first use, after the seeding. To load it here would slow all commands.
+        was_seeded = "numpy.random" in sys.modules
         run = self._run(seed, parameters, self._settings.measure_arcs)
         if not was_seeded and "numpy.random" in sys.modules:
             run = self._run(seed, parameters, self._settings.measure_arcs)

@@ -50,15 +50,19 @@ def only_spec() -> Path:
 def shown(path: Path) -> str:
     """From the working folder if it is in there, and a bundled file by its name."""
     path = Path(os.path.normpath(path.absolute()))
-    if path.parent == _bundled() and path.parent != Path.cwd() / "specs":
+    if _is_bundled(path):
         return path.name
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def introduced(path: Path) -> str:
     """As `shown`, but a bundled spec cannot be taken for one's own of the same name."""
-    is_bundled = shown(path) == path.name and path.absolute().parent != Path.cwd()
-    return f"the bundled {path.name}" if is_bundled else shown(path)
+    return f"the bundled {path.name}" if _is_bundled(path) else shown(path)
+
+
+def _is_bundled(path: Path) -> bool:
+    folder = Path(os.path.normpath(path.absolute())).parent
+    return folder == _bundled() and folder != Path.cwd() / "specs"
 
 
 def _bundled() -> Path:

@@ -41,11 +41,14 @@ _PLACES = ("out", "replay")
 def run(options: Mapping[str, Any]) -> Exit:
     runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
     with ExitStack() as stack:
-        given = {name: Path(options[name]).absolute() for name in _PLACES if name in options}
         start = Path.cwd()
         log = _reopen(options["resume"], runs_folder, stack) if "resume" in options else None
         if Path.cwd() != start:
-            options = {**options, **{name: os.path.relpath(path) for name, path in given.items()}}
+            given = (name for name in _PLACES if name in options)
+            options = {
+                **options,
+                **{name: os.path.relpath(start / options[name]) for name in given},
+            }
         saved = log.read_header() if log else Header(format=FORMAT)
         wanted = _overridden(saved, options)
         keys = Keys([wanted.model])

@@ -41,8 +41,9 @@ def render_prompt(
     source = "\n".join(line.rstrip() for line in read_text(path).split("\n"))
     stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
     try:
-        _refuse_unknown_blocks(environment, source)
-        prompt = environment.from_string(source).render(
+        tree = environment.parse(source)
+        _refuse_unknown_blocks(environment, tree)
+        prompt = environment.from_string(tree).render(
             architecture=architecture,
             base_class=base_class_source(architecture).strip(),
             requirements=stated if requirements else [],
@@ -58,9 +59,8 @@ def render_prompt(
     return prompt.strip() + "\n"
 
 
-def _refuse_unknown_blocks(environment: jinja2.Environment, source: str) -> None:
+def _refuse_unknown_blocks(environment: jinja2.Environment, tree: nodes.Template) -> None:
     """Jinja silently drops a block that the extended template lacks."""
-    tree = environment.parse(source)
     if tree.find(nodes.Extends):
         known = environment.get_template("default").blocks
         for block in tree.body:

@@ -5,7 +5,7 @@ from pytest_fcl import SpecError, limits
 from pytest_fcl.logic.feasibility import impossible_bounds
 from pytest_fcl.logic.resolve import read_formula
 from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
-from tests.logic.strategies import damaged, random_formula, randoms, text
+from tests.logic.strategies import SEEDED, damaged, random_formula, randoms, text
 
 SCHEMA = Schema(
     components={
@@ -102,7 +102,7 @@ def test_limits():
     assert len(read_formula(" and ".join(["p"] * 2000), SCHEMA).parts) == 2000
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(SEEDED, max_examples=500)
 @given(randoms)
 def test_damaged_text_gives_a_formula_or_a_positioned_error(random):
     formula, mistakes = damaged(text(random_formula(random)), random), ()

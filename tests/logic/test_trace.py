@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from pytest_fcl import SpecError, Trace, TraceError, check, limits
 from pytest_fcl.logic.trace_file import write_trace
-from tests.logic.strategies import damaged, random_trace, randoms
+from tests.logic.strategies import SEEDED, damaged, random_trace, randoms
 
 STEP = {
     "components": {"Drones": [{"id": "dé", "at": {"x": 1.5}}], "Fields": [{"id": 7}]},
@@ -94,7 +94,7 @@ def test_a_bad_file_is_refused(tmp_path, monkeypatch, content, message):
         Trace.read(tmp_path / "run.jsonl")
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(SEEDED, max_examples=500)
 @given(random=randoms)
 def test_a_damaged_file_gives_a_verdict_or_a_positioned_error(tmp_path_factory, random):
     path, message = tmp_path_factory.getbasetemp() / "damaged.jsonl", None

@@ -9,6 +9,7 @@ from pytest_fcl.errors import FclError, SpecError
 from pytest_fcl.logic.formula import Formula, Node
 from pytest_fcl.logic.schema import Schema
 from pytest_fcl.spec.load import load_spec
+from tests.logic.strategies import SEEDED
 from tests.spec.samples import ADSL, FCDSL, STATE, changed, load, mistakes, with_formula, write
 
 SIGNALS = Schema(values={"p": "truth"})
@@ -128,7 +129,7 @@ def damaged(draw, text):
     return text
 
 
-@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@settings(SEEDED, max_examples=400)
 @given(st.tuples(damaged(FCDSL), st.just(ADSL)) | st.tuples(st.just(FCDSL), damaged(ADSL)))
 def test_damage_gives_a_spec_or_mistakes_with_places(tmp_path_factory, files):
     folder = tmp_path_factory.getbasetemp() / "damaged"

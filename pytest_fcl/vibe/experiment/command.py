@@ -91,8 +91,9 @@ def _read_plan(file: Path) -> Plan:
     try:
         return read_yaml(file, Plan)
     except SpecError as error:
-        keys = Keys([Model(llm_command=read_text(file))])
-        if not keys.found_in(read_text(file)):
+        text = error.mistakes[0].span.source.text
+        keys = Keys([Model(llm_command=text)])  # a command may hold a key anywhere, as this may
+        if not keys.found_in(text):
             raise
         raise FclError(keys.redact(str(error).partition("\n")[0])) from None  # without the excerpt
 
