@@ -99,8 +99,8 @@ def test_leaving_the_debugger_interrupts(verify):
 
 
 def test_a_missing_am_is_named(run_pytest, tmp_path):
-    run = run_pytest(tmp_path, "--am=missing.py", "--spec=dragon.fcdsl")
-    assert run.status == 4
+    run = run_pytest(tmp_path, "--am=missing.py", "--spec=dragon.fcdsl", "--fcl-report=report.json")
+    assert (run.status, run.report.errors[0].kind) == (4, "usage")
     assert "Cannot read missing.py" in run.output
 
 

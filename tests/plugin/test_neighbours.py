@@ -15,10 +15,13 @@ AUTOLOAD = {"plugins": (), "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}}
 WITH_NEIGHBOURS = {"plugins": (), "env": {**AUTOLOAD["env"], "PYTHONPATH": str(NEIGHBOURS)}}
 COMMAND = ("--am=generated.py", "--fcl-spec=lamps.fcdsl", "--fcl-report=report.json")
 OWN_TEST = """
-import gc, os
+import gc, os, subprocess, sys
 
 def test_own():
-    assert "OPENBLAS_NUM_THREADS" not in os.environ and gc.get_freeze_count() < 1000
+    # Python 3.12 starts with some frozen objects.
+    count = "import gc; print(gc.get_freeze_count())"
+    bare = subprocess.check_output([sys.executable, "-c", count])
+    assert "OPENBLAS_NUM_THREADS" not in os.environ and gc.get_freeze_count() == int(bare)
     os.chdir("..")
 """
 
