@@ -39,8 +39,11 @@ class Keys:
         self._known = sorted(filter(_could_be_key, set(found)), key=len, reverse=True)
 
     def allow_words_of(self, text: str) -> None:
-        """A name that the spec uses is no secret, and hiding it would damage an AM."""
-        words = set(re.findall(r"\w+", text))
+        """A name that the spec uses is no secret, and hiding it would damage an AM.
+
+        A word with a digit may be a real key that was pasted there, so it stays hidden.
+        """
+        words = set(re.findall(r"\b[^\W\d]+\b", text))
         self._known = [key for key in self._known if key not in words]
 
     def redact(self, text: str) -> str:

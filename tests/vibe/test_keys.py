@@ -47,3 +47,11 @@ def test_a_placeholder_key_does_not_damage_code(monkeypatch):
 def test_a_password_is_hidden_as_it_is_sent_too():
     keys = Keys([Model(base_url="http://me:hunter-22@127.0.0.1/v1")])
     assert keys.redact("Basic bWU6aHVudGVyLTIy") == "Basic [hidden]"
+
+
+def test_a_real_key_stays_hidden_even_if_the_spec_holds_it(monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "wait_time")
+    monkeypatch.setenv("MAP_TOKEN", "a1b2c3d4e5")
+    keys = Keys([])
+    keys.allow_words_of('attribute wait_time  map: "a1b2c3d4e5"')
+    assert keys.redact("wait_time a1b2c3d4e5") == "wait_time [hidden]"
