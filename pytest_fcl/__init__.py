@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
     from pytest_fcl.logic.check import check
-    from pytest_fcl.logic.online.obligation import Obligation
-    from pytest_fcl.logic.trace import Trace
-    from pytest_fcl.logic.violation import Violation
+    from pytest_fcl.logic.explain.violation import Violation
+    from pytest_fcl.logic.monitor.obligation import Obligation
+    from pytest_fcl.logic.trace.trace import Trace
     from pytest_fcl.run.manager import AmError, Manager
     from pytest_fcl.run.simulator import Assignment, Outcome, Simulation, State
     from pytest_fcl.spec.monitor import Monitor
@@ -23,15 +23,15 @@ _HOMES = {
     "FclError": "errors",
     "Manager": "run.manager",
     "Monitor": "spec.monitor",
-    "Obligation": "logic.online.obligation",
+    "Obligation": "logic.monitor.obligation",
     "Outcome": "run.simulator",
     "Simulation": "run.simulator",
     "SimulatorError": "errors",
     "SpecError": "errors",
     "State": "run.simulator",
-    "Trace": "logic.trace",
+    "Trace": "logic.trace.trace",
     "TraceError": "errors",
-    "Violation": "logic.violation",
+    "Violation": "logic.explain.violation",
     "check": "logic.check",
     "read_yaml": "yaml_file",
 }

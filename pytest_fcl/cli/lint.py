@@ -39,7 +39,7 @@ def run(options: Namespace) -> Exit:
 
 def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
     if options.trace:
-        from pytest_fcl.logic.trace import Trace
+        from pytest_fcl.logic.trace.trace import Trace
 
         spec, found = draft_spec(path, Trace.read(options.trace).schema)
         if spec.architecture and not found:

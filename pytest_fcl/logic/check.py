@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import overload
 
-from pytest_fcl.logic.judge import Judgement, judge
-from pytest_fcl.logic.resolve import read_formula
-from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.violation import Violation
+from pytest_fcl.logic.batch.judge import Judgement, judge
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.resolve import read_formula
+from pytest_fcl.logic.trace.trace import Trace
 
 
 class Violations(Sequence[Violation]):

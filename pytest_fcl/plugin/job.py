@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.errors import FclError, did_you_mean, printable
-from pytest_fcl.logic.schema import Schema
-from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.trace_file import TraceFile
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.trace.jsonl import TraceFile
+from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.plugin.options import spec_option
 from pytest_fcl.plugin.seeds import plan_states
 from pytest_fcl.plugin.usage import seconds

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.columns import Column
-from pytest_fcl.logic.formula import Attribute, Ensemble, Formula, Named, Signal, Size
-from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.values import spell
-from pytest_fcl.logic.violation import Steps
+from pytest_fcl.logic.explain.violation import Steps
+from pytest_fcl.logic.language.formula import Attribute, Ensemble, Formula, Named, Signal, Size
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.columns import Column
+from pytest_fcl.logic.trace.trace import Trace
 
 MOST_STEPS = 301
 MOST_ROWS = 24

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jinja2
 
 from pytest_fcl.errors import printable
-from pytest_fcl.logic.violation import name_steps
+from pytest_fcl.logic.explain.violation import name_steps
 from pytest_fcl.report.html_timeline import draw
 from pytest_fcl.report.messages import figure
 from pytest_fcl.report.model import Am, Item, Report

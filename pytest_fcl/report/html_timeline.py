@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pytest_fcl.logic.violation import name_steps
+from pytest_fcl.logic.explain.violation import name_steps
 from pytest_fcl.report.timeline import Row, Timeline, Track
 
 WIDTH = 1100

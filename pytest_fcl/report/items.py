@@ -12,7 +12,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from pytest_fcl.errors import did_you_mean, printable
-from pytest_fcl.logic.formula import one_line
+from pytest_fcl.logic.language.formula import one_line
 from pytest_fcl.report.messages import count, end_of, failure_message, figure, name_run, percent
 from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome, Rate
 from pytest_fcl.run.plan import GenericConstraint, Plan, Requirement

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Collection
 
 from pytest_fcl.errors import printable
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.model import Counterexample, Item
 
 _PLACE_COLUMN = 60

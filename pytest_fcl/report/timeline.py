@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from pytest_fcl.logic.formula import Formula
-from pytest_fcl.logic.violation import Steps, Violation
+from pytest_fcl.logic.explain.violation import Steps, Violation
+from pytest_fcl.logic.language.formula import Formula
 
 if TYPE_CHECKING:
-    from pytest_fcl.logic.trace import Trace
+    from pytest_fcl.logic.trace.trace import Trace
     from pytest_fcl.run.record import Fault
 
 

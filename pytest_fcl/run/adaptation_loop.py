@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from pytest_fcl.logic.formula import Scalar
+from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.run.am_file import AmFile
 from pytest_fcl.run.controller import Controller, FaultLog, Settings
 from pytest_fcl.run.failures import stop_of

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, TraceError
-from pytest_fcl.logic.online.pointwise import compile_condition
+from pytest_fcl.logic.monitor.pointwise import compile_condition
 from pytest_fcl.run.observer import Observation
 from pytest_fcl.run.record import Id
 from pytest_fcl.spec.model import PeriodicAssignment

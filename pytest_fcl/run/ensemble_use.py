@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from pytest_fcl.logic.trace import Trace
+from pytest_fcl.logic.trace.trace import Trace
 
 
 def ensemble_use(trace: Trace) -> tuple[Counter[str], Counter[tuple[str, str]]]:

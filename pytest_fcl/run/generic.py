@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_fcl.errors import nearest, printable
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.run.am_file import AmFile
 from pytest_fcl.run.calls import Call
 from pytest_fcl.run.messages import Made, Stranger

@@ -6,7 +6,7 @@ from msgspec import Struct, convert, defstruct, to_builtins
 
 from pytest_fcl import limits
 from pytest_fcl.errors import SimulatorError
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.run.layout import Shape, StateEntry, entries_of, shape_of
 from pytest_fcl.run.reading import Record, list_components, read_component, read_step_limit
 from pytest_fcl.run.record import Id

@@ -6,8 +6,8 @@ from enum import Enum
 from typing import Any, TypeAlias
 
 from pytest_fcl.errors import SimulatorError, did_you_mean
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.values import KINDS, plain, spell
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.values import KINDS, plain, spell
 from pytest_fcl.run.layout import Shape, StateEntry
 from pytest_fcl.run.record import Id
 from pytest_fcl.run.simulator import State

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.violation import Steps
+from pytest_fcl.logic.explain.violation import Steps
+from pytest_fcl.logic.language.formula import Scalar
 
 Id = str | int
 

@@ -13,8 +13,8 @@ from typing import Any, Self
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError, SimulatorError, printable
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.run.observer import Observation, Observer
 from pytest_fcl.run.reading import read_metrics
 from pytest_fcl.run.seeds import derive_seed

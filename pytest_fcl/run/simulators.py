@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_you_mean
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.run.simulation import describe_exception
 from pytest_fcl.run.simulator import Simulator
 from pytest_fcl.spec.model import InitialState, Parameter, Range, SimulatorReference, Spec

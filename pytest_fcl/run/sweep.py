@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_fcl.errors import FclError, SimulatorError, TraceError
-from pytest_fcl.logic.trace_file import write_trace
+from pytest_fcl.logic.trace.jsonl import write_trace
 from pytest_fcl.run.adaptation_loop import AdaptationLoop
 from pytest_fcl.run.record import Run
 from pytest_fcl.run.tally import HALTING, Example, Tally

@@ -9,9 +9,9 @@ from operator import itemgetter
 from typing import Any, Self
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.logic.exercise import Exercise
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.violation import Violation
+from pytest_fcl.logic.batch.coverage import Exercise
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.run.record import Fault, Run
 
 HALTING = ("load", "timeout", "limit")

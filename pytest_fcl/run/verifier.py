@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.blame import Blame
-from pytest_fcl.logic.formula import Formula
-from pytest_fcl.logic.judge import Judgement, judge
-from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.violation import Violation
+from pytest_fcl.logic.batch.judge import Judgement, judge
+from pytest_fcl.logic.explain.blame import Blame
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.formula import Formula
+from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.run.ensemble_use import ensemble_use
 from pytest_fcl.run.record import Fault, Run
 from pytest_fcl.run.tally import Example, Tally
@@ -114,7 +114,7 @@ class Verifier:
 
     def _certain_violations(self, constraint: Constraint, index: int) -> list[Violation]:
         """Those that no continuation of a stopped run could undo."""
-        from pytest_fcl.logic.online.watch import Watch  # most commands have no stopped run
+        from pytest_fcl.logic.monitor.watch import Watch  # most commands have no stopped run
 
         watch = Watch([(constraint.sentence, constraint.formula)], self._spec.schema)
         return [found for step in self._traced[index].steps for found in watch.step(step)]

@@ -20,7 +20,7 @@ class Watcher:
         self._decisive = {one.sentence for one in constraints if stop_early and one.share is None}
         self._watch = None
         if self._tells_obligations or self._decisive:
-            from pytest_fcl.logic.online.watch import Watch
+            from pytest_fcl.logic.monitor.watch import Watch
 
             watched = [
                 (one.sentence, one.formula)

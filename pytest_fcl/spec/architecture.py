@@ -8,10 +8,10 @@ from lark import Token
 
 from pytest_fcl.errors import FclError, Mistake, Span, SpecError, did_you_mean
 from pytest_fcl.files import read_text
-from pytest_fcl.logic.formula import Node
-from pytest_fcl.logic.resolve import Resolver
-from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
-from pytest_fcl.logic.syntax import Syntax
+from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.resolve import Resolver
+from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.spec.components import fields_of, read_component, read_ensemble, values_of
 from pytest_fcl.spec.document import Document, file_name, parts, prose_in, subtrees
 from pytest_fcl.spec.interface import read_interface

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from pytest_fcl.errors import Span, did_you_mean
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.schema import Fields, Kind
-from pytest_fcl.logic.syntax import Syntax
-from pytest_fcl.logic.values import KINDS
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.schema import Fields, Kind
+from pytest_fcl.logic.language.syntax import Syntax
+from pytest_fcl.logic.language.values import KINDS
 from pytest_fcl.spec.document import Document, parts, prose, subtrees
 from pytest_fcl.spec.literals import read_scalar
 from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble

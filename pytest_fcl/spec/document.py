@@ -14,7 +14,7 @@ from lark import Token, Tree
 from pytest_fcl import limits
 from pytest_fcl.errors import Mistake, Source, Span, SpecError
 from pytest_fcl.files import read_text
-from pytest_fcl.logic.syntax import Syntax, parse, span_of, unquote
+from pytest_fcl.logic.language.syntax import Syntax, parse, span_of, unquote
 from pytest_fcl.spec.lookup import shown
 
 _QUOTE = "[\"'“„”‘’]"

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from pytest_fcl.logic.formula import Scalar
+from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.spec.model import InitialState, Parameter, Range
 
 

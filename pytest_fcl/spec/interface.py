@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Container
 
-from pytest_fcl.logic.syntax import Syntax
+from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.spec.components import dotted
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.model import AmInterface

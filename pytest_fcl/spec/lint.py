@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pytest_fcl.errors import TraceError, did_you_mean
-from pytest_fcl.logic import formula as core
-from pytest_fcl.logic.formula import Compare, Constant, Node, Scalar
-from pytest_fcl.logic.online.pointwise import compile_condition
-from pytest_fcl.logic.schema import Schema
-from pytest_fcl.logic.values import spell
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.formula import Compare, Constant, Node, Scalar
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.monitor.pointwise import compile_condition
 from pytest_fcl.spec.model import (
     Architecture,
     ComponentType,

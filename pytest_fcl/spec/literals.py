@@ -3,9 +3,9 @@
 import math
 import re
 
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.syntax import Syntax, number, unquote
-from pytest_fcl.logic.terms import refusal
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.syntax import Syntax, number, unquote
+from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.document import Document, parts
 
 _WORDS = {"true": True, "false": False, "none": None}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_fcl.errors import FclError, Mistake, SpecError
-from pytest_fcl.logic.schema import Schema
+from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.spec.architecture import read_architecture
 from pytest_fcl.spec.document import Document, file_name, parts
 from pytest_fcl.spec.lookup import NotFound, find_file, shown

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_fcl.errors import Mistake, Span
-from pytest_fcl.logic.formula import Formula, Node, Scalar
-from pytest_fcl.logic.schema import Kind, Schema
+from pytest_fcl.logic.language.formula import Formula, Node, Scalar
+from pytest_fcl.logic.language.schema import Kind, Schema
 
 GENERIC_CONSTRAINTS = {
     "loads": "The AM loads, and has the right class and base class.",

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from pytest_fcl.errors import FclError, TraceError
 from pytest_fcl.logic.check import Result
-from pytest_fcl.logic.online.frame import NO_STEPS
-from pytest_fcl.logic.online.obligation import Obligation
-from pytest_fcl.logic.online.watch import Watch
-from pytest_fcl.logic.resolve import parse_formula, read_formula
-from pytest_fcl.logic.schema import Schema, read_schema_line
-from pytest_fcl.logic.trace import Trace
-from pytest_fcl.logic.violation import Violation
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.resolve import parse_formula, read_formula
+from pytest_fcl.logic.language.schema import Schema, read_schema_line
+from pytest_fcl.logic.monitor.frame import NO_STEPS
+from pytest_fcl.logic.monitor.obligation import Obligation
+from pytest_fcl.logic.monitor.watch import Watch
+from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.load import draft_spec, load_spec
 from pytest_fcl.spec.lookup import find_spec, shown
 

@@ -5,8 +5,8 @@ import re
 import unicodedata
 
 from pytest_fcl.errors import Span
-from pytest_fcl.logic.scope import BUILT_IN_NAMES
-from pytest_fcl.logic.temporal import WORDS
+from pytest_fcl.logic.language.scope import BUILT_IN_NAMES
+from pytest_fcl.logic.language.temporal import WORDS
 from pytest_fcl.spec.document import Document
 
 _FCL_OPERATORS = "and or not implies within in subset union intersect forall exists until since"

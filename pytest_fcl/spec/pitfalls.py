@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from pytest_fcl.logic.formula import (
+from pytest_fcl.logic.language.formula import (
     Apply,
     Attribute,
     Compare,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_fcl.logic.bounds import steps_allowed
-from pytest_fcl.logic.formula import Constant, Node, Part, Quantifier, Until, Window
+from pytest_fcl.logic.language.bounds import steps_allowed
+from pytest_fcl.logic.language.formula import Constant, Node, Part, Quantifier, Until, Window
 from pytest_fcl.spec.model import Constraint
 
 

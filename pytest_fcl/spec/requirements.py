@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from pytest_fcl.errors import Span, did_you_mean
-from pytest_fcl.logic.resolve import Resolver
-from pytest_fcl.logic.schema import Schema
-from pytest_fcl.logic.syntax import Syntax, number
-from pytest_fcl.logic.terms import refusal
+from pytest_fcl.logic.language.resolve import Resolver
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.language.syntax import Syntax, number
+from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.literals import read_number
 from pytest_fcl.spec.model import Constraint, Target

@@ -6,7 +6,7 @@ from base64 import b32encode
 from hashlib import sha256
 
 from pytest_fcl.errors import Span
-from pytest_fcl.logic.syntax import Syntax
+from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.spec.document import Document, parts, prose, subtrees
 
 _LONGEST = 40

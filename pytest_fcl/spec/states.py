@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pytest_fcl import limits
 from pytest_fcl.errors import Span, nearest
-from pytest_fcl.logic.formula import Scalar
-from pytest_fcl.logic.syntax import Syntax
-from pytest_fcl.logic.terms import refusal
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.syntax import Syntax
+from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.literals import read_number, read_setting
 from pytest_fcl.spec.model import InitialState, Parameter, Range

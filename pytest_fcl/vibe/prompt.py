@@ -10,7 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.files import read_text
-from pytest_fcl.logic.formula import Signal
+from pytest_fcl.logic.language.formula import Signal
 from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_fcl import Trace, TraceError, check
-from pytest_fcl.logic import evaluate
-from pytest_fcl.logic.judge import judge
-from pytest_fcl.logic.resolve import read_formula
+from pytest_fcl.logic.batch import evaluate
+from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.language.resolve import read_formula
 from tests.logic.naive import Naive
 from tests.logic.strategies import CASES, SEEDED, formulas, text, traces
 

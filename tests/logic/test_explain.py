@@ -1,9 +1,9 @@
 import pytest
 
 from pytest_fcl import Trace, check
-from pytest_fcl.logic.judge import judge
-from pytest_fcl.logic.resolve import read_formula
-from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.language.resolve import read_formula
+from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
 
 SCHEMA = Schema(
     components={"Units": ComponentSet("Unit", {"role": "string", "hp": "number"})},

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import SpecError, limits
-from pytest_fcl.logic.feasibility import impossible_bounds
-from pytest_fcl.logic.resolve import read_formula
-from pytest_fcl.logic.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.language.feasibility import impossible_bounds
+from pytest_fcl.logic.language.resolve import read_formula
+from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
 from tests.logic.strategies import SEEDED, damaged, random_formula, randoms, text
 
 SCHEMA = Schema(

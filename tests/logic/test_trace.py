@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import SpecError, Trace, TraceError, check, limits
-from pytest_fcl.logic.trace_file import write_trace
+from pytest_fcl.logic.trace.jsonl import write_trace
 from tests.logic.strategies import SEEDED, damaged, random_trace, randoms
 
 STEP = {

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from pytest_fcl.logic.violation import Violation
+from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.report.items import StateVerdicts, wilson
 from pytest_fcl.report.messages import figure, percent
 from pytest_fcl.run.plan import Plan

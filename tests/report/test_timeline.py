@@ -1,8 +1,8 @@
 import msgspec
 
 from pytest_fcl import Trace
-from pytest_fcl.logic.judge import judge
-from pytest_fcl.logic.resolve import read_formula
+from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.report.timeline import Row, Timeline, Track, make_timeline
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.logic.schema import EnsembleSchema
+from pytest_fcl.logic.language.schema import EnsembleSchema
 from pytest_fcl.spec.load import load_architecture
 from pytest_fcl.spec.names import plural
 from tests.spec.samples import ADSL, changed, load, mistakes, with_formula

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError, SpecError
-from pytest_fcl.logic.formula import Formula, Node
-from pytest_fcl.logic.schema import Schema
+from pytest_fcl.logic.language.formula import Formula, Node
+from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.spec.load import load_spec
 from tests.logic.strategies import SEEDED
 from tests.spec.samples import ADSL, FCDSL, STATE, changed, load, mistakes, with_formula, write

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_fcl.logic.resolve import read_formula
-from pytest_fcl.logic.schema import ComponentSet, Schema
+from pytest_fcl.logic.language.resolve import read_formula
+from pytest_fcl.logic.language.schema import ComponentSet, Schema
 from pytest_fcl.spec.pitfalls import pitfalls
 from tests.spec.samples import load, with_formula
 

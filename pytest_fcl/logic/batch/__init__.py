@@ -1,0 +1,1 @@
+"""The evaluator that judges whole traces at once, with NumPy."""

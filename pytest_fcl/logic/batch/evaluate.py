@@ -1,0 +1,303 @@
+"""The value of a core node at many points at once.
+
+Reading whole columns is fastest, but also reads values that the formula's meaning skips, and one of
+those may be missing. So an eager evaluator goes first, and an exact one decides if that one fails.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+
+from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges, true_places
+from pytest_fcl.logic.batch import operations
+from pytest_fcl.logic.batch.counting import Hits
+from pytest_fcl.logic.batch.points import Points, Spread
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
+from pytest_fcl.logic.language.formula import Node, Reach
+from pytest_fcl.logic.language.values import instance_key, missing
+from pytest_fcl.logic.trace.columns import Column
+from pytest_fcl.logic.trace.table import Roster
+from pytest_fcl.logic.trace.trace import Trace
+
+_PAIRS_AT_ONCE = 500_000
+"""Bounds the memory that nested quantifiers take."""
+
+_COMPONENT = core.Variable | core.Named
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A window at many points."""
+
+    spread: Spread
+    hits: Hits
+    """Its body at the spread's points."""
+    needed: Array
+    """NaN where a bound is."""
+
+    @property
+    def seen(self) -> Array:
+        return self.hits.count(self.spread.starts, self.spread.stops)
+
+    @property
+    def holds(self) -> Array:
+        is_whole = self.needed.ndim == 0 and abs(self.needed) < 2**31
+        return self.seen >= (int(self.needed) if is_whole else self.needed)
+
+
+class Evaluator:
+    def __init__(self, trace: Trace, exact: bool) -> None:
+        self.trace = trace
+        self._exact = exact
+
+    def truths(self, node: Node, points: Points) -> Array:
+        return operations.as_truths(self.values(node, points), node, points)
+
+    def numbers(self, node: Node, points: Points) -> Array:
+        return operations.as_numbers(self.values(node, points), node, points)
+
+    def values(self, node: Node, points: Points) -> Array:
+        if isinstance(node, core.Binder | core.Size) and len(node.free) < len(points.rows):
+            fewer, places = points.projected(node.free)
+            return self.values(node, fewer).take(places)
+        trace = self.trace
+        match node:
+            case core.Constant(value=value):
+                dtype = None if isinstance(value, int | float) else object
+                return np.broadcast_to(np.array(value, dtype), len(points))
+            case core.Signal():
+                return self._read(trace.signal(node.path), points.index, node, points)
+            case core.Attribute():
+                rows = self.rows(node.owner, points)
+                return self._read(trace.attribute(node.path), rows, node, points)
+            case core.Variable() | core.Named():
+                return trace.attribute("id").values.take(self.rows(node, points))
+            case core.Step():
+                return np.asarray(points.steps + 1 - trace.run_starts[trace.runs_of(points.index)])
+            case core.Count():
+                starts, stops = points.window(node.reach)
+                return np.subtract(stops, starts)
+            case core.Apply():
+                operands = (self.numbers(operand, points) for operand in node.operands)
+                return np.asarray(operations.FUNCTIONS[node.function](*operands, dtype=float))
+            case core.Compare():
+                return self._compare(node, points)
+            case core.Not():
+                return np.logical_not(self.truths(node.body, points))
+            case core.Connective():
+                return self._connect(node, points)
+            case core.Window():
+                return self.counts(node, points).holds
+            case core.Until():
+                return self._until(node, points)
+            case core.Prev():
+                began = points.edge(Reach(node.free, past=True))
+                back = np.where(points.steps > began, -1, 0)
+                return self.values(node.body, points.shifted(back, node.free))
+            case core.Removed():
+                last = trace.table.deaths[trace.table.lives[self.rows(node.component, points)]]
+                goes_on = last < trace.run_ends[trace.runs_of(points.index)]
+                return np.asarray((last == points.steps) & goes_on)
+            case core.Member(element=core.Variable() | core.Named() as component):
+                return self._contains(node.domain, points, self.rows(component, points))
+            case core.Member():
+                rows = self._find(self.values(node.element, points), points)
+                exist, result = np.flatnonzero(rows >= 0), np.zeros(len(points), bool)
+                result[exist] = self._contains(node.domain, points.take(exist), rows[exist])
+                return result
+            case core.Size(domain=core.Population() | core.Ensemble() as domain):
+                return self._size_at_most(domain, points)
+            case core.Quantifier(joining=True):
+                return self.values(node.unfolded, points)
+            case core.Size() | core.Quantifier() | core.Aggregate():
+                result = np.empty(len(points), bool if isinstance(node, core.Quantifier) else float)
+                for chosen, some in self.portions(node.domain, points):
+                    result[chosen] = self._reduce(node, some)
+                return result
+        raise TypeError(f"`{node.text}` has no value")
+
+    def rows(self, node: core.Variable | core.Named, points: Points) -> Array:
+        if isinstance(node, core.Variable):
+            return points.rows[node.name]
+        alias, table = self.trace.alias(node.name), self.trace.table
+        rows = table.find(np.full(len(points), table.code_of.get(node.name, -1)), points.steps)
+        if alias.present is None or alias.present.any():
+            renamed = self._find(alias.values[points.index], points)
+            rows = np.where(alias.present is None or alias.present[points.index], renamed, rows)
+        if len(absent := np.flatnonzero(rows < 0)):
+            raise operations.failure(points, absent[0], lambda step: missing(node, step))
+        return rows
+
+    def members(self, node: Node, points: Points) -> tuple[Array, Array]:
+        """For each member of the set at each point: the point's index, rising, and its row."""
+        if isinstance(node, core.Population | core.Ensemble):
+            roster, instances = self._roster(node, points)
+            return roster.members(points.steps, instances)
+        if len(node.free) < len(points.rows):
+            fewer, places = points.projected(node.free)
+            owners, rows = self.members(node, fewer)
+            sizes = np.bincount(owners, minlength=len(fewer))
+            owners, chosen = ranges(offsets_of(sizes)[places], sizes[places])
+            return owners, rows.take(chosen)
+        if isinstance(node, core.Union):
+            sides = self.members(node.left, points), self.members(node.right, points)
+            owners, rows = map(np.concatenate, zip(*sides, strict=True))
+            chosen = distinct(owners * len(self.trace.table) + rows)[0]
+        else:
+            assert isinstance(node, core.Filter)
+            owners, inner = self.bindings(node, points)
+            rows, chosen = inner.rows[node.variable], np.flatnonzero(self.truths(node.body, inner))
+        return owners.take(chosen), rows.take(chosen)
+
+    def bindings(self, node: core.Binder, points: Points) -> tuple[Array, Points]:
+        """A point for each member at each point, and the index of the point that it came from."""
+        owners, rows = self.members(node.domain, points)
+        return owners, points.take(owners).binding(node.variable, rows)
+
+    def portions(self, domain: Node, points: Points) -> Iterator[tuple[Array | slice, Points]]:
+        """The points in parts that each have a bounded number of members, and their indexes."""
+        if points.rows and (sizes := self._size_at_most(domain, points)).sum() > _PAIRS_AT_ONCE:
+            # By life, so that a window follows each pair of components once.
+            order = np.argsort(next(iter(points.rows.values())))
+            cuts = np.flatnonzero(np.diff(np.cumsum(sizes[order]) // _PAIRS_AT_ONCE)) + 1
+            yield from ((chosen, points.take(chosen)) for chosen in np.split(order, cuts))
+        else:
+            yield slice(None), points
+
+    def extent(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
+        """At each point: the window's steps, and in how many of them its body must hold."""
+        length = np.array(np.inf) if node.is_unbounded else self._bound(node.length, points)
+        length = steps_allowed(length, np.floor)
+        starts, stops = points.window(node.reach, np.nan_to_num(length))
+        spread = points.spread(node.reach.components, starts, stops)
+        if node.is_universal:
+            return spread, np.subtract(stops, starts)
+        needed = times_needed(self._bound(node.times, points), np.floor)
+        return spread, np.where(np.isnan(length), np.nan, needed)
+
+    def counts(self, node: core.Window, points: Points) -> Counts:
+        spread, needed = self.extent(node, points)
+        return Counts(spread, Hits(self._truths_within(node.body, spread)), needed)
+
+    def _truths_within(self, node: Node, spread: Spread) -> Array:
+        """At the spread's points. Those outside all of its ranges may be wrong."""
+        if not self._exact:
+            return self.truths(node, spread.points)
+        result, chosen = np.zeros(len(spread.points), bool), spread.covered()
+        result[chosen] = self.truths(node, spread.points.take(chosen))
+        return result
+
+    def _bound(self, node: Node, points: Points) -> Array:
+        if isinstance(node, core.Constant):
+            return np.array(node.value, float)
+        return self.numbers(node, points)
+
+    def _until(self, node: core.Until, points: Points) -> Array:
+        spread = points.spread(node.reach.components, *points.window(node.reach))
+        goals, starts, stops = (
+            Hits(self._truths_within(node.right, spread)),
+            spread.starts,
+            spread.stops,
+        )
+        if node.reach.past:
+            after_goal = goals.nth_before(stops, 1) + 1
+            reached = np.greater(after_goal, starts)
+            np.copyto(after_goal, stops, where=~reached)
+            between = replace(spread, starts=after_goal)
+        else:
+            goal = goals.nth_from(starts, 1)
+            reached = np.less(goal, stops)
+            np.copyto(goal, starts, where=~reached)
+            between = replace(spread, stops=goal)
+        breaks = Hits(~self._truths_within(node.left, between))
+        return np.asarray(reached & (breaks.count(between.starts, between.stops) == 0))
+
+    def _connect(self, node: core.Connective, points: Points) -> Array:
+        left = self.truths(node.left, points)
+        undecided = ~left if node.operator == "or" else left
+        if node.right.is_plain and not self._exact:
+            right = self.truths(node.right, points)
+        else:
+            chosen, right = true_places(undecided), np.zeros(len(points), bool)
+            right[chosen] = self.truths(node.right, points.take(chosen))
+        return undecided & right if node.operator == "and" else ~undecided | right
+
+    def _compare(self, node: core.Compare, points: Points) -> Array:
+        left, right = node.left, node.right
+        if ordering := operations.ORDERINGS.get(node.operator):
+            return np.asarray(ordering(self.numbers(left, points), self.numbers(right, points)))
+        if isinstance(left, _COMPONENT) and isinstance(right, _COMPONENT):
+            same = self.rows(left, points) == self.rows(right, points)
+        else:
+            sides = self.values(left, points), self.values(right, points)
+            same = operations.equal(*sides, node, points)
+        return np.asarray(same == (node.operator == "=="))
+
+    def _reduce(self, node: core.Size | core.Quantifier | core.Aggregate, points: Points) -> Array:
+        if isinstance(node, core.Size):
+            return np.bincount(self.members(node.domain, points)[0], minlength=len(points))
+        owners, inner = self.bindings(node, points)
+        if isinstance(node, core.Aggregate):
+            values = self.numbers(node.body, inner)
+            return operations.aggregate(node.function, owners, values, len(points))
+        result = np.full(len(points), node.universal)
+        result[owners[self.truths(node.body, inner) != node.universal]] = not node.universal
+        return result
+
+    def _contains(self, node: Node, points: Points, rows: Array) -> Array:
+        if isinstance(node, core.Population | core.Ensemble):
+            roster, instances = self._roster(node, points)
+            return roster.contains(rows, instances)
+        if isinstance(node, core.Union):
+            return self._contains(node.left, points, rows) | self._contains(
+                node.right, points, rows
+            )
+        assert isinstance(node, core.Filter)
+        result = self._contains(node.domain, points, rows)
+        chosen = np.flatnonzero(result)
+        result[chosen] = self.truths(node.body, points.binding(node.variable, rows).take(chosen))
+        return result
+
+    def _size_at_most(self, node: Node, points: Points) -> Array:
+        """Exact for a type's set and for an ensemble."""
+        if isinstance(node, core.Population | core.Ensemble):
+            roster, instances = self._roster(node, points)
+            return roster.extents(points.steps, instances)[1]
+        if isinstance(node, core.Union):
+            return self._size_at_most(node.left, points) + self._size_at_most(node.right, points)
+        assert isinstance(node, core.Filter)
+        return self._size_at_most(node.domain, points)
+
+    def _roster(
+        self, node: core.Population | core.Ensemble, points: Points
+    ) -> tuple[Roster, Array | None]:
+        """The set's roster, and its instance at each point: -1 for one that no step lists."""
+        trace = self.trace
+        if isinstance(node, core.Population):
+            return trace.populations.get(node.name, trace.nobody), None
+        roster = trace.ensembles.get(node.name, trace.nobody)
+        if node.instance is None:
+            return roster, None
+        if isinstance(node.instance, _COMPONENT):
+            codes = trace.table.codes.take(self.rows(node.instance, points))
+            return roster, roster.instance_by_code.take(codes)
+        keys = self.values(node.instance, points).tolist()
+        found = (roster.instance_of.get(instance_key(key), -1) for key in keys)
+        return roster, np.fromiter(found, np.intp, len(keys))
+
+    def _find(self, ids: Array, points: Points) -> Array:
+        table = self.trace.table
+        hashable = (one if type(one) in (str, int, float) else None for one in ids.tolist())
+        codes = np.fromiter(map(table.code_of.get, hashable, repeat(-1)), np.intp, len(ids))
+        return table.find(codes, points.steps)
+
+    def _read(self, column: Column, index: Array | slice, node: Node, points: Points) -> Array:
+        if column.present is not None and len(absent := np.flatnonzero(~column.present[index])):
+            first = absent[points.steps[absent].argmin()]
+            is_row = isinstance(node, core.Attribute) and not isinstance(index, slice)
+            owner = self.trace.id_of(np.asarray(index)[first]) if is_row else None
+            raise operations.failure(points, first, lambda step: missing(node, step, owner))
+        return column.values[index]

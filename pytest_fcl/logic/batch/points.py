@@ -1,0 +1,133 @@
+"""Where a formula is read: at a step, with a living component for each of its variables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pytest_fcl.logic.arrays import (
+    Array,
+    distinct,
+    distinct_tuples,
+    offsets_of,
+    ranges,
+    true_places,
+)
+from pytest_fcl.logic.batch.counting import Ends, Ramp, covered
+from pytest_fcl.logic.language.formula import Reach
+from pytest_fcl.logic.trace.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Many such places at once."""
+
+    trace: Trace
+    index: Array | slice
+    """The steps. Consecutive ones may be a slice, so that columns are read without a copy."""
+    rows: Mapping[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        index = self.index
+        return int(index.stop - index.start) if isinstance(index, slice) else len(index)
+
+    @cached_property
+    def steps(self) -> Array:
+        index = self.index
+        return np.arange(index.start, index.stop) if isinstance(index, slice) else index
+
+    def take(self, chosen: Array, variables: Iterable[str] | None = None) -> Self:
+        if isinstance(self.index, slice):
+            steps = chosen + self.index.start if self.index.start else chosen
+        else:
+            steps = self.index.take(chosen)
+        names = self.rows if variables is None else variables
+        return type(self)(self.trace, steps, {name: self.rows[name].take(chosen) for name in names})
+
+    def where(self, truths: Array) -> Self:
+        return self.take(true_places(truths))
+
+    def one(self, index: int) -> Self:
+        return self.take(np.array([index]))
+
+    def binding(self, variable: str, rows: Array) -> Self:
+        return type(self)(self.trace, self.index, {**self.rows, variable: rows})
+
+    def shifted(self, by: Array | int, variables: Iterable[str]) -> Self:
+        rows = {name: self.rows[name] + by for name in variables}
+        return type(self)(self.trace, self.steps + by, rows)
+
+    def projected(self, variables: frozenset[str]) -> tuple[Self, Array]:
+        """The distinct points that are left with only these variables, and where each one went."""
+        columns = [self.rows[name] for name in sorted(variables)] or [self.steps]
+        examples, places = distinct_tuples(columns)
+        return self.take(examples, variables), places
+
+    def lives(self, variable: str) -> Array:
+        return np.take(self.trace.table.lives, self.rows[variable])
+
+    def edge(self, reach: Reach) -> Any:
+        """The farthest step in reach of each point, or one number for all of them."""
+        trace = self.trace
+        ends = (
+            trace.run_starts if reach.past else trace.run_ends if reach.final else trace.last_steps
+        )
+        edge = ends[trace.runs_of(self.index)]
+        for name in reach.components:
+            if reach.past:
+                edge = np.maximum(edge, trace.table.births.take(self.lives(name)))
+            else:
+                edge = np.minimum(edge, trace.table.deaths.take(self.lives(name)))
+        return edge
+
+    def window(self, reach: Reach, length: float | Array = np.inf) -> tuple[Ends, Ends]:
+        """The nearest `length` steps in reach: the first of them, and the one after the last."""
+        limit = np.clip(length, 0, self.trace.length).astype(np.intp)
+        if reach.past:
+            near, edge = int(reach.inclusive), self.edge(reach)
+            return self._moved(near - limit, edge, None), self._moved(near, edge, None)
+        near, edge = int(not reach.inclusive), self.edge(reach) + 1
+        return self._moved(near, None, edge), self._moved(near + limit, None, edge)
+
+    def _moved(self, by: Any, low: Any, high: Any) -> Ends:
+        """Each step moved, but no further than the one limit that is given."""
+        if isinstance(self.index, slice) and len(self) and not any(map(np.ndim, (by, low, high))):
+            high = self.trace.length if high is None else high
+            return Ramp(int(self.index.start + by), len(self), int(low or 0), int(high))
+        steps: Array = self.steps + by
+        return steps.clip(low, high, out=steps)
+
+    def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> "Spread":
+        """Points that hold each range of steps in a row, following these variables' components."""
+        if not variables or not len(self):
+            first, stop = (int(starts.min()), int(stops.max())) if len(self) else (0, 0)
+            rows = {name: self.rows[name] for name in variables}
+            moved = (starts + -first, stops + -first) if first else (starts, stops)
+            return Spread(Points(self.trace, slice(first, stop), rows), *moved)
+        starts, stops = np.asarray(starts), np.asarray(stops)
+        if len(variables) == 1:
+            examples, groups = distinct(self.lives(*variables))
+        else:
+            examples, groups = distinct_tuples([self.lives(name) for name in sorted(variables)])
+        firsts, ends = starts[examples], stops[examples]
+        np.minimum.at(firsts, groups, starts)
+        np.maximum.at(ends, groups, stops)
+        owners, steps = ranges(firsts, ends - firsts)
+        ages = {name: self.rows[name][examples] - self.steps[examples] for name in variables}
+        rows = {name: age.take(owners) + steps for name, age in ages.items()}
+        shifts = (offsets_of(ends - firsts)[:-1] - firsts).take(groups)
+        return Spread(Points(self.trace, steps, rows), starts + shifts, stops + shifts)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each original point's range of steps, as a range of `points`."""
+
+    points: Points
+    starts: Ends
+    stops: Ends
+
+    def covered(self) -> Array:
+        return covered(self.starts, self.stops, len(self.points))

@@ -1,0 +1,1 @@
+"""Violations as data, and the sentences that tell them."""

@@ -1,0 +1,1 @@
+"""The text of FCL: its grammar, its types, and the core nodes that it is rewritten into."""

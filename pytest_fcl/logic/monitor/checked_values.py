@@ -1,0 +1,61 @@
+"""The careful way to read and check a value. Compiled code comes here if its quick way fails."""
+
+from typing import Any
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language import values
+from pytest_fcl.logic.language.formula import Attribute, Named, Node, Signal
+from pytest_fcl.logic.language.values import KINDS, plain
+from pytest_fcl.logic.monitor.frame import Frame, Life
+
+_ABSENT = object()
+
+
+def field(frame: Frame, node: Signal | Attribute, owner: Life | None = None) -> Any:
+    value = _dig(owner.record if owner else frame.values, node.path)
+    if value is _ABSENT:
+        raise TraceError(values.missing(node, frame.now, owner.id if owner else None))
+    return value if type(value) in KINDS else plain(value)
+
+
+def _dig(record: object, path: str) -> object:
+    """A dotted path may be one key, or lead through nested dicts."""
+    while isinstance(record, dict):
+        if path in record:
+            return record[path]
+        head, _, path = path.partition(".")
+        record = record.get(head) if path else None
+    return _ABSENT
+
+
+def named(frame: Frame, node: Named) -> Life:
+    if life := find(
+        frame, plain(frame.names[node.name]) if node.name in frame.names else node.name
+    ):
+        return life
+    raise TraceError(values.missing(node, frame.now))
+
+
+def find(frame: Frame, id: object) -> Life | None:
+    return frame.living.get(id) if type(id) in (str, int, float) else None
+
+
+def truth(frame: Frame, node: Node, value: object) -> object:
+    if type(value) is not bool:
+        raise TraceError(values.ill_typed(node, frame.now, value, "a truth value"))
+    return value
+
+
+def number(frame: Frame, node: Node, value: object) -> object:
+    if type(value) not in (int, float):
+        raise TraceError(values.ill_typed(node, frame.now, value, "a number"))
+    return value
+
+
+def equal(frame: Frame, node: Node, left: object, right: object) -> bool:
+    """None equals only none. Any other two values must be of one kind."""
+    if left is None or right is None:
+        return left is right
+    if KINDS.get(type(left), "left") != KINDS.get(type(right), "right"):
+        raise TraceError(values.incomparable(node, frame.now, left, right))
+    return left == right

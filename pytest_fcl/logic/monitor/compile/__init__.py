@@ -1,0 +1,1 @@
+"""Compiles constraints into the Python function that takes a step."""

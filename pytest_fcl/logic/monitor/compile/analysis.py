@@ -1,0 +1,72 @@
+"""What can be told of a formula before any step is seen."""
+
+import math
+
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
+from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS, Bounds, estimate, real
+
+_ANY = (-math.inf, math.inf)
+
+
+def waits(node: Node) -> bool:
+    """Its value may depend on later steps."""
+    return any(
+        isinstance(part, core.Removed)
+        or (isinstance(part, core.Window | core.Until | core.Count) and not part.reach.past)
+        for part in node.walk()
+    )
+
+
+def remembers(node: Node) -> bool:
+    """Its value may depend on earlier steps."""
+    return any(isinstance(part, core.Prev | core.Window | core.Until) for part in node.walk())
+
+
+def fixed_times(window: core.Window) -> float | None:
+    """The hits that it needs, if that is always the same."""
+    return _constant(window.times) and times_needed(_constant(window.times))
+
+
+def fixed_length(window: core.Window) -> float | None:
+    if window.is_unbounded:
+        return math.inf
+    return _constant(window.length) and steps_allowed(_constant(window.length))
+
+
+def asks_once(window: core.Window) -> bool:
+    return window.is_unbounded and fixed_times(window) == 1
+
+
+def longest(window: core.Window) -> float:
+    """The most steps that it can ever have."""
+    most = steps_allowed(_range(window.length)[1])
+    return math.inf if window.is_unbounded else max(most, 0)
+
+
+def _constant(node: Node) -> float | None:
+    if isinstance(node, core.Constant) and isinstance(node.value, int | float):
+        return real(node.value)
+    return None
+
+
+def _range(node: Node) -> Bounds:
+    if (value := _constant(node)) is not None and not math.isnan(value):
+        return value, value
+    if isinstance(node, core.Apply):
+        return estimate(node.function, *map(_range, node.operands)) or _ANY
+    return (0, MOST_STEPS) if isinstance(node, core.Count | core.Step | core.Size) else _ANY
+
+
+def homes(domain: Node) -> frozenset[str] | None:
+    """The sets of components that a set draws on; None if it may be any."""
+    match domain:
+        case core.Population():
+            return frozenset({domain.name})
+        case core.Filter():
+            return homes(domain.domain)
+        case core.Union():
+            left, right = homes(domain.left), homes(domain.right)
+            return left and right and left | right
+    return None

@@ -1,0 +1,112 @@
+"""Compiles any node. One that waits for later steps gives a value that may be pending."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.monitor import checked_values as reading
+from pytest_fcl.logic.monitor import rules, sets
+from pytest_fcl.logic.monitor.compile.analysis import waits
+from pytest_fcl.logic.monitor.compile.expressions import (
+    FITS,
+    Component,
+    Expressions,
+    Use,
+    folded_by,
+)
+from pytest_fcl.logic.monitor.compile.operators import Operators
+from pytest_fcl.logic.monitor.frame import Frame
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
+
+
+class Compiler(Expressions):
+    def __init__(self, frame: Frame, roots: Sequence[Node]) -> None:
+        super().__init__(frame)
+        self.operators = Operators(self, roots)
+        self.waits = cache(waits)
+
+    def translate(self, node: Node, use: Use) -> str:
+        match node:
+            case core.Window() | core.Until() | core.Count() | core.Removed():
+                return self.operators.code(node)
+            case core.Prev():
+                code = self.operators.code(node)
+                return code if waits(node) else self.checked(node, use, code)
+        return self._waiting(node) if waits(node) else super().translate(node, use)
+
+    def bounds(self, node: core.Window) -> Callable[..., tuple[float | None, float]]:
+        """Gives a window's rounded n, or None if that waits, and its t, which must not wait."""
+
+        def write() -> list[str]:
+            times = "None" if waits(node.times) else self.operators.times(node)
+            return [f"return {times}, {self.operators.length(node)}"]
+
+        return self.define(node, "bounds", write)
+
+    def members(self, domain: Node) -> str:
+        """A set in the form that `sets` works on."""
+        return self.code(domain) if waits(domain) else f"dict.fromkeys({self.code(domain)}, True)"
+
+    def _waiting(self, node: Node) -> str:
+        name, call = self.module.name, self.module.call
+        match node:
+            case core.Apply():
+                operands = (self.code(one, "number") for one in node.operands)
+                return call(rules.calculate, name(node.function), *operands)
+            case core.Compare(operator="!="):
+                return call(rules.negate, self._comparison(node, "=="))
+            case core.Compare():
+                return self._comparison(node, node.operator)
+            case core.Not():
+                return call(rules.negate, self.code(node.body, "truth"))
+            case core.Connective():
+                left, right = self.code(node.left, "truth"), self.function(node.right, "truth")
+                left = call(rules.negate, left) if node.operator == "implies" else left
+                decisive = str(node.operator != "and")
+                return call(rules.connect, decisive, left, name(right), *self.free(node.right))
+            case core.Ensemble(instance=Node() as index):
+                instances = f"frame.ensembles.get({name(node.name)}, NOBODY)"
+                return call(sets.instance, instances, self.code(index))
+            case core.Size():
+                return call(sets.size, self.code(node.domain))
+            case core.Union():
+                return call(sets.union, f"[{self.members(node.left)}, {self.members(node.right)}]")
+            case core.Member() if isinstance(node.element, Component):
+                return f"{self.code(node.domain)}.get({self.life(node.element)}, False)"
+            case core.Member():
+                return call(sets.has_id, self.members(node.domain), self.code(node.element))
+            case core.Quantifier(joining=True):
+                return self.code(node.unfolded, "truth")
+        assert isinstance(node, core.Binder)
+        return self.once_a_step(node, lambda: self._over_members(node))
+
+    def _comparison(self, node: core.Compare, operator: str) -> str:
+        name, call = self.module.name, self.module.call
+        sides = (node.left, node.right, operator), (node.right, node.left, _MIRRORED[operator])
+        for count, other, relation in sides:
+            if isinstance(count, core.Count) and not count.reach.past and not waits(other):
+                compare = f"{self.operators.tracker(count)}.compare"
+                if operator != "==":
+                    return f"{compare}({name(relation)}, {self.code(other, 'number')})"
+                is_number = FITS["number"].format(self.code(other))
+                unlike = self.reading(reading.equal, node, "0", "t")
+                return f"({compare}({name(relation)}, t) if {is_number} else {unlike})"
+        if operator == "==":
+            equal = rules.equality(partial(reading.equal, self.frame, node))
+            return call(equal, self.code(node.left), self.code(node.right))
+        numbers = (self.code(side, "number") for side in (node.left, node.right))
+        return call(rules.order, name(operator), *numbers)
+
+    def _over_members(self, node: core.Binder) -> list[str]:
+        function: Callable[..., Any] = sets.select
+        if isinstance(node, core.Quantifier):
+            function = sets.every if node.universal else sets.some
+        elif isinstance(node, core.Aggregate):
+            total = partial(sets.aggregate, folded_by(node))
+            function = sets.mean if node.function == "mean" else total
+        body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
+        read = f"lambda {self.module.variable(node.variable)}: {body}"
+        return [f"result = {self.module.call(function, self.members(node.domain), read)}"]

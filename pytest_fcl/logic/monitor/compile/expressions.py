@@ -1,0 +1,192 @@
+"""Compiles the nodes that the present step decides into Python expressions."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.values import KINDS, instance_key
+from pytest_fcl.logic.monitor import arithmetic
+from pytest_fcl.logic.monitor import checked_values as reading
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
+from pytest_fcl.logic.monitor.compile.source import Module
+from pytest_fcl.logic.monitor.frame import NOBODY, Frame
+
+Use = Literal["truth", "number", "value"]
+"""What the reader of a node needs. Values from the trace are checked against it."""
+
+Component = core.Variable | core.Named
+
+_DEEPEST_EXPRESSION = 24
+"""Python's parser refuses very deep ones."""
+
+FITS: dict[Use, str] = {
+    "truth": "(t := {}) is False or t is True",
+    "number": "type(t := {}) is int or type(t) is float",
+    "value": "type(t := {}) in KINDS",
+}
+_CONNECTIVES = {"and": "({} and {})", "or": "({} or {})", "implies": "(not {} or {})"}
+
+
+class Expressions:
+    """A set becomes a collection of lives. A function takes its node's free variables, sorted."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.module = Module(frame=frame, KINDS=KINDS, NOBODY=NOBODY)
+        self._functions: dict[tuple[Node, str], Callable[..., Any]] = {}
+        self._depth = 0
+        self.memoizes = False
+
+    def function(self, node: Node, use: Use = "value") -> Callable[..., Any]:
+        return self.define(node, use, lambda: [f"return {self.code(node, use)}"])
+
+    def define(
+        self, node: Node, purpose: str, write: Callable[[], list[str]]
+    ) -> Callable[..., Any]:
+        if (node, purpose) not in self._functions:
+            depth, self._depth = self._depth, 0
+            self._functions[node, purpose] = self.module.define(self.free(node), write())
+            self._depth = depth
+        return self._functions[node, purpose]
+
+    def free(self, node: Node) -> list[str]:
+        return self.module.variables(sorted(node.free))
+
+    def code(self, node: Node, use: Use = "value") -> str:
+        if self._depth > _DEEPEST_EXPRESSION:
+            return self.module.call(self.function(node, use), *self.free(node))
+        self._depth += 1
+        code = self.translate(node, use)
+        self._depth -= 1
+        return code
+
+    def translate(self, node: Node, use: Use) -> str:
+        module = self.module
+        match node:
+            case core.Constant():
+                return module.name(node.value)
+            case core.Signal() | core.Attribute():
+                return self._field(node, use)
+            case core.Variable() | core.Named():
+                return f"{self.life(node)}.id"
+            case core.Step():
+                return "frame.now"
+            case core.Apply():
+                operands = (module.call(real, self.code(one, "number")) for one in node.operands)
+                return module.call(FUNCTIONS[node.function], *operands)
+            case core.Compare(operator="==" | "!="):
+                return f"({'not ' * (node.operator == '!=')}{self._equality(node)})"
+            case core.Compare():
+                left, right = (self.code(side, "number") for side in (node.left, node.right))
+                return f"({left} {node.operator} {right})"
+            case core.Not():
+                return f"(not {self.code(node.body, 'truth')})"
+            case core.Connective():
+                sides = (self.code(side, "truth") for side in (node.left, node.right))
+                return _CONNECTIVES[node.operator].format(*sides)
+            case core.Population():
+                return f"frame.sets.get({module.name(node.name)}, NOBODY)"
+            case core.Ensemble():
+                return self._ensemble(node)
+            case core.Size():
+                return f"len({self.code(node.domain)})"
+            case core.Union():
+                return f"dict.fromkeys([*{self.code(node.left)}, *{self.code(node.right)}])"
+            case core.Member(element=core.Variable() as element):
+                return self._contains(node.domain, self.life(element))
+            case core.Member():
+                function = self.define(node, "member", lambda: self._membership(node))
+                return module.call(function, *self.free(node))
+            case core.Binder():
+                return self.once_a_step(node, lambda: self._over_set(node))
+        raise TypeError(f"`{node.text}` has no value")
+
+    def life(self, node: Component) -> str:
+        if isinstance(node, core.Variable):
+            return self.module.variable(node.name)
+        return self.reading(reading.named, node)
+
+    def reading(self, reader: object, node: Node, *arguments: str) -> str:
+        return self.module.call(reader, "frame", self.module.name(node), *arguments)
+
+    def checked(self, node: Node, use: Use, code: str) -> str:
+        return code if use == "value" else self.reading(getattr(reading, use), node, code)
+
+    def once_a_step(self, node: Node, write: Callable[[], list[str]]) -> str:
+        """`write` gives statements that set `result`. A set inside a quantifier is made once."""
+
+        def remembering() -> list[str]:
+            key = f"key = ({', '.join([self.module.name(node), *self.free(node)])})"
+            recall = "if key in frame.memo: return frame.memo[key]"
+            return [key, recall, *write(), "frame.memo[key] = result", "return result"]
+
+        self.memoizes = True
+        return self.module.call(self.define(node, "memo", remembering), *self.free(node))
+
+    def _field(self, node: core.Signal | core.Attribute, use: Use) -> str:
+        owner = [self.life(node.owner)] if isinstance(node, core.Attribute) else []
+        record = f"{owner[0]}.record" if owner else "frame.values"
+        quick = f"{record}.get({self.module.name(node.path)})"
+        careful = self.checked(node, use, self.reading(reading.field, node, *owner))
+        return f"(t if {FITS[use].format(quick)} else {careful})"
+
+    def _equality(self, node: core.Compare) -> str:
+        if isinstance(node.left, Component) and isinstance(node.right, Component):
+            return f"({self.life(node.left)} is {self.life(node.right)})"
+        left, right = self.code(node.left), self.code(node.right)
+        if not isinstance(node.right, core.Constant):
+            return self.reading(reading.equal, node, left, right)
+        alike = f"type(t := {left}) is {self.module.name(type(node.right.value))}"
+        return f"(t == {right} if {alike} else {self.reading(reading.equal, node, 't', right)})"
+
+    def _ensemble(self, node: core.Ensemble) -> str:
+        listed = f"frame.ensembles.get({self.module.name(node.name)}, NOBODY)"
+        if node.instance is None:
+            return listed
+        return f"{listed}.get({self.module.call(instance_key, self.code(node.instance))}, NOBODY)"
+
+    def member(self, element: Node) -> str:
+        """The life that an element stands for, or None."""
+        if isinstance(element, Component):
+            return self.life(element)
+        return self.module.call(reading.find, "frame", self.code(element))
+
+    def _membership(self, node: core.Member) -> list[str]:
+        contains = self._contains(node.domain, "life")
+        return [f"life = {self.member(node.element)}", f"return life is not None and {contains}"]
+
+    def _contains(self, domain: Node, life: str) -> str:
+        """It reads the set's condition for this one component only."""
+        match domain:
+            case core.Population():
+                return f"({life}.home == {self.module.name(domain.name)})"
+            case core.Union():
+                sides = (self._contains(side, life) for side in (domain.left, domain.right))
+                return _CONNECTIVES["or"].format(*sides)
+            case core.Filter():
+                bound = self.module.variable(domain.variable)
+                lives = (life if one == bound else one for one in self.free(domain.body))
+                condition = self.module.call(self.function(domain.body, "truth"), *lives)
+                return f"({self._contains(domain.domain, life)} and {condition})"
+        return f"({life} in {self.code(domain)})"
+
+    def _over_set(self, node: core.Binder) -> list[str]:
+        variable = self.module.variable(node.variable)
+        each = f"for {variable} in members"
+        body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
+        match node:
+            case core.Quantifier():
+                result = f"{'all' if node.universal else 'any'}({body} {each})"
+            case core.Aggregate():
+                function = self.module.name(folded_by(node))
+                result = self.module.call(arithmetic.fold, function, f"[{body} {each}]")
+                if node.function == "mean":
+                    result = self.module.call(FUNCTIONS["/"], result, "len(members)")
+            case _:
+                result = f"[{variable} {each} if {body}]"
+        return [f"members = {self.code(node.domain)}", f"result = {result}"]
+
+
+def folded_by(node: core.Aggregate) -> str:
+    return "+" if node.function in ("sum", "mean") else node.function

@@ -1,0 +1,207 @@
+"""Windows that look ahead and count.
+
+The hits and misses of the body are counted once for all the open windows. Each of them sleeps
+until one of those totals reaches the number at which it would be decided.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable
+from itertools import takewhile
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.monitor.frame import Life
+from pytest_fcl.logic.monitor.pending import (
+    Listener,
+    Pending,
+    Value,
+    Web,
+    attempt,
+    bounds_of,
+    current,
+)
+from pytest_fcl.logic.monitor.rules import choose, fold, order
+
+Alarm = tuple[str, float]
+"""The name of a total, and a value of it."""
+
+
+class Counter:
+    """A tracker. Its steps are numbered from 1, as it takes them."""
+
+    def __init__(self, web: Web, body: Callable[..., Value], *lives: Life) -> None:
+        self.web, self._body, self._lives = web, body, lives
+        self.totals = {"steps": 0, "hits": 0, "misses": 0}
+        self.is_closed = False
+        self.windows: OrderedDict[OpenWindow, None] = OrderedDict()
+        self.alarms: dict[Alarm, dict[OpenWindow, None]] = {}
+        self.endless: dict[float, OpenWindow] = {}
+        """The windows without a length, by the total of hits that they wait for."""
+        self.undecided: OrderedDict[_Undecided, None] = OrderedDict()
+        self._recent: dict[Pending, _Undecided] = {}
+        """Those since the last window opened. Any window has all of them or none."""
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.windows
+
+    def ask(self, needed: Value, length: float) -> OpenWindow:
+        self._recent = {}
+        return OpenWindow(self, needed, length)
+
+    def take(self) -> None:
+        self._add("steps", 1)
+        truth = attempt(self._body, *self._lives)
+        if isinstance(truth, Pending):
+            self.web.stale[_Undecided(self, truth, self._recent)] = None
+        else:
+            self.record(self.totals["steps"], truth, 1)
+
+    def record(self, step: int, truth: Value, weight: int) -> None:
+        if isinstance(truth, TraceError):
+            for window in [window for window in self.windows if window.start < step]:
+                window.resolve(truth)
+            return
+        total = "hits" if truth else "misses"
+        for window in takewhile(lambda window: window.start >= step, reversed(self.windows)):
+            window.before[total] += weight
+            self.web.stale[window] = None
+        self._add(total, weight)
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.web.stale.update(self.windows)
+
+    def forget(self, window: OpenWindow) -> None:
+        del self.windows[window]
+        earliest = next(iter(self.windows)).start if self.windows else math.inf
+        while self.undecided and (oldest := next(iter(self.undecided))).step <= earliest:
+            oldest.leave()
+
+    def _add(self, total: str, amount: int) -> None:
+        for _ in range(amount):
+            self.totals[total] += 1
+            if sleepers := self.alarms.get((total, self.totals[total])):
+                self.web.stale.update(sleepers)
+
+
+class _Undecided(Listener):
+    """The body's value in `weight` steps, the first of which is `step`."""
+
+    __slots__ = ("counter", "peers", "step", "truth", "weight")
+
+    def __init__(self, counter: Counter, truth: Pending, peers: dict[Pending, _Undecided]) -> None:
+        super().__init__(counter.web)
+        self.counter, self.truth, self.peers = counter, truth, peers
+        self.step, self.weight = counter.totals["steps"], 1
+        counter.undecided[self] = None
+
+    def update(self) -> None:
+        if self not in self.counter.undecided:
+            return
+        truth = current(self.truth)
+        if not isinstance(truth, Pending):
+            self.leave()
+            self.counter.record(self.step, truth, self.weight)
+        elif (twin := self.peers.get(truth, self)) is not self:
+            self.leave()
+            twin.weight += self.weight
+        else:
+            self._leave_peers()
+            self.truth, self.peers[truth] = truth, self
+            self.listen(truth)
+
+    def leave(self) -> None:
+        del self.counter.undecided[self]
+        self._leave_peers()
+        self.listen()
+
+    def _leave_peers(self) -> None:
+        if self.peers.get(self.truth) is self:
+            del self.peers[self.truth]
+
+
+class OpenWindow(Pending):
+    """Whether the body holds in `needed` of the `length` steps after the counter's step `start`."""
+
+    def __init__(self, counter: Counter, needed: Value, length: float) -> None:
+        super().__init__(counter.web)
+        self.counter, self.needed, self.length = counter, needed, max(length, 0)
+        self.before = counter.totals.copy()
+        """The totals of the steps that come before it."""
+        self.start = self.before["steps"]
+        self._alarms: list[Alarm] = []
+        self._goal = math.nan
+        self._hits: int | None = None
+        self._twin: OpenWindow | None = None
+        counter.windows[self] = None
+        self.update()
+
+    @property
+    def hits(self) -> int:
+        """So far, or when it was decided."""
+        if self._twin:
+            return int(self._twin.hits + self.needed - self._twin.needed)
+        return self._since("hits") if self._hits is None else self._hits
+
+    def update(self) -> None:
+        if self.outcome is not None:
+            return
+        self._disarm()
+        needed = self.needed = current(self.needed)
+        least, most = bounds_of(needed) or (-math.inf, math.inf)
+        if isinstance(needed, TraceError):
+            self.resolve(needed)
+        elif math.isnan(self.length) or needed != needed:
+            self.resolve(False)
+        elif self._since("hits") >= most:
+            self.resolve(True)
+        elif self.length - self._since("misses") < least or least == math.inf:
+            self.resolve(False)
+        elif self.counter.is_closed or self._since("steps") >= self.length:
+            self.resolve(order(">=", self._all_hits(), needed))
+        else:
+            self.listen(needed)
+            self._arm(hits=most, misses=self.length - least + 1, steps=self.length)
+            self._merge()
+
+    def leave(self) -> None:
+        self._hits = self._since("hits")
+        self._disarm()
+        self.counter.forget(self)
+
+    def _since(self, total: str) -> int:
+        return self.counter.totals[total] - self.before[total]
+
+    def _all_hits(self) -> Value:
+        late = takewhile(lambda one: one.step > self.start, reversed(self.counter.undecided))
+        return fold("+", [self._since("hits"), *(choose(one.truth, one.weight, 0) for one in late)])
+
+    def _merge(self) -> None:
+        oldest = next(iter(self.counter.undecided), None)
+        is_fixed = not isinstance(self.needed, Pending) and not (
+            oldest and oldest.step <= self.start
+        )
+        if self.length == math.inf and is_fixed:
+            self._goal = self.before["hits"] + self.needed
+            if (twin := self.counter.endless.setdefault(self._goal, self)) is not self:
+                self._twin = twin
+                self.resolve(twin)
+
+    def _arm(self, **amounts: float) -> None:
+        for total, amount in amounts.items():
+            if amount < math.inf:
+                self._alarms.append(alarm := (total, self.before[total] + amount))
+                self.counter.alarms.setdefault(alarm, {})[self] = None
+
+    def _disarm(self) -> None:
+        counter = self.counter
+        while self._alarms:
+            sleepers = counter.alarms[alarm := self._alarms.pop()]
+            del sleepers[self]
+            if not sleepers:
+                del counter.alarms[alarm]
+        if counter.endless.get(self._goal) is self:
+            del counter.endless[self._goal]

@@ -1,0 +1,128 @@
+"""Logic and arithmetic on values that may be pending. Each gives its result as soon as it can."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache, partial, reduce
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.monitor import arithmetic
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, OF_NOTHING, ORDERINGS, estimate, real
+from pytest_fcl.logic.monitor.pending import (
+    Derived,
+    Pending,
+    Rule,
+    Value,
+    attempt,
+    bounds_of,
+    current,
+    derive,
+)
+
+
+def _gate(decisive: bool, left: Value, right: Value) -> Value:
+    """A fault on the right counts only once the left has failed to decide."""
+    if not isinstance(left, Pending):
+        return right if left is (not decisive) else left
+    if right is decisive:
+        return right
+    return left if right is (not decisive) or right is left else None
+
+
+def _negation(truth: Value) -> Value:
+    if isinstance(truth, Derived) and truth.key[0] is _negation:
+        return current(truth.key[1])
+    if isinstance(truth, Pending):
+        return None
+    return truth if isinstance(truth, TraceError) else not truth
+
+
+def _choice(truth: Value, chosen: Value, otherwise: float) -> Value:
+    if not isinstance(truth, Pending):
+        return chosen if truth is True else otherwise if truth is False else truth
+    bounds = bounds_of(chosen)
+    return bounds and (min(bounds[0], otherwise), max(bounds[1], otherwise))
+
+
+both = partial(derive, partial(_gate, False))
+either = partial(derive, partial(_gate, True))
+negate = partial(derive, _negation)
+choose = partial(derive, _choice)
+
+
+def connect(decisive: bool, left: Value, right: Callable[..., Value], *lives: object) -> Value:
+    """`or` if true is decisive, and else `and`. The right side is read only if it may matter."""
+    if (left := current(left)) is decisive:
+        return left
+    return (either if decisive else both)(left, attempt(right, *lives))
+
+
+def strict(function: Callable[..., Value], guess: Rule = lambda *bounds: None) -> Rule:
+    """The rule for a function that reads all its operands. `guess` works from their bounds."""
+
+    def rule(*operands: Value) -> Value:
+        for one in operands:
+            if isinstance(one, TraceError):
+                return one
+        if any(isinstance(one, Pending) for one in operands):
+            return guess(*map(bounds_of, operands))
+        return function(*operands)
+
+    return rule
+
+
+def calculate(function: str, *operands: Value) -> Value:
+    return derive(_calculation(function), *operands)
+
+
+@cache
+def _calculation(function: str) -> Rule:
+    exact = FUNCTIONS[function]
+    return strict(lambda *numbers: exact(*map(real, numbers)), partial(estimate, function))
+
+
+def order(operator: str, left: Value, right: Value) -> Value:
+    if any(isinstance(side, float) and math.isnan(side) for side in (left, right)):
+        return False
+    return derive(_ordering(operator), left, right)
+
+
+@cache
+def _ordering(operator: str) -> Rule:
+    def guess(left: Value, right: Value) -> bool | None:
+        results = {ORDERINGS[operator](a, b) for a in left or () for b in right or ()}
+        return results.pop() if len(results) == 1 else None
+
+    return strict(ORDERINGS[operator], guess)
+
+
+def equality(equal: Callable[[Value, Value], bool]) -> Callable[[Value, Value], Value]:
+    def guess(left: Value, right: Value) -> bool | None:
+        if left and right and (left[1] < right[0] or right[1] < left[0]):
+            return False
+        return True if left and right and len({*left, *right}) == 1 else None
+
+    return partial(derive, strict(equal, guess))
+
+
+def fold(function: str, values: Iterable[Value]) -> Value:
+    """The sum, the least or the greatest."""
+    return derive(_folding(function), OF_NOTHING[function], *values)
+
+
+@cache
+def _folding(function: str) -> Rule:
+    def rule(*values: Value) -> Value:
+        waiting = [one for one in values if isinstance(one, Pending)]
+        known = [one for one in values if not isinstance(one, Pending)]
+        if faults := [one for one in known if isinstance(one, TraceError)]:
+            return faults[0]
+        if not waiting or len(known) > 1:
+            so_far = arithmetic.fold(function, known)
+            return derive(rule, so_far, *waiting) if waiting else so_far
+        return reduce(partial(estimate, function), map(bounds_of, values))
+
+    return rule
+
+
+def count(truths: Iterable[Value], known: int = 0) -> Value:
+    return fold("+", [known, *(choose(truth, 1, 0) for truth in truths)])

@@ -1,0 +1,1 @@
+"""Runs as columns, and the ways to get them from outside input."""
