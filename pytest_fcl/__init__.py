@@ -7,28 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytest_fcl.adaptation.manager import AmError, Manager
+    from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulation, State
     from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
     from pytest_fcl.logic.check import check
     from pytest_fcl.logic.explain.violation import Violation
     from pytest_fcl.logic.monitor.obligation import Obligation
     from pytest_fcl.logic.trace.trace import Trace
-    from pytest_fcl.run.manager import AmError, Manager
-    from pytest_fcl.run.simulator import Assignment, Outcome, Simulation, State
     from pytest_fcl.spec.monitor import Monitor
     from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
-    "AmError": "run.manager",
-    "Assignment": "run.simulator",
+    "AmError": "adaptation.manager",
+    "Assignment": "adaptation.protocol",
     "FclError": "errors",
-    "Manager": "run.manager",
+    "Manager": "adaptation.manager",
     "Monitor": "spec.monitor",
     "Obligation": "logic.monitor.obligation",
-    "Outcome": "run.simulator",
-    "Simulation": "run.simulator",
+    "Outcome": "adaptation.protocol",
+    "Simulation": "adaptation.protocol",
     "SimulatorError": "errors",
     "SpecError": "errors",
-    "State": "run.simulator",
+    "State": "adaptation.protocol",
     "Trace": "logic.trace.trace",
     "TraceError": "errors",
     "Violation": "logic.explain.violation",

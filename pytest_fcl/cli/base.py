@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.cli.arguments import Exit
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import choose_spec
 

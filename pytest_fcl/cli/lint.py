@@ -3,15 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
+from pytest_fcl.adaptation.lookup import find_simulator
+from pytest_fcl.adaptation.protocol import Simulator
 from pytest_fcl.cli.arguments import Exit
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
-from pytest_fcl.run.simulator import Simulator
-from pytest_fcl.run.simulators import find_simulator
+from pytest_fcl.spec.explanation import reading
 from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
 from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
 from pytest_fcl.spec.lookup import choose_spec, shown
 from pytest_fcl.spec.model import LikelyMistake, Spec
-from pytest_fcl.spec.reading import reading
 
 
 def run(options: Namespace) -> Exit:

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pytest_fcl.files import write_atomically
-from pytest_fcl.run.tally import Tally
+from pytest_fcl.verifier.tally import Tally
 
 _MOST_SEEDS = 200
 _BLOCKS_PER_WORKER = 4

@@ -6,8 +6,8 @@ from typing import Self
 import pytest
 from msgspec import Struct, convert
 
-from pytest_fcl.report.building import StateSummary, as_json
 from pytest_fcl.report.model import Error, Item
+from pytest_fcl.verifier.summary import StateSummary, as_json
 
 _ATTRIBUTE = "fcl_delivery"
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_fcl.adaptation.controller import Settings
+from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.trace.jsonl import TraceFile
@@ -15,13 +17,11 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.plugin.options import spec_option
 from pytest_fcl.plugin.seeds import plan_states
 from pytest_fcl.plugin.usage import seconds
-from pytest_fcl.run.am_file import AmFile
-from pytest_fcl.run.controller import Settings
-from pytest_fcl.run.plan import Plan, Requirement, requirements
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec, only_spec, shown
 from pytest_fcl.spec.model import Spec
 from pytest_fcl.spec.slugs import slug_of
+from pytest_fcl.verifier.plan import Plan, Requirement, requirements
 
 AM_KEY = "fcl_am"
 """Under this key xdist's workers get the AM, so that all of them verify the same text."""

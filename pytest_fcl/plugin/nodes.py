@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from pytest_fcl.plugin.job import Job
-from pytest_fcl.run.plan import GenericConstraint, Plan, Requirement
+from pytest_fcl.verifier.plan import GenericConstraint, Plan, Requirement
 
 
 class SpecNode(pytest.Collector):

@@ -9,11 +9,11 @@ from pytest_fcl.errors import FclError, printable
 from pytest_fcl.plugin.delivery import Delivery
 from pytest_fcl.plugin.job import Job
 from pytest_fcl.plugin.outputs import Outputs
-from pytest_fcl.report.building import StateSummary, build_report
-from pytest_fcl.report.items import unrun_item
 from pytest_fcl.report.model import Am, Error, Item, Outcome, Report
 from pytest_fcl.report.terminal import summary_lines
 from pytest_fcl.spec.lookup import introduced
+from pytest_fcl.verifier.summary import StateSummary, build_report
+from pytest_fcl.verifier.verdicts import unrun_item
 
 
 class Reporter:

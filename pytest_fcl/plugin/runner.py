@@ -9,11 +9,11 @@ from pytest_fcl.plugin.delivery import Delivery
 from pytest_fcl.plugin.job import Job
 from pytest_fcl.plugin.nodes import ConstraintItem
 from pytest_fcl.plugin.tallying import Tallying
-from pytest_fcl.report.building import summarise
 from pytest_fcl.report.errors import error_of
-from pytest_fcl.report.items import StateVerdicts, unrun_item
 from pytest_fcl.report.model import Error
-from pytest_fcl.run.plan import Plan
+from pytest_fcl.verifier.plan import Plan
+from pytest_fcl.verifier.summary import summarise
+from pytest_fcl.verifier.verdicts import StateVerdicts, unrun_item
 
 _DELIVERY = pytest.StashKey[Delivery]()
 

@@ -5,8 +5,8 @@ import pytest
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError, did_you_mean
 from pytest_fcl.plugin.usage import whole_number
-from pytest_fcl.run.plan import Plan
 from pytest_fcl.spec.model import InitialState
+from pytest_fcl.verifier.plan import Plan
 
 
 def plan_states(config: pytest.Config, states: tuple[InitialState, ...]) -> list[Plan]:

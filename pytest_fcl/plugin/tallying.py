@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_fcl.adaptation.lookup import find_simulator
+from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.plugin.job import Job
 from pytest_fcl.plugin.progress import Progress
 from pytest_fcl.plugin.usage import located
 from pytest_fcl.report.timeline import make_timeline
-from pytest_fcl.run.adaptation_loop import AdaptationLoop
-from pytest_fcl.run.plan import Plan
-from pytest_fcl.run.simulators import find_simulator
-from pytest_fcl.run.sweep import Sweep
-from pytest_fcl.run.tally import Tally
-from pytest_fcl.run.verifier import verify_recorded
+from pytest_fcl.verifier.judging import verify_recorded
+from pytest_fcl.verifier.plan import Plan
+from pytest_fcl.verifier.sweep import Sweep
+from pytest_fcl.verifier.tally import Tally
 
 if TYPE_CHECKING:
     from pytest_fcl.plugin.blocks import Blocks

@@ -8,8 +8,8 @@ from pytest_fcl.logic.explain.violation import Steps, Violation
 from pytest_fcl.logic.language.formula import Formula
 
 if TYPE_CHECKING:
+    from pytest_fcl.adaptation.run import Fault
     from pytest_fcl.logic.trace.trace import Trace
-    from pytest_fcl.run.record import Fault
 
 
 class Row(Struct):

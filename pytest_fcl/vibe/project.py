@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text
-from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.model import Architecture

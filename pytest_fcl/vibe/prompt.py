@@ -8,10 +8,10 @@ from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pytest_fcl import limits
+from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.formula import Signal
-from pytest_fcl.run.base_class import base_class_source
 from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"

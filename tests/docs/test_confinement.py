@@ -4,9 +4,9 @@ import re
 import shlex
 
 from pytest_fcl import limits
-from pytest_fcl.run import failures
+from pytest_fcl.adaptation import failures
+from tests.adaptation.systems import play
 from tests.docs.blocks import ROOT, blocks
-from tests.run.systems import play
 
 PAGE = "docs/confinement.md"
 TEXT = (ROOT / PAGE).read_text(encoding="utf-8")

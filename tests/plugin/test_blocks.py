@@ -3,7 +3,7 @@ from collections import Counter
 from filelock import FileLock
 
 from pytest_fcl.plugin.blocks import Blocks
-from pytest_fcl.run.tally import Tally
+from pytest_fcl.verifier.tally import Tally
 
 
 def worker(folder, done, halting_seed=None):

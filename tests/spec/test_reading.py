@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.spec.reading import reading
+from pytest_fcl.spec.explanation import reading
 from tests.spec.samples import load, with_formula
 
 

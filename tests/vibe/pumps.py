@@ -34,7 +34,7 @@ constraint "{LOW}" as low
 """
 
 SIMULATOR = """
-from pytest_fcl.run.simulator import Outcome
+from pytest_fcl.adaptation.protocol import Outcome
 
 def simulate(random):
     surge = random.random() < 0.1

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from pytest_fcl.vibe.experiment.file import Plan, beside, list_trials
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
 from pytest_fcl.vibe.experiment.pictures import iterations_picture, violations_picture
-from pytest_fcl.vibe.experiment.plan import Plan, beside, list_trials
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
 from pytest_fcl.vibe.loop import Result
 from pytest_fcl.yaml_file import read_yaml

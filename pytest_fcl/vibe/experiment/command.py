@@ -13,8 +13,8 @@ from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.report.messages import count
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import Exit
+from pytest_fcl.vibe.experiment.file import Plan, Trial, beside, list_trials, spec_path
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
-from pytest_fcl.vibe.experiment.plan import Plan, Trial, beside, list_trials, spec_path
 from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
 from pytest_fcl.vibe.faults import resumable, without_keys

@@ -11,8 +11,8 @@ from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.examiner import Examiner
 from pytest_fcl.vibe.exits import VerifierError
+from pytest_fcl.vibe.experiment.file import Plan, Trial
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome, evaluate
-from pytest_fcl.vibe.experiment.plan import Plan, Trial
 from pytest_fcl.vibe.loop import FeedbackLoop
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider

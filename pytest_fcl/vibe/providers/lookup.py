@@ -6,7 +6,7 @@ import pluggy
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.vibe.providers import protocol
-from pytest_fcl.vibe.providers.command import CommandProvider
+from pytest_fcl.vibe.providers.local_command import CommandProvider
 from pytest_fcl.vibe.providers.protocol import Provider, hookimpl
 from pytest_fcl.vibe.providers.replay import ReplayProvider
 from pytest_fcl.vibe.settings import Model

@@ -1,0 +1,135 @@
+"""Turns each state into one checked assignment. Verification and `Manager` both go through here."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from pytest_fcl import limits
+from pytest_fcl.adaptation.calls import Call, call_maker, refuse_overlap, refuse_unsendable_ids
+from pytest_fcl.adaptation.failures import word_failure
+from pytest_fcl.adaptation.generic import Accuser, Breach, check_call
+from pytest_fcl.adaptation.observer import Observation, Observer
+from pytest_fcl.adaptation.protocol import Assignment
+from pytest_fcl.adaptation.run import Fault
+from pytest_fcl.adaptation.seeds import derive_seed
+from pytest_fcl.adaptation.watching import Watcher
+from pytest_fcl.am.briefing import make_briefing
+from pytest_fcl.am.file import AmFile
+from pytest_fcl.am.host import Host, LocalHost
+from pytest_fcl.am.messages import Failure, Reply
+from pytest_fcl.am.worker_host import WorkerHost
+from pytest_fcl.errors import printable
+from pytest_fcl.spec.model import Architecture
+
+_MOST_FAULTS = 20
+_MOST_MISSING_NAMES = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    timeout: float = limits.AM_CALL_SECONDS
+    """For one call of the AM."""
+    in_process: bool = False
+    measure_arcs: bool = False
+    """Only the worker measures them."""
+    stop_early: bool = False
+
+
+@dataclass
+class FaultLog:
+    """The generic faults of a run, and the names that the AM missed."""
+
+    missing_names: dict[str, None] = field(default_factory=dict)
+    fatal: Fault | None = None
+    """After this, the AM must be loaded again."""
+    _breaches: dict[tuple[str, str, int], Fault] = field(default_factory=dict)
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [*self._breaches.values(), *([self.fatal] if self.fatal else [])]
+
+    def add(self, breach: Breach, accuser: Accuser) -> None:
+        """Those of one kind, method and line are one fault."""
+        key = breach.code, breach.call.assignment.method, breach.made[2]
+        if known := self._breaches.get(key):
+            self._breaches[key] = replace(known, count=known.count + 1)
+        elif sum(code == breach.code for code, _, _ in self._breaches) < _MOST_FAULTS:
+            self._breaches[key] = accuser.fault(breach)
+
+
+class Decision(NamedTuple):
+    assignments: list[Assignment]
+    """Those that stand, in the order made."""
+    lines: dict[str, int]
+
+
+class Controller:
+    def __init__(self, architecture: Architecture, am: AmFile, settings: Settings) -> None:
+        self.observer = Observer(architecture)
+        self._architecture, self._am, self._timeout = architecture, am, settings.timeout
+        self._call_makers = [call_maker(assignment) for assignment in architecture.assignments]
+        briefing = make_briefing(architecture, am)
+        self.host: Host = (
+            LocalHost(briefing, am)
+            if settings.in_process
+            else WorkerHost(briefing, settings.timeout, settings.measure_arcs)
+        )
+
+    def load(self, seed: int, log: FaultLog, measure_arcs: bool = False) -> None:
+        if self._am.unreadable:
+            reply = Reply(failure=Failure("encoding", self._am.unreadable))
+        else:
+            reply = self.host.load(derive_seed("am", seed), measure_arcs)
+        self._note(reply, None, log)
+
+    def decide(
+        self, observation: Observation, step: int, watcher: Watcher, log: FaultLog
+    ) -> Decision:
+        """The observation's step is completed with the ensembles."""
+        calls = [make(observation, step) for make in self._call_makers]
+        if len(calls) > 1:
+            refuse_overlap(calls)
+        questions = [(call.assignment.method, call.ids, list(call.groups)) for call in calls]
+        reply = self.host.step(
+            (step, observation.shown, questions, watcher.obligations(observation))
+        )
+        if not reply.failure and len(reply.made) != len(calls):
+            reply = Reply(failure=Failure("garbled"))
+        if reply.failure and reply.failure.code == "garbled":
+            refuse_unsendable_ids(observation)
+        decision = Decision([], {})
+        observation.step["ensembles"] = {}
+        for call, made in zip(calls, reply.made, strict=False):
+            standing, breaches = check_call(call, made)
+            _enter(standing, call, observation, decision)
+            if breaches:
+                accuser = Accuser(self._architecture, self._am, observation, calls, step)
+                for breach in breaches:
+                    log.add(breach, accuser)
+        watcher.note(observation.step)
+        if reply.failure or reply.missing:
+            self._note(reply, step, log)
+        return decision
+
+    def _note(self, reply: Reply, step: int | None, log: FaultLog) -> None:
+        room = _MOST_MISSING_NAMES - len(log.missing_names)
+        log.missing_names.update((printable(name[:100]), None) for name in reply.missing[:room])
+        if reply.failure:
+            log.fatal = word_failure(
+                reply.failure, step, self._am, self._architecture, self._timeout
+            )
+
+
+def _enter(standing: list[Any], call: Call, observation: Observation, decision: Decision) -> None:
+    ensembles, objects, groups = observation.step["ensembles"], observation.objects, call.groups
+    assignments, lines = decision
+    for component, group, line in standing:
+        ensemble, instance = groups[group]
+        lines[str(component)] = line
+        if instance is None:
+            assignments.append(Assignment(objects[component], ensemble))
+            ensembles.setdefault(ensemble, []).append(component)
+        else:
+            assignments.append(Assignment(objects[component], ensemble, objects[instance]))
+            ensembles.setdefault(ensemble, {}).setdefault(str(instance), []).append(component)

@@ -1,0 +1,143 @@
+"""The generic constraints, and the check of the assignments that one call made."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pytest_fcl.adaptation.calls import Call
+from pytest_fcl.adaptation.observer import Observation
+from pytest_fcl.adaptation.run import Fault
+from pytest_fcl.am.file import AmFile
+from pytest_fcl.am.messages import Id, Made, Stranger
+from pytest_fcl.errors import nearest, printable
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.spec.model import Architecture
+
+_LISTED_GROUPS = 12
+
+
+class Breach(NamedTuple):
+    """A fault before it is worded. Most are repeats, which are only counted."""
+
+    code: str
+    call: Call
+    made: Made
+    first: Made | None = None
+
+
+def check_call(call: Call, made: list[Made]) -> tuple[list[Made], list[Breach]]:
+    """The assignments that stand, and what is wrong with the rest."""
+    given, groups = set(call.ids), call.groups
+    standing: dict[Id, Made] = {}
+    for one in made:
+        component, group, _ = one
+        if component in given and group in groups:
+            standing.setdefault(component, one)
+    if len(standing) == len(made) == len(given):
+        return made, []
+    return list(standing.values()), list(_breaches(call, made))
+
+
+def _breaches(call: Call, made: list[Made]) -> Iterator[Breach]:
+    given = set(call.ids)
+    firsts: dict[Id | Stranger, Made] = {}
+    for one in made:
+        component, group, _ = one
+        if isinstance(component, Stranger):
+            is_stale = component.stale_id is not None
+            yield Breach("stale-component" if is_stale else "not-a-component", call, one)
+        elif component not in given:
+            yield Breach("not-given", call, one)
+        elif component in firsts:
+            yield Breach("assigned-twice", call, one, firsts[component])
+        firsts.setdefault(component, one)
+        if group not in call.groups:
+            yield Breach("unknown-group", call, one)
+    for component in call.ids:
+        if component not in firsts:
+            yield Breach("unassigned", call, (component, "", 0))
+
+
+class Accuser(NamedTuple):
+    """Words the breaches of one step."""
+
+    architecture: Architecture
+    am: AmFile
+    observation: Observation
+    calls: list[Call]
+    step: int
+
+    def fault(self, breach: Breach) -> Fault:
+        component, _, line = breach.made
+        method = breach.call.assignment.method
+        line = line or self.am.line_of(f"def {method}") or 0
+        message = f"In step {self.step}, `{method}` {self._what(breach)}{self.am.quote(line)}"
+        return Fault(
+            constraint="known-groups" if breach.code == "unknown-group" else "assigns-once",
+            code=breach.code,
+            message=printable(message),
+            component=component.stale_id if isinstance(component, Stranger) else str(component),
+            steps=(self.step, self.step),
+            line=line or None,
+        )
+
+    def _what(self, breach: Breach) -> str:
+        component, group, _ = breach.made
+        who = self._who(component)
+        only = "Assign only the members of this call's `components`."
+        match breach.code:
+            case "unknown-group":
+                return f"assigned {who} to {_spell(group)}, {self._no_group(group, breach.call)}"
+            case "assigned-twice" if breach.first:
+                _, earlier, line = breach.first
+                place = f" ({self.am.name}:{line})" if line else ""
+                return (
+                    f"assigned {who} twice: to {_spell(earlier)}{place}, and then to "
+                    f"{_spell(group)}. Choose its group first, and call `assign_group` once."
+                )
+            case "unassigned":
+                return (
+                    f"did not assign {who}. Call `environment.assign_group` for every member of "
+                    "`components` in every step, also for one that stays in its group."
+                )
+            case "stale-component":
+                return f"assigned {who}, which was kept from an earlier step and is gone. {only}"
+            case "not-a-component":
+                return f"gave `assign_group` {who} in place of a component. {only}"
+        return f"assigned {who}, {self._not_given(component)}. {only}"
+
+    def _who(self, component: Id | Stranger) -> str:
+        if isinstance(component, Stranger):
+            return component.text
+        for one in self.architecture.components:
+            for record in self.observation.step["components"].get(one.set_name, ()):
+                if record["id"] == component:
+                    shown = [
+                        f"{attribute.path} {spell(record[attribute.path])}"
+                        for attribute in one.attributes
+                        if not attribute.hidden and attribute.path in record.keys() - {"id"}
+                    ]
+                    details = f" ({', '.join(shown[:4])})" if shown else ""
+                    return f"{one.name} {component}{details}"
+        return spell(component)
+
+    def _no_group(self, group: str | Stranger, call: Call) -> str:
+        owners = [other.assignment.method for other in self.calls if group in other.groups]
+        text = f"a group of `{owners[0]}`." if owners else "which is not one of its groups."
+        if not owners and isinstance(group, str) and (close := nearest(group, call.groups, 0.7)):
+            text += f" Did you mean {spell(close)}?"
+        names = ", ".join(map(spell, list(call.groups)[:_LISTED_GROUPS]))
+        more = ", ..." if len(call.groups) > _LISTED_GROUPS else "."
+        return f"{text} Use a string from `group_ids`: {names}{more}"
+
+    def _not_given(self, component: Id | Stranger) -> str:
+        for call in self.calls:
+            if component in call.ids:
+                return f"which was given to `{call.assignment.method}` in this step"
+        for one in self.architecture.beyond_control:
+            if any(record["id"] == component for record in self.observation.listed[one.name]):
+                return "which is beyond the AM's control"
+        return "which it was not given in this step"
+
+
+def _spell(group: str | Stranger) -> str:
+    return group.text if isinstance(group, Stranger) else spell(group)

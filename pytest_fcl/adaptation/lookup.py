@@ -1,0 +1,124 @@
+"""Finds the simulator that an architecture names, and checks the initial states against it."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import ModuleType
+
+from pytest_fcl.adaptation.driver import describe_exception
+from pytest_fcl.adaptation.protocol import Simulator
+from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_you_mean
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.spec.model import InitialState, Parameter, Range, SimulatorReference, Spec
+
+_ACCEPTED = {"int": (int,), "float": (int, float), "str": (str,), "bool": (bool,)}
+
+
+class _NotFoundError(Exception):
+    """The ADSL names something that is not there."""
+
+
+def find_simulator(spec: Spec, hook: Callable[..., Simulator | None]) -> Simulator:
+    """`hook` is `pytest_fcl_simulator`, and is called with `name=`."""
+    architecture = spec.architecture
+    assert architecture
+    if not (reference := architecture.simulator):
+        advice = 'Add `simulator "simulator.py"` at its top.'
+        raise FclError(f"{architecture.path.name} names no simulator. {advice}")
+    try:
+        simulator = _look_up(*reference.parts, architecture.path.parent, hook)
+    except _NotFoundError as error:
+        raise SpecError(Mistake(reference.span, str(error))) from None
+    except (Exception, SystemExit) as error:
+        raise SimulatorError(f"Loading the simulator {describe_exception(error)}") from error
+    if mistakes := list(_check_signature(simulator, reference, spec.states)):
+        raise SpecError(*mistakes)
+    return simulator
+
+
+def _look_up(
+    home: str, function: str, folder: Path, hook: Callable[..., Simulator | None]
+) -> Simulator:
+    if not home:
+        if simulator := hook(name=function):
+            return simulator
+        raise _NotFoundError(
+            f"No `pytest_fcl_simulator` hook knows `{function}`. Name a file (`simulator.py`) or a "
+            "function (`module:function`), or implement the hook in conftest.py."
+        )
+    module = _load_file(folder / home) if home.endswith(".py") else _load_module(home)
+    functions: dict[str, Simulator] = dict(inspect.getmembers(module, callable))
+    if function not in functions:
+        own = [key for key, one in functions.items() if inspect.getmodule(one) is module]
+        raise _NotFoundError(f"`{home}` has no function `{function}`.{did_you_mean(function, own)}")
+    return functions[function]
+
+
+def _load_module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        advice = "Install it, or name a file beside the ADSL: `simulator.py`."
+        raise _NotFoundError(f"There is no module `{name}`. {advice}") from None
+
+
+def _load_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*.py")))
+        raise _NotFoundError(f"There is no file `{path.name}` in {path.parent}.{hint}")
+    path = path.resolve()
+    # As for a script, the modules beside it can be imported. Last, so that they hide no library.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    module = ModuleType(f"fcl_simulator_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    # Compiled afresh: a cached file would be stale after an edit within the same second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _check_signature(
+    simulator: Simulator, reference: SimulatorReference, states: tuple[InitialState, ...]
+) -> Iterator[Mistake]:
+    try:
+        signature = inspect.signature(simulator)
+        taken = signature.bind_partial(None).arguments
+    except (TypeError, ValueError):
+        needed = "a function whose first parameter takes the random generator"
+        yield Mistake(reference.span, f"The simulator must be {needed}.")
+        return
+    parameters = [one for name, one in signature.parameters.items() if name not in taken]
+    named = [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+    names = [one.name for one in named]
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters)
+    for state in states:
+        given = [parameter.name for parameter in state.parameters]
+        unknown = [one for one in state.parameters if one.name not in names and not takes_any]
+        for one in unknown:
+            hint = did_you_mean(one.name, [*names, "random_seed", "runs"])
+            yield Mistake(one.span, f"The simulator has no parameter `{one.name}`.{hint}")
+        for lacking in () if unknown else named:
+            if lacking.default is lacking.empty and lacking.name not in given:
+                problem = f"The simulator needs `{lacking.name}`, which this state does not give."
+                yield Mistake(state.span, problem)
+        for one in state.parameters:
+            if one.name in names and (wrong := _mismatch(one, signature.parameters[one.name])):
+                yield Mistake(one.span, wrong)
+
+
+def _mismatch(given: Parameter, declared: inspect.Parameter) -> str | None:
+    """Only the plain annotations are checked, which is where `"2"` or `2.5` would go unnoticed."""
+    name = getattr(declared.annotation, "__name__", declared.annotation)
+    if not isinstance(name, str) or name not in _ACCEPTED:
+        return None
+    value = given.value
+    ends = (value.low, value.high) if isinstance(value, Range) else value
+    for one in ends if isinstance(ends, tuple) else (ends,):
+        if type(one) not in _ACCEPTED[name] and one != declared.default:
+            return f"The simulator's `{given.name}` is of type {name}, and {spell(one)} is not."
+    return None

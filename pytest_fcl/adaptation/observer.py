@@ -1,0 +1,142 @@
+"""Takes a simulator's state down as plain data, for the trace and for the AM."""
+
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, convert, defstruct, to_builtins
+
+from pytest_fcl import limits
+from pytest_fcl.adaptation.protocol import State
+from pytest_fcl.adaptation.state_values import (
+    Record,
+    list_components,
+    read_component,
+    read_step_limit,
+)
+from pytest_fcl.am.layout import Shape, StateEntry, entries_of, shape_of
+from pytest_fcl.am.messages import Id
+from pytest_fcl.errors import SimulatorError
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.spec.model import Architecture, Attribute
+
+_TYPES = {
+    "number": int | float | None,
+    "string": str | None,
+    "truth": bool | None,
+    "any": int | float | str | bool | None,
+}
+
+
+class Observation(NamedTuple):
+    step: dict[str, Any]
+    """In the trace format, without ensembles."""
+    listed: dict[str, list[Record]]
+    """By the state's keys."""
+    shown: dict[str, list[Record]]
+    """A copy of those that the AM may see, without the hidden attributes."""
+    objects: dict[Id, Any]
+    """The simulator's own."""
+    step_limit: int | None
+
+
+class Observer:
+    def __init__(self, architecture: Architecture) -> None:
+        self.metrics = architecture.metrics
+        self._entries = entries_of(architecture)
+        self._shapes = {entry.key: shape_of(entry.type, hidden=True) for entry in self._entries}
+        for entry in self._entries:
+            del self._shapes[entry.key][entry.type.id_attribute]
+        self._whole = _state_type(self._entries, hidden=True)
+        self._shown = _state_type([entry for entry in self._entries if entry.shown], hidden=False)
+
+    def observe(self, state: State) -> Observation:
+        components = list_components(state, self._entries)
+        try:
+            # Nearly every state is plain already, and msgspec reads and checks those in C.
+            listed = to_builtins(convert(components, self._whole, from_attributes=True))
+        except Exception:
+            listed = {
+                entry.key: [
+                    read_component(component, entry, self._shapes[entry.key])
+                    for component in components[entry.key]
+                ]
+                for entry in self._entries
+            }
+        shown = to_builtins(convert(listed, self._shown))
+        step, objects = self._gather(listed, components)
+        return Observation(step, listed, shown, objects, read_step_limit(state))
+
+    def _gather(
+        self, listed: dict[str, list[Record]], components: dict[str, list[Any]]
+    ) -> tuple[dict[str, Any], dict[Id, Any]]:
+        sets: dict[str, list[Record]] = {}
+        step: dict[str, Any] = {"components": sets}
+        objects: dict[Id, Any] = {}
+        for entry in self._entries:
+            key, id_attribute, set_name = entry.key, entry.type.id_attribute, entry.type.set_name
+            records, known = listed[key], len(objects)
+            for record, component in zip(records, components[key], strict=True):
+                record["id"] = identity = record[id_attribute]
+                objects[identity] = component
+            if not entry.is_list and records[0]["id"] != key:
+                step.setdefault("names", {})[key] = records[0]["id"]
+            if len(objects) != known + len(records):
+                records = _without_repeats(entry, records, sets)
+            sets[set_name] = sets[set_name] + records if set_name in sets else records
+        if len(objects) > limits.STEP_COMPONENTS:
+            raise SimulatorError(
+                f"The state has {len(objects):,} components. "
+                f"The limit is {limits.STEP_COMPONENTS:,}."
+            )
+        return step, objects
+
+
+def _without_repeats(
+    entry: StateEntry, records: list[Record], sets: dict[str, list[Record]]
+) -> list[Record]:
+    """One component may stand under two keys of a state. Two may not share an id."""
+    earlier = {one["id"]: (name, one) for name, members in sets.items() for one in members}
+    seen: set[Id] = set()
+    for record in records:
+        name, twin = earlier.get(record["id"], (entry.type.set_name, record))
+        if record["id"] in seen or name != entry.type.set_name or repr(twin) != repr(record):
+            where = " and ".join(dict.fromkeys([f"`{name}`", f"`{entry.type.set_name}`"]))
+            raise SimulatorError(
+                f"Two components in {where} have the id {spell(record['id'])}. "
+                "Ids must be unique across all types."
+            )
+        seen.add(record["id"])
+    return [record for record in records if record["id"] not in earlier]
+
+
+def _state_type(entries: list[StateEntry], hidden: bool) -> type[Struct]:
+    """With the hidden attributes it checks a state; without, it only picks from a checked one."""
+    fields = []
+    for entry in entries:
+        types = _field_types(shape_of(entry.type, hidden), checked=hidden)
+        name = entry.type.id_attribute
+        identity = (name, Id) if entry.is_list else (name, Id, entry.key)
+        others = [field for field in types.items() if field[0] != name]
+        component: Any = defstruct(entry.type.name, [*others, identity], gc=False)
+        fields.append((entry.key, list[component]))
+    return defstruct("State", fields, gc=False)
+
+
+def _field_types(shape: Shape, checked: bool) -> dict[str, Any]:
+    return {
+        name: defstruct(name, _field_types(part, checked).items(), gc=False)
+        if isinstance(part, dict)
+        else (_value_type(part) if checked else Any)
+        for name, part in shape.items()
+    }
+
+
+def _value_type(attribute: Attribute) -> Any:
+    if not attribute.values:
+        return _TYPES[attribute.kind]
+    # A literal cannot be a float or a truth value, so those take the slow way.
+    literals = tuple(value for value in attribute.values if not isinstance(value, bool | float))
+    return Literal[literals] if literals else _Nothing
+
+
+class _Nothing:
+    """No value has this type."""

@@ -1,0 +1,50 @@
+"""What one run of the adaptation loop leaves for the constraint verifier."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pytest_fcl.logic.explain.violation import Steps
+from pytest_fcl.logic.language.formula import Scalar
+
+Stop = Literal["load", "exception", "timeout", "limit", "violation"]
+"""`limit` is the one on memory or on output. Like a timeout, it is slow to reach."""
+
+
+class Fault(Struct, frozen=True, kw_only=True):
+    """A violation of a generic constraint."""
+
+    constraint: str
+    """The slug of the generic constraint."""
+    code: str
+    """Stable, for programs: `syntax-error`, `timeout`, `unknown-group`, ..."""
+    message: str
+    """What happened and what to change, with no path but the AM's file name."""
+    component: str | None = None
+    steps: Steps | None = None
+    line: int | None = None
+    count: int = 1
+    """Repeats within the run are merged into their first."""
+
+
+@dataclass
+class Run:
+    seed: int
+    parameters: dict[str, Scalar]
+    steps: list[dict[str, Any]]
+    """In the trace format, with the final state if the run reached one."""
+    lines: list[dict[str, int]]
+    """For each step, the AM's line that assigned each `str(id)`, in the order made."""
+    faults: list[Fault]
+    stopped: Stop | None
+    """Why the run ended before the simulator did."""
+    metrics: dict[str, float | None]
+    output: str
+    """What the AM printed, capped."""
+    missing_names: list[str]
+    """Attributes that the AM asked for and that do not exist, as `Type.attribute`."""
+    digest: str
+    """Of the assignments made: equal for AMs that behaved alike."""
+    arcs: set[tuple[int, int]]
+    """The AM's executed arcs, if they were measured."""

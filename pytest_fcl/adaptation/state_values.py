@@ -1,0 +1,147 @@
+"""Reads a simulator's values one by one: makes them plain, or says what is wrong with them."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from typing import Any, TypeAlias
+
+from pytest_fcl.adaptation.protocol import State
+from pytest_fcl.am.layout import Shape, StateEntry
+from pytest_fcl.am.messages import Id
+from pytest_fcl.errors import SimulatorError, did_you_mean
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.values import KINDS, plain, spell
+from pytest_fcl.spec.model import Attribute
+
+Record: TypeAlias = dict[str, Any]
+
+_ABSENT = object()
+_KIND_NAMES = {
+    "number": "a number",
+    "string": "a string",
+    "truth": "a bool",
+    "any": "a number, a string, a bool or None",
+}
+
+
+def list_components(state: State, entries: list[StateEntry]) -> dict[str, list[Any]]:
+    if type(state) is not dict and not isinstance(state, Mapping):
+        keys = ", ".join(f"`{entry.key}`" for entry in entries)
+        raise SimulatorError(f"A state must be a dict with the keys {keys}, not {spell(state)}.")
+    components = {}
+    for entry in entries:
+        if entry.key not in state:
+            has = ", ".join(f"`{key}`" for key in list(state)[:12]) or "nothing"
+            raise SimulatorError(f"The state lacks the key `{entry.key}`. It has {has}.")
+        given = state[entry.key]
+        if not entry.is_list:
+            if given is None:
+                raise SimulatorError(f"`{entry.key}` must be one {entry.type.name}, not None.")
+            given = [given]
+        components[entry.key] = given if type(given) is list else _as_list(given, entry)
+    return components
+
+
+def _as_list(given: object, entry: StateEntry) -> list[Any]:
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping | set | frozenset):
+        return list(given)
+    why = " Its order would differ from run to run." if isinstance(given, set | frozenset) else ""
+    raise SimulatorError(f"`{entry.key}` must be a list of components, not {spell(given)}.{why}")
+
+
+def read_component(component: object, entry: StateEntry, shape: Shape) -> Record:
+    """`shape` is without the id."""
+    name, noun = entry.type.id_attribute, entry.type.name
+    identity = _getter(component)(component, name, _ABSENT)
+    if type(identity) not in (str, int):
+        identity = _read_id(identity, entry)
+    record = _read_nested(component, shape, f"{noun} {identity}", "")
+    record[name] = identity
+    return record
+
+
+def _read_id(given: object, entry: StateEntry) -> Id:
+    name, noun = entry.type.id_attribute, entry.type.name
+    if given is _ABSENT and entry.is_list:
+        raise SimulatorError(
+            f"A {noun} in `{entry.key}` has no `{name}`, which holds its id. Give it one, or name "
+            f"another attribute in the ADSL, with `name <attribute>` under `component {noun}`."
+        )
+    identity: Id = entry.key if given is _ABSENT else _scalar(given)
+    if type(identity) not in (str, int):
+        wanted = "must be a string or a whole number"
+        raise SimulatorError(f"The `{name}` of a {noun} {wanted}, not {spell(identity)}.")
+    return identity
+
+
+def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
+    record: Record = {}
+    get = _getter(owner)
+    for name, part in shape.items():
+        value = get(owner, name, _ABSENT)
+        if value is _ABSENT:
+            raise _lacking(owner, name, f"{who} has no `{prefix}{name}`")
+        if isinstance(part, dict):
+            value = _read_nested(value, part, who, f"{prefix}{name}.")
+        elif part.values or KINDS.get(type(value)) != part.kind:
+            value = _read_value(value, part, who)
+        record[name] = value
+    return record
+
+
+def _getter(owner: object) -> Callable[[Any, str, object], Any]:
+    if owner is None:  # A nested attribute that is None has None for each of its parts.
+        return lambda owner, name, default: None
+    return type(owner).get if isinstance(owner, Mapping) else getattr
+
+
+def _lacking(owner: object, name: str, problem: str) -> SimulatorError:
+    if not isinstance(owner, Mapping) and isinstance(getattr(type(owner), name, None), property):
+        getattr(owner, name)  # It failed inside, and its own error says more.
+    names = map(str, owner) if isinstance(owner, Mapping) else dir(owner)
+    hint = did_you_mean(name, (one for one in names if not one.startswith("_")))
+    return SimulatorError(f"{problem}, which the ADSL declares.{hint}")
+
+
+def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
+    value = _scalar(given)
+    kind = KINDS.get(type(value))
+    if value is not None and (kind is None or attribute.kind not in ("any", kind)):
+        wanted = _KIND_NAMES[attribute.kind]
+    elif attribute.values and value not in attribute.values:
+        wanted = f"one of {', '.join(map(spell, attribute.values))}"
+    else:
+        return value  # type: ignore[no-any-return]
+    note = " An enum counts as its value." if isinstance(given, Enum) else ""
+    seen = f"The `{attribute.path}` of {who} is {spell(value)}"
+    raise SimulatorError(f"{seen}, but the ADSL allows only {wanted}.{note}")
+
+
+def _scalar(given: object) -> Any:
+    if given is None or type(given) in KINDS:
+        return given
+    value = plain(given)
+    return next((base(value) for base in KINDS if isinstance(value, base)), value)
+
+
+def read_step_limit(state: State) -> int | None:
+    limit = state.get("step_limit")
+    if limit is None or type(limit) is int or type(limit := _scalar(limit)) is int:
+        return limit
+    raise SimulatorError(f"`step_limit` must be a whole number, not {spell(limit)}.")
+
+
+def read_metrics(metrics: object, declared: Mapping[str, object]) -> dict[str, float | None]:
+    if not isinstance(metrics, Mapping):
+        raise SimulatorError(f"The metrics must be a dict, not {spell(metrics)}.")
+    result = {}
+    for name, given in metrics.items():
+        if not isinstance(name, str) or (declared and name not in declared):
+            hint = did_you_mean(str(name), declared)
+            raise SimulatorError(f"The ADSL declares no metric `{name}`.{hint}")
+        value = _scalar(given)
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            wanted = "must be a finite number, or None for a run that has none"
+            raise SimulatorError(f"The metric `{name}` is {spell(value)}. It {wanted}.")
+        result[name] = None if value is None else float(value)
+    return result

@@ -1,0 +1,1 @@
+"""The AM: its file, its base class, and the places where it runs."""

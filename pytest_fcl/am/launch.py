@@ -1,0 +1,55 @@
+"""Starts the worker clean: a new interpreter that inherits nothing it does not need."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO
+
+_PACKAGE_HOME = Path(__file__).parents[2]
+_START = (
+    "import sys; sys.path.append(sys.argv.pop());"
+    "from pytest_fcl.am.worker.server import serve; serve(int(sys.argv.pop()))"
+)
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LD_BIND_NOW": "1",  # or else each run would look up the same symbols again
+    "COVERAGE_CORE": "ctrace",
+}
+_INHERITED = (
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "PYTHONHOME",
+    "PYTHONDONTWRITEBYTECODE",
+)
+
+
+def launch(control: int, output: IO[bytes], folder: str) -> subprocess.Popen[bytes]:
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return subprocess.Popen(
+        [sys.executable, "-S", "-P", "-c", _START, str(control), str(_PACKAGE_HOME)],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        pass_fds=[control],
+        cwd=folder,
+        env=_ENVIRONMENT | inherited,
+        # Ctrl-C, or a kill of our process group, must leave it alive to end the run.
+        start_new_session=True,
+    )
+
+
+def library_folders() -> list[str]:
+    """The installed packages, without the project's folders that are on the path too."""
+    folders = [Path(entry) for entry in sys.path]
+    folders = [one for one in folders if one.name in ("site-packages", "dist-packages")]
+    for name in ("numpy", "coverage", "landlock"):
+        if (found := find_spec(name)) and found.origin:
+            folders.append(Path(found.origin).parents[1])
+    return list(dict.fromkeys(str(folder.absolute()) for folder in folders))

@@ -1,0 +1,37 @@
+"""What an AM's side answers. It is untrusted, so nothing is read but through these types."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+Id = str | int
+
+
+class Stranger(Struct, frozen=True):
+    """Something given to `assign_group` that is no living component, or no string."""
+
+    text: str
+    stale_id: str | None = None
+    """If it is a component that is gone."""
+
+
+Made: TypeAlias = tuple[Id | Stranger, str | Stranger, int]
+"""A call of `assign_group`: the component, the group, and the AM's line or 0."""
+
+
+class Failure(Struct):
+    """Why the AM cannot go on."""
+
+    code: str
+    detail: str = ""
+    lines: list[int] = []
+    """The AM's frames, the innermost last."""
+    method: str | None = None
+
+
+class Reply(Struct):
+    made: list[list[Made]] = []
+    """For each method that returned."""
+    missing: list[str] = []
+    failure: Failure | None = None
+    arcs: list[tuple[int, int]] = []

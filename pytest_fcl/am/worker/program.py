@@ -1,0 +1,186 @@
+"""An AM at work: takes plain data, calls its methods, and answers with plain data."""
+
+import sys
+from collections.abc import Callable
+from itertools import count
+from types import FrameType
+from typing import Any
+
+from pytest_fcl.am.worker.loader import Loader, LoadError
+from pytest_fcl.am.worker.views import (
+    Component,
+    ReadOnly,
+    UnknownAttributeError,
+    Value,
+    identify,
+    show,
+    value_of,
+    view_class,
+    wrap_nested,
+)
+
+_LONGEST_DETAIL = 300
+_MOST_MISSING = 20
+_FRAMES_AT_EACH_END = 20
+
+
+class Program:
+    """Serves one run. Making it runs none of the AM's code."""
+
+    def __init__(
+        self,
+        briefing: dict[str, Any],
+        clock: Callable[[bool], object],
+        let_through: tuple[type[BaseException], ...] = (),
+    ) -> None:
+        """`clock` is told when each call into the AM starts, and when it has ended."""
+        self.missing: list[str] = []
+        self._briefing, self._clock, self._let_through = briefing, clock, let_through
+        self._file: str = briefing["file"]
+        self._loader = Loader(briefing)
+        self._kinds = {
+            name: view_class(name, Component, shape, self)
+            for name, shape in briefing["types"].items()
+        }
+        self._obligation = view_class("Obligation", Value, {}, self)
+        self._environment = view_class("environment", ReadOnly, {}, self)()
+        self._living: dict[Any, Component] = {}
+        self._ranks = count()
+        self._made: list[tuple[Any, Any, int]] = []
+        self._objection: dict[str, Any] | None = None
+        self._am: Any = None
+        self._spare_memory = bytes(4_000_000)
+
+    def load(self) -> dict[str, Any]:
+        try:
+            self._clock(True)
+            self._am = self._loader.load()
+        except BaseException as error:
+            return self._reply({"failure": self._failure(error)})
+        return self._reply({"failure": self._objection})
+
+    def step(self, number: int, shown: Any, calls: Any, obligations: Any) -> dict[str, Any]:
+        made = []
+        method = failure = None
+        try:
+            observed = self._update(shown)
+            owed = obligations and tuple(value_of(self._obligation, one) for one in obligations)
+            for method, ids, groups in calls:
+                surroundings: dict[str, Any] = {"assign_group": self.assign_group}
+                for name, is_list in self._briefing["beyond_control"]:
+                    surroundings[name] = list(observed[name]) if is_list else observed[name][0]
+                if obligations is not None:
+                    surroundings["obligations"] = owed or ()
+                show(self._environment, surroundings)
+                components = list(map(self._living.__getitem__, ids))
+                self._made = []
+                self._clock(True)
+                getattr(self._am, method)(components, self._environment, groups, number)
+                if failure := self._objection:
+                    break
+                made.append(self._made)
+        except BaseException as error:
+            failure = self._failure(error)
+        if failure:
+            return self._reply({"made": made, "failure": {**failure, "method": method}})
+        return self._reply({"made": made})
+
+    def assign_group(self, component: object, group_id: object) -> None:
+        frame = sys._getframe(1)
+        if frame.f_code.co_filename == self._file:
+            line = frame.f_lineno
+        else:
+            line = [0, *self._lines(frame)][-1]
+        if isinstance(component, Component):
+            identity: Any = component._id
+            living = self._living.get(identity)
+            if living is None or living._rank != component._rank:
+                text = f"{type(component).__name__} {identity}"
+                identity = {"text": text, "stale_id": str(identity)}
+        else:
+            identity = _stranger(component)
+        group = group_id if isinstance(group_id, str) else _stranger(group_id)
+        self._made.append((identity, group, line))
+
+    def object_to(self, code: str, detail: str) -> None:
+        """Note a breach, which stands even if the AM catches the exception that follows."""
+        if not self._objection:
+            lines = self._lines(sys._getframe(1))
+            self._objection = {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": lines}
+
+    def _update(self, shown: dict[str, list[dict[str, Any]]]) -> dict[str, list[Component]]:
+        before, living, observed = self._living, {}, {}
+        for key, type_name, id_attribute in self._briefing["entries"]:
+            kind = self._kinds[type_name]
+            nested = kind._nested
+            views: list[Component] = []
+            observed[key] = views
+            for record in shown[key]:
+                identity = record[id_attribute]
+                view: Any = before.get(identity)
+                if type(view) is not kind:
+                    view = before[identity] = kind()
+                    identify(view, identity, next(self._ranks))
+                show(view, wrap_nested(kind, record) if nested else record)
+                living[identity] = view
+                views.append(view)
+        self._living = living
+        return observed
+
+    def _reply(self, reply: dict[str, Any]) -> dict[str, Any]:
+        self._clock(False)
+        if self.missing:
+            reply["missing"] = list(dict.fromkeys(self.missing))[:_MOST_MISSING]
+            self.missing.clear()
+        return reply
+
+    def _failure(self, error: BaseException) -> dict[str, Any]:
+        if isinstance(error, self._let_through):
+            raise error
+        self._spare_memory = b""  # An AM that used up the memory must leave enough to say so.
+        if self._objection:
+            return self._objection
+        if isinstance(error, LoadError):
+            return dict(zip(("code", "detail", "lines"), error.args, strict=True))
+        lines, traceback = [], error.__traceback__
+        while traceback:
+            if traceback.tb_frame.f_code.co_filename == self._file:
+                lines.append(traceback.tb_lineno or 0)
+            traceback = traceback.tb_next
+        code, detail = _describe(error)
+        return {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": _trim(lines)}
+
+    def _lines(self, frame: FrameType | None) -> list[int]:
+        lines = []
+        while frame:
+            if frame.f_code.co_filename == self._file:
+                lines.append(frame.f_lineno or 0)
+            frame = frame.f_back
+        return _trim(lines[::-1])
+
+
+def _describe(error: BaseException) -> tuple[str, str]:
+    match error:
+        case UnknownAttributeError():
+            return "unknown-attribute", error.path
+        case MemoryError():
+            return "memory", ""
+        case SystemExit():
+            return "exit", "called `sys.exit`"
+        case ModuleNotFoundError(name=str(name)):
+            return "unknown-module", name
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return "exception", f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _trim(lines: list[int]) -> list[int]:
+    del lines[_FRAMES_AT_EACH_END:-_FRAMES_AT_EACH_END]
+    return lines
+
+
+def _stranger(value: object) -> Any:
+    is_plain = value is None or isinstance(value, str | int | float)
+    return {"text": repr(value)[:60] if is_plain else f"a value of type `{type(value).__name__}`"}

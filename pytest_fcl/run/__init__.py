@@ -1,1 +1,0 @@
-"""The adaptation loop and the constraint verifier."""

@@ -1,0 +1,1 @@
+"""The constraint verifier: has runs made, judges them, and reaches the verdicts."""

@@ -1,0 +1,163 @@
+"""What the worker keeps from an AM, and that it never outlives us."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from pytest_fcl import FclError
+from tests.adaptation.systems import ALL_FARM, dragon_am, loop_for, play
+
+ROOT = Path(__file__).parents[2]
+IMPORTS = "import os, socket, subprocess, sys, threading"
+
+
+def swallowing(statement):
+    village = f"try:\n    {statement}\nexcept BaseException:\n    pass\n{ALL_FARM}"
+    return dragon_am(village, head=IMPORTS)
+
+
+@pytest.fixture
+def without_landlock(monkeypatch):
+    monkeypatch.setitem(sys.modules, "landlock", None)
+
+
+@pytest.mark.usefixtures("without_landlock")
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        ("print(open({notes!r}).read())", "file-read"),
+        ("print(os.listdir({folder!r}))", "file-read"),
+        ("open({notes!r}, 'w')", "file-write"),
+        ("os.remove({notes!r})", "file-write"),
+        ("subprocess.run(['rm', {notes!r}])", "process"),
+        ("os.fork()", "process"),
+        ("threading.Thread(target=os.remove, args=[{notes!r}]).start()", "thread"),
+    ],
+)
+def test_the_audit_hook_refuses_even_what_the_am_catches(tmp_path, statement, code):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("private")
+    with loop_for(swallowing(statement.format(notes=str(notes), folder=str(tmp_path)))) as loop:
+        run = loop.run(1, {})
+    assert "no Landlock on this system" in loop.confinement
+    assert [(fault.code, fault.line) for fault in run.faults] == [(code, 6)]
+    assert (run.output, notes.read_text()) == ("", "private")
+
+
+def test_there_is_no_network():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        run = play(swallowing(f"socket.create_connection({server.getsockname()})"))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert [(fault.code, fault.line) for fault in run.faults] == [("network", 6)]
+
+
+def test_landlock_stops_what_the_audit_hook_does_not_see(tmp_path):
+    """SQLite opens its files in C."""
+    project, outside = f"file:{ROOT}/pyproject.toml?mode=ro", f"file:{tmp_path}/new.db"
+    village = f"""
+        for path in {project!r}, {outside!r}:
+            try:
+                sqlite3.connect(path, uri=True)
+            except sqlite3.OperationalError as error:
+                print(error)
+        1 / 0
+    """
+    with loop_for(dragon_am(village, head="import sqlite3")) as loop:
+        if "Landlock" not in loop.confinement:
+            pytest.skip("This system has no Landlock.")
+        assert loop.run(1, {}).output == "unable to open database file\n" * 2
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_worker_inherits_no_key_no_folder_and_no_project(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    village = "print(os.getcwd(), 'sk-made-up' in str(os.environ))\nimport conftest"
+    run = play(dragon_am(village, head=IMPORTS))
+    folder, has_key = run.output.split()
+    assert (has_key, run.faults[0].code) == ("False", "unknown-module")
+    assert not Path(folder).exists()
+
+
+def test_the_workers_time_counts_as_that_of_our_children():
+    village = "while time.process_time() < 0.2: pass\n1 / 0"
+    before = os.times()
+    play(dragon_am(village, head="import time"))
+    assert sum(os.times()[2:4]) - sum(before[2:4]) > 0.15
+
+
+def test_a_worker_that_is_killed_is_not_the_ams_fault():
+    with loop_for(dragon_am("print(os.getppid())\n1 / 0", head=IMPORTS)) as loop:
+        worker = int(loop.run(1, {}).output)
+        os.kill(worker, signal.SIGKILL)
+        with pytest.raises(FclError, match="outside the AM's own code"):
+            loop.run(2, {})
+
+
+def test_without_fork_it_says_so_and_runs_in_process(monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    with pytest.raises(FclError, match=r"no `fork`.*--fcl-in-process"):
+        play(dragon_am())
+    assert play(dragon_am(), in_process=True).faults == []
+
+
+def test_importing_needs_nothing_of_one_system():
+    script = """if True:
+        import os, signal, sys
+        sys.modules.update(resource=None, landlock=None, fcntl=None)
+        del os.fork, os.killpg, signal.SIGALRM, signal.SIGKILL, signal.setitimer
+        from pytest_fcl.adaptation import lookup, loop, manager
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 20
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def children(process):
+    return Path(f"/proc/{process}/task/{process}/children").read_text().split()
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It finds the processes in /proc.")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_is_left_behind_by_an_am_in_an_endless_loop(tmp_path, number):
+    (tmp_path / "am.py").write_text(dragon_am(head="while True: pass"))
+    script = """if True:
+        import signal, pytest_fcl
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        pytest_fcl.Manager("am.py", "dragon.fcdsl", timeout=60)
+    """
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=environment) as parent:
+        try:
+            (worker,) = wait_for(lambda: children(parent.pid))
+            (run,) = wait_for(lambda: children(worker))
+            parent.send_signal(number)
+            wait_for(lambda: not is_running(worker) and not is_running(run))
+        finally:
+            parent.kill()
+
+
+def test_a_run_that_is_killed_is_not_the_ams_fault():
+    with pytest.raises(FclError, match="killed from outside"):
+        play(dragon_am("signal.raise_signal(signal.SIGKILL)", head="import signal"))
