@@ -7,18 +7,17 @@ import traceback
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from random import Random
 from types import FrameType, TracebackType
 from typing import Any, Self
 
 from pytest_fcl import limits
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.observer import Observation, Observer
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
 from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.am.worker.chance import restore_shared, save_shared, seed_shared
 from pytest_fcl.errors import FclError, SimulatorError, printable
-from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.logic.language.values import spell
 
 _SHOWN_FRAMES = 4
@@ -32,14 +31,13 @@ class _Stuck(BaseException):
 class SimulatorRun:
     """A context manager. A SimulatorError that leaves it is given its seed, step and line."""
 
-    def __init__(
-        self, simulator: Simulator, observer: Observer, seed: int, parameters: dict[str, Scalar]
-    ) -> None:
+    def __init__(self, simulator: Simulator, observer: Observer, case: Case) -> None:
         self.step = 0
         self.final: dict[str, Any] | None = None
         self.metrics: dict[str, float | None] = {}
         self._simulator, self._observer = simulator, observer
-        self._seed, self._parameters = seed, parameters
+        self._case = case
+        self._chance = case.chance()
         self._generator: Any = None
         self._component_steps = 0
         self._ticks: int | None = None
@@ -48,7 +46,7 @@ class SimulatorRun:
     def __enter__(self) -> Self:
         # A simulator that draws from the shared generators repeats too, and leaves no mark on them.
         self._outer_chance = save_shared()
-        seed_shared(derive_seed("simulator", self._seed))
+        seed_shared(derive_seed("simulator", self._case.seed))
         self._is_watched = (
             hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
         )
@@ -74,12 +72,13 @@ class SimulatorRun:
             restore_shared(self._outer_chance)
         if isinstance(error, SimulatorError):
             when = f"step {self.step}" if self.step else "before step 1"
-            error.args = (printable(f"Seed {self._seed}, {when}: {error}{place}"),)
+            error.args = (printable(f"Seed {self._case.name}, {when}: {error}{place}"),)
 
     def advance(self, assignments: list[Assignment] | None) -> Observation | None:
         """The next state, or None when the run has ended. The first call has no assignments."""
         try:
             self._ticks = 0
+            self._chance.start_step(self.step + 1)
             if assignments is None:
                 self._start()
             try:
@@ -99,7 +98,7 @@ class SimulatorRun:
         return observation
 
     def _start(self) -> None:
-        generator: object = self._simulator(Random(self._seed), **self._parameters)
+        generator: object = self._simulator(self._chance, **self._case.parameters)
         if not isinstance(generator, Generator):
             raise SimulatorError(
                 f"The simulator returned {spell(generator)}. It must be a generator: "

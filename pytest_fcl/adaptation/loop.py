@@ -1,11 +1,13 @@
 """The adaptation loop: the simulator yields a state, the AM assigns, and the step is recorded."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from typing import Any, Literal, Self
 
 import msgspec
 
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Controller, FaultLog, Settings
 from pytest_fcl.adaptation.driver import SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
@@ -13,7 +15,6 @@ from pytest_fcl.adaptation.protocol import Assignment, Simulator
 from pytest_fcl.adaptation.run import Run, Stop
 from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.file import AmFile
-from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.spec.model import Spec
 
 
@@ -34,32 +35,35 @@ class AdaptationLoop:
     def __exit__(self, *exception: object) -> None:
         self._controller.host.close()
 
-    def run(self, seed: int, parameters: dict[str, Scalar]) -> Run:
+    def runs(self, cases: Iterable[Case]) -> Iterator[Run]:
+        """In the order of the cases. The caller may stop early."""
+        return map(self.run, cases)
+
+    def run(self, case: Case) -> Run:
         """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
         # NumPy loads it on first use, after the seeding. To load it here would slow all commands.
         was_seeded = "numpy.random" in sys.modules
-        run = self._run(seed, parameters, self._settings.measure_arcs)
+        run = self._run(case, self._settings.measure_arcs)
         if not was_seeded and "numpy.random" in sys.modules:
-            run = self._run(seed, parameters, self._settings.measure_arcs)
+            run = self._run(case, self._settings.measure_arcs)
         if self._settings.measure_arcs and any(fault.code == "timeout" for fault in run.faults):
-            run = self._run(seed, parameters, measure_arcs=False)  # measuring slows the AM
+            run = self._run(case, measure_arcs=False)  # measuring slows the AM
         return run
 
-    def _run(self, seed: int, parameters: dict[str, Scalar], measure_arcs: bool) -> Run:
+    def _run(self, case: Case, measure_arcs: bool) -> Run:
         host, log = self._controller.host, FaultLog()
         steps: list[dict[str, Any]] = []
         lines: list[dict[str, int]] = []
-        simulation = SimulatorRun(self._simulator, self._controller.observer, seed, parameters)
+        simulation = SimulatorRun(self._simulator, self._controller.observer, case)
         stopped: Stop | None = None
-        self._controller.load(seed, log, measure_arcs)
+        self._controller.load(case.seed, log, measure_arcs)
         if not log.fatal:
             with simulation:
                 stopped = self._play(simulation, log, steps, lines)
         faults = log.faults
         behaviour = [step["ensembles"] for step in steps], [(one.code, one.count) for one in faults]
         return Run(
-            seed=seed,
-            parameters=parameters,
+            case=case,
             steps=[*steps, simulation.final] if simulation.final else steps,
             lines=lines,
             faults=faults,
@@ -104,7 +108,7 @@ class AdaptationLoop:
     def _replays(self, run: Run) -> bool:
         """Whether the simulator goes the same way again, given the recorded assignments."""
         observer = self._controller.observer
-        with SimulatorRun(self._simulator, observer, run.seed, run.parameters) as simulation:
+        with SimulatorRun(self._simulator, observer, run.case) as simulation:
             assignments = None
             for step, order in zip(run.steps, run.lines, strict=False):
                 observation = simulation.advance(assignments)

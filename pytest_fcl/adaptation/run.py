@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.logic.explain.violation import Steps
-from pytest_fcl.logic.language.formula import Scalar
 
 Stop = Literal["load", "exception", "timeout", "limit", "violation"]
 """`limit` is the one on memory or on output. Like a timeout, it is slow to reach."""
@@ -30,8 +30,7 @@ class Fault(Struct, frozen=True, kw_only=True):
 
 @dataclass
 class Run:
-    seed: int
-    parameters: dict[str, Scalar]
+    case: Case
     steps: list[dict[str, Any]]
     """In the trace format, with the final state if the run reached one."""
     lines: list[dict[str, int]]

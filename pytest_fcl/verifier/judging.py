@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.run import Fault, Run
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.batch.judge import Judgement, judge
@@ -59,14 +60,14 @@ class Verifier:
             assignments, moves = ensemble_use(self._trace)
             self._tally.assignments += assignments
             self._tally.moves += moves
-        unfinished = {run.seed for run in self._runs if run.stopped}
+        unfinished = {run.case.seed for run in self._runs if run.stopped}
         self._tally.passed_runs += len(self._runs) - len(self._failed_seeds | unfinished)
 
     def _count_faults(self) -> None:
         shortest: dict[tuple[str, str], tuple[Run, Fault]] = {}
         for run in self._runs:
             for slug in {fault.constraint for fault in run.faults}:
-                self._count_failed(slug, [run.seed])
+                self._count_failed(slug, [run.case.seed])
             for fault in run.faults:
                 self._tally.of(fault.constraint).counts[fault.code] += fault.count
                 key = fault.constraint, fault.code
@@ -84,13 +85,15 @@ class Verifier:
                 judgement = judge(constraint.formula, trace, measure=True)
                 self._count_violations(constraint, judgement)
             except TraceError as error:
-                where = "" if self._recorded else f"Seed {self._traced[error.run].seed}: "
+                where = "" if self._recorded else f"Seed {self._traced[error.run].case.seed}: "
                 findings.error = findings.error or f"{where}{error}"
-                self._failed_seeds.update(run.seed for run in self._traced)
+                self._failed_seeds.update(run.case.seed for run in self._traced)
                 continue
             exercise = judgement.exercise
             if call := exercise.closest:
-                exercise = replace(exercise, closest=replace(call, run=self._traced[call.run].seed))
+                exercise = replace(
+                    exercise, closest=replace(call, run=self._traced[call.run].case.seed)
+                )
             findings.exercise = findings.exercise.merge(exercise)
 
     def _count_violations(self, constraint: Constraint, judgement: Judgement) -> None:
@@ -105,7 +108,7 @@ class Verifier:
             return
         findings = self._tally.of(constraint.slug)
         findings.counts[VIOLATED] += sum(counts.values())
-        self._count_failed(constraint.slug, [self._traced[index].seed for index in counts])
+        self._count_failed(constraint.slug, [self._traced[index].case.seed for index in counts])
         index = min(counts, key=lambda index: _rank(self._traced[index]))
         run = self._traced[index]
         if findings.lacks(VIOLATED, _rank(run)):
@@ -128,9 +131,9 @@ class Verifier:
     ) -> None:
         picture = None
         if self._illustrate and violation.steps and (run.steps or self._recorded):
-            index = [traced.seed for traced in self._traced].index(run.seed)
+            index = [traced.case.seed for traced in self._traced].index(run.case.seed)
             picture = self._illustrate(self._trace, index, violation, formula)
-        example = Example(violation, *_rank(run), run.parameters, run.output, picture)
+        example = Example(violation, *_rank(run), run.case.parameters, run.output, picture)
         self._tally.of(slug).examples[code] = example
         self.new_examples.append((run, example))
 
@@ -139,8 +142,7 @@ def verify_recorded(
     spec: Spec, trace: Trace, is_cut_short: bool, illustrate: Illustrate | None
 ) -> Tally:
     run = Run(
-        seed=0,
-        parameters={},
+        case=Case(0),
         steps=trace.to_steps() if is_cut_short else [],
         lines=[],
         faults=[],
@@ -158,7 +160,7 @@ def verify_recorded(
 
 
 def _rank(run: Run) -> tuple[int, int]:
-    return len(run.steps), run.seed
+    return len(run.steps), run.case.seed
 
 
 def _blame(run: Run) -> Blame:

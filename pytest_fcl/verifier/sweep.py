@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import FclError, SimulatorError, TraceError
@@ -54,7 +55,7 @@ class Sweep:
 
     def _run(self, state: InitialState, seed: int) -> Run:
         try:
-            return self.loop.run(seed, draw_parameters(state, seed))
+            return self.loop.run(Case(seed, draw_parameters(state, seed)))
         except TraceError as error:  # from the monitor, which knows no seed
             raise TraceError(f"Seed {seed}: {error}") from None
 
@@ -66,9 +67,9 @@ class Sweep:
     def _try_again(self, examples: list[tuple[Run, Example]]) -> None:
         repeats: dict[int, bool] = {}
         for run, example in examples:
-            if run.seed not in repeats:
-                repeats[run.seed] = not self._variant(run)
-            example.repeats = repeats[run.seed]
+            if run.case.seed not in repeats:
+                repeats[run.case.seed] = not self._variant(run)
+            example.repeats = repeats[run.case.seed]
 
     def _gravity(self, run: Run) -> tuple[int, int]:
         """How many constraints it breaks: of those that every run must meet, and of all."""
@@ -82,11 +83,11 @@ class Sweep:
         """The same seed's run again, if the AM then acts differently."""
         if not self.runs_again or run.stopped in HALTING:
             return None
-        again = self.loop.run(run.seed, run.parameters)
+        again = self.loop.run(run.case)
         varying = self.loop.diagnose(run, again)
         if varying == "simulator":
             raise SimulatorError(
-                f"The simulator gave two different runs for seed {run.seed} and the same "
+                f"The simulator gave two different runs for seed {run.case.seed} and the same "
                 "assignments. It must draw only from the random generator that it is given, keep "
                 "nothing between runs, and depend on neither the time nor the order of a set."
             )
@@ -94,7 +95,7 @@ class Sweep:
 
     def _save(self, state: InitialState, run: Run) -> None:
         if self.trace_folder and run.steps:
-            path = self.trace_folder / f"{state.slug}-{run.seed}.jsonl"
+            path = self.trace_folder / f"{state.slug}-{run.case.seed}.jsonl"
             schema = replace(self.spec.schema, cut_short=bool(run.stopped))
             write_trace(path, run.steps, schema)
 

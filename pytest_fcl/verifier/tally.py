@@ -129,11 +129,11 @@ class Tally:
         if run.stopped:
             self.stops[run.stopped] += 1
         for name, value in run.metrics.items():
-            self._measure(name, None if value is None else Measure.of(value, run.seed))
+            self._measure(name, None if value is None else Measure.of(value, run.case.seed))
         self.arcs |= run.arcs
         if run.missing_names:
             self._note_missing(set(run.missing_names))
-        digest = blake2b(f"{run.seed} {run.digest}".encode(), digest_size=16).digest()
+        digest = blake2b(f"{run.case.seed} {run.digest}".encode(), digest_size=16).digest()
         self.behaviour ^= int.from_bytes(digest)
 
     def merge(self, later: Self) -> None:

@@ -4,6 +4,7 @@ from functools import cache
 from textwrap import dedent, indent
 
 from pytest_fcl import Outcome
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.am.file import AmFile
@@ -75,7 +76,7 @@ def loop_for(source, spec=None, simulator=simulate_dragon, **settings):
 
 def play(source, *arguments, seed=1, **settings):
     with loop_for(source, *arguments, **settings) as loop:
-        return loop.run(seed, {})
+        return loop.run(Case(seed))
 
 
 def port_spec(folder, adsl=PORT_ADSL, fcdsl=PORT_FCDSL):

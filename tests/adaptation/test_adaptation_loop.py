@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pytest_fcl import Outcome, SimulatorError
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.verifier.sweep import Sweep
 from tests.adaptation.systems import (
     ALL_FARM,
@@ -32,7 +33,7 @@ def test_a_run_is_the_same_whatever_ran_before():
     fresh = "print(random.Random().random(), np.random.default_rng().random()); random.mark = 1"
     source = DRAWING.replace(DRAWS, f"{DRAWS}; {fresh}")
     with loop_for(source) as loop:
-        other, again = loop.run(2, {}), loop.run(1, {})
+        other, again = loop.run(Case(2)), loop.run(Case(1))
     assert again == play(source, seed=1)
     assert again.faults == []
     assert len(set(again.output.split()) - set(other.output.split())) == 4
@@ -59,7 +60,7 @@ def test_the_digest_follows_behaviour_and_not_code():
 
 def diagnose(spec, am, simulator):
     with loop_for(am, spec, simulator) as loop:
-        return loop.diagnose(loop.run(1, {}), loop.run(1, {}))
+        return loop.diagnose(loop.run(Case(1)), loop.run(Case(1)))
 
 
 def test_a_simulator_that_uses_the_shared_generators_repeats(tmp_path):
@@ -96,7 +97,7 @@ def test_an_am_that_varies_is_named(tmp_path):
 def test_arcs_are_those_of_each_run_alone():
     source = dragon_am(f"if len(components) > 3:\n    print()\n{ALL_FARM}")
     with loop_for(source, measure_arcs=True) as loop:
-        large, small = loop.run(1, {"farmer_count": 9}), loop.run(1, {})
+        large, small = loop.run(Case(1, {"farmer_count": 9})), loop.run(Case(1))
     assert {(1, 3), (5, 6)} <= large.arcs
     assert (5, 7) in small.arcs
     assert (5, 6) not in small.arcs

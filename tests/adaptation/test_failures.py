@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_fcl import FclError, limits
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.am.file import AmFile
 from tests.adaptation.systems import ALL_FARM, dragon_am, loop_for, play
 
@@ -99,7 +100,7 @@ def test_an_am_that_stops_its_clock_still_runs_out_of_time(monkeypatch):
 def test_a_run_without_an_answer_is_no_pass_and_the_next_run_is_served():
     with loop_for(dragon_am("posix._exit(0)", head="import posix")) as loop:
         for seed in range(2):
-            assert "ended its process with status 0" in loop.run(seed, {}).faults[0].message
+            assert "ended its process with status 0" in loop.run(Case(seed)).faults[0].message
 
 
 @pytest.mark.parametrize("growth", ["self.x = [self.x]", "self.x.append(str(len(self.x)))"])
@@ -140,7 +141,7 @@ def test_a_talkative_am_may_print_past_the_limit_over_many_steps():
 
 def test_each_run_has_its_own_output():
     with loop_for(dragon_am("print(len(components))\n1 / 0")) as loop:
-        assert [loop.run(1, {"farmer_count": n}).output for n in (99, 1)] == ["100\n", "2\n"]
+        assert [loop.run(Case(1, {"farmer_count": n})).output for n in (99, 1)] == ["100\n", "2\n"]
 
 
 ACCENTED = dragon_am(f"print('žluť')\n{ALL_FARM}")

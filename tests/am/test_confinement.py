@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl import FclError
+from pytest_fcl.adaptation.case import Case
 from tests.adaptation.systems import ALL_FARM, dragon_am, loop_for, play
 
 ROOT = Path(__file__).parents[2]
@@ -44,7 +45,7 @@ def test_the_audit_hook_refuses_even_what_the_am_catches(tmp_path, statement, co
     notes = tmp_path / "notes.txt"
     notes.write_text("private")
     with loop_for(swallowing(statement.format(notes=str(notes), folder=str(tmp_path)))) as loop:
-        run = loop.run(1, {})
+        run = loop.run(Case(1))
     assert "no Landlock on this system" in loop.confinement
     assert [(fault.code, fault.line) for fault in run.faults] == [(code, 6)]
     assert (run.output, notes.read_text()) == ("", "private")
@@ -73,7 +74,7 @@ def test_landlock_stops_what_the_audit_hook_does_not_see(tmp_path):
     with loop_for(dragon_am(village, head="import sqlite3")) as loop:
         if "Landlock" not in loop.confinement:
             pytest.skip("This system has no Landlock.")
-        assert loop.run(1, {}).output == "unable to open database file\n" * 2
+        assert loop.run(Case(1)).output == "unable to open database file\n" * 2
     assert list(tmp_path.iterdir()) == []
 
 
@@ -96,10 +97,10 @@ def test_the_workers_time_counts_as_that_of_our_children():
 
 def test_a_worker_that_is_killed_is_not_the_ams_fault():
     with loop_for(dragon_am("print(os.getppid())\n1 / 0", head=IMPORTS)) as loop:
-        worker = int(loop.run(1, {}).output)
+        worker = int(loop.run(Case(1)).output)
         os.kill(worker, signal.SIGKILL)
         with pytest.raises(FclError, match="outside the AM's own code"):
-            loop.run(2, {})
+            loop.run(Case(2))
 
 
 def test_without_fork_it_says_so_and_runs_in_process(monkeypatch):

@@ -86,7 +86,7 @@ def test_a_full_disk_is_one_sentence(verify):
 
 
 def test_a_fault_of_ours_is_named_as_ours(verify):
-    conftest = "from pytest_fcl.run import verifier\nverifier.judge = None"
+    conftest = "from pytest_fcl.verifier import judging\njudging.judge = None"
     run = verify(lamps.am(), **lamps.project(conftest=conftest))
     assert (run.status, run.slugs("passed"), run.slugs("failed")) == (3, set(), set())
     assert [error.kind for error in run.report.errors] == ["internal"]
