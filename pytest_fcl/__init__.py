@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
     from pytest_fcl.logic.check import check
     from pytest_fcl.logic.explain.violation import Violation
-    from pytest_fcl.logic.monitor.obligation import Obligation
+    from pytest_fcl.logic.monitor.obligations import Obligation
     from pytest_fcl.logic.trace.trace import Trace
     from pytest_fcl.spec.monitor import Monitor
     from pytest_fcl.yaml_file import read_yaml
@@ -23,7 +23,7 @@ _HOMES = {
     "FclError": "errors",
     "Manager": "adaptation.manager",
     "Monitor": "spec.monitor",
-    "Obligation": "logic.monitor.obligation",
+    "Obligation": "logic.monitor.obligations",
     "Outcome": "adaptation.protocol",
     "Simulation": "adaptation.protocol",
     "SimulatorError": "errors",

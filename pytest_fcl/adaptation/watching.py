@@ -34,7 +34,9 @@ class Watcher:
     def obligations(self, observation: Observation) -> list[dict[str, Any]] | None:
         if not self._watch or not self._tells_obligations:
             return None
-        return [asdict(one) for one in self._watch.owed(observation.step, observation.step_limit)]
+        return [
+            asdict(one) for one in self._watch.outlook(observation.step, observation.step_limit)
+        ]
 
     def note(self, step: dict[str, Any]) -> None:
         if self._watch:

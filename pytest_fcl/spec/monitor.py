@@ -10,7 +10,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.resolve import parse_formula, read_formula
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
 from pytest_fcl.logic.monitor.frame import NO_STEPS
-from pytest_fcl.logic.monitor.obligation import Obligation
+from pytest_fcl.logic.monitor.obligations import Obligation
 from pytest_fcl.logic.monitor.watch import Watch
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.load import draft_spec, load_spec
@@ -29,7 +29,9 @@ class Monitor:
 
         def watch(schema: Schema, is_declared: bool) -> Watch:
             formula = read_formula(formula_text, schema)
-            return Watch([(formula.text, formula)], schema, strict=is_declared, vets=is_declared)
+            return Watch(
+                [(formula.text, formula)], schema, strict=is_declared, validates=is_declared
+            )
 
         self._prepare(watch)
 
@@ -46,7 +48,7 @@ class Monitor:
                 raise FclError(f"{shown(path)} has no constraint to watch.")
             constraints = [(one.sentence, one.formula) for one in loaded.constraints]
             strict = is_declared or bool(described)
-            return Watch(constraints, loaded.schema, strict=strict, vets=strict)
+            return Watch(constraints, loaded.schema, strict=strict, validates=strict)
 
         monitor = cls.__new__(cls)
         monitor._prepare(watch)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.logic.monitor.obligation import Obligation
+from pytest_fcl.logic.monitor.obligations import Obligation
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe.prompt import render_prompt

@@ -43,15 +43,15 @@ class _Unassigned(dict[str, Any]):
 class Frame:
     __slots__ = (
         *("ended", "ensembles", "final", "living", "memo", "names", "now", "quiet", "failure"),
-        *("removals", "schema", "sets", "strict", "values", "vets"),
+        *("removals", "schema", "sets", "strict", "values", "validates"),
     )
 
-    def __init__(self, schema: Schema, strict: bool = True, vets: bool = False) -> None:
+    def __init__(self, schema: Schema, strict: bool = True, validates: bool = False) -> None:
         """Unless it is `strict`, steps may have sets and ensembles that the schema lacks.
 
-        If it `vets` them, their values and members are held to the schema too.
+        If it `validates` them, their values and members are held to the schema too.
         """
-        self.schema, self.strict, self.vets = schema, strict, vets
+        self.schema, self.strict, self.validates = schema, strict, validates
         self.now = 0
         self.values: dict[str, Any] = NOBODY
         self.names: dict[str, Any] = NOBODY
@@ -120,7 +120,7 @@ class Frame:
             listed = step.get("ensembles", NOBODY)
             _require(isinstance(listed, dict) and not (final and any(listed.values())))
             ensembles = {name: self._ensemble(name, one, living) for name, one in listed.items()}
-            _require(not (self.vets and any(misfits(step, self.schema))))
+            _require(not (self.validates and any(misfits(step, self.schema))))
         except (TypeError, AttributeError, LookupError, ValueError) as error:
             problem = problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None

@@ -10,11 +10,11 @@ from itertools import product
 from typing import Generic, TypeVar
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.monitor.chains import Chain, Read
-from pytest_fcl.logic.monitor.elastic import ElasticHits
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web, attempt, current, insist
 from pytest_fcl.logic.monitor.rules import count, order
+from pytest_fcl.logic.monitor.until import Chain, Read
+from pytest_fcl.logic.monitor.windows import VariableWindow
 
 State = TypeVar("State")
 Candidates = Sequence[Callable[[], Sequence[Life]]]
@@ -96,24 +96,24 @@ class WaitingSince(Since):
 class _Ledger:
     """The steps in which a body held, or is still to be decided."""
 
-    __slots__ = ("fault", "fault_step", "forgotten", "hits", "room", "undecided")
+    __slots__ = ("error", "error_step", "forgotten", "hits", "room", "undecided")
 
     def __init__(self) -> None:
         self.hits: list[int] = []
         self.forgotten = 0
         self.room = 0
         self.undecided: dict[int, Value] = {}
-        self.fault: TraceError | None = None
-        self.fault_step = 0
-        """A window that has any fault has the latest."""
+        self.error: TraceError | None = None
+        self.error_step = 0
+        """A window that has any error has the latest."""
 
     def note(self, step: int, truth: Value) -> None:
         if truth is True:
             insort(self.hits, step)
         elif isinstance(truth, Pending):
             self.undecided[step] = truth
-        elif truth is not False and step > self.fault_step:
-            self.fault, self.fault_step = truth, step
+        elif truth is not False and step > self.error_step:
+            self.error, self.error_step = truth, step
 
 
 class History(Memory[_Ledger]):
@@ -144,12 +144,12 @@ class History(Memory[_Ledger]):
         """In the last `length` steps; NaN if that is."""
         ledger = self._states.get(lives) or _Ledger()
         if isinstance(length, Pending):
-            return ElasticHits(self._web, length, self._truths(ledger, lives), is_growing=False)
+            return VariableWindow(self._web, length, self._truths(ledger, lives), is_growing=False)
         if math.isnan(insist(length)):
             return math.nan
         first = self._frame.now - length
-        if ledger.fault and ledger.fault_step >= first:
-            raise ledger.fault
+        if ledger.error and ledger.error_step >= first:
+            raise ledger.error
         known = len(ledger.hits) - bisect_left(ledger.hits, first)
         known += ledger.forgotten if self._enough is None else 0
         if not ledger.undecided:
@@ -161,7 +161,7 @@ class History(Memory[_Ledger]):
         now = self._frame.now
         first = max(1, now - self._longest, *(life.born for life in lives))
         known = dict.fromkeys(ledger.hits, True) | ledger.undecided
-        known[ledger.fault_step] = ledger.fault
+        known[ledger.error_step] = ledger.error
         return [known.get(step, False) for step in range(now - 1, int(first) - 1, -1)]
 
     def _next(self, lives: Lives) -> _Ledger:

@@ -10,7 +10,7 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.monitor.arithmetic import Bounds, real
 
 Value = Any
-"""A plain value, a Pending, or a fault: the TraceError to raise if it turns out to matter."""
+"""A plain value, a Pending, or an error: the TraceError to raise if it turns out to matter."""
 
 Rule = Callable[..., Value]
 """Gives the result of its operands; while that is open, its Bounds or else None."""
@@ -171,8 +171,8 @@ def attempt(read: Callable[..., Value], *arguments: Any) -> Value:
     """Read something that may turn out not to matter."""
     try:
         return current(read(*arguments))
-    except TraceError as fault:
-        return fault.with_traceback(None)
+    except TraceError as error:
+        return error.with_traceback(None)
 
 
 def insist(value: Value) -> Value:

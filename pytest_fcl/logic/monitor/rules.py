@@ -1,12 +1,14 @@
-"""Logic and arithmetic on values that may be pending. Each gives its result as soon as it can."""
+"""Logic, arithmetic and sets on values that may be pending. Each gives its result when it can."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial, reduce
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language.values import instance_key
 from pytest_fcl.logic.monitor import arithmetic
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, OF_NOTHING, ORDERINGS, estimate, real
+from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Derived,
     Pending,
@@ -20,7 +22,7 @@ from pytest_fcl.logic.monitor.pending import (
 
 
 def _gate(decisive: bool, left: Value, right: Value) -> Value:
-    """A fault on the right counts only once the left has failed to decide."""
+    """An error on the right counts only once the left has failed to decide."""
     if not isinstance(left, Pending):
         return right if left is (not decisive) else left
     if right is decisive:
@@ -114,8 +116,8 @@ def _folding(function: str) -> Rule:
     def rule(*values: Value) -> Value:
         waiting = [one for one in values if isinstance(one, Pending)]
         known = [one for one in values if not isinstance(one, Pending)]
-        if faults := [one for one in known if isinstance(one, TraceError)]:
-            return faults[0]
+        if errors := [one for one in known if isinstance(one, TraceError)]:
+            return errors[0]
         if not waiting or len(known) > 1:
             so_far = arithmetic.fold(function, known)
             return derive(rule, so_far, *waiting) if waiting else so_far
@@ -126,3 +128,63 @@ def _folding(function: str) -> Rule:
 
 def count(truths: Iterable[Value], known: int = 0) -> Value:
     return fold("+", [known, *(choose(truth, 1, 0) for truth in truths)])
+
+
+Members = dict[Life, Value]
+"""A set, as whether each component is a member."""
+Body = Callable[[Life], Value]
+
+_is_id = strict(lambda value, id: type(value) is not bool and value == id)
+_is_instance = strict(lambda value, key: instance_key(value) == key)
+
+
+def _read(members: Members, body: Body) -> Iterator[tuple[Life, Value, Value]]:
+    return ((life, truth, attempt(body, life)) for life, truth in members.items())
+
+
+def select(members: Members, body: Body) -> Members:
+    chosen = ((life, both(truth, value)) for life, truth, value in _read(members, body))
+    return {life: truth for life, truth in chosen if truth is not False}
+
+
+def every(members: Members, body: Body) -> Value:
+    cases = (either(negate(truth), value) for _, truth, value in _read(members, body))
+    return reduce(both, cases, True)
+
+
+def some(members: Members, body: Body) -> Value:
+    return reduce(either, select(members, body).values(), False)
+
+
+def aggregate(function: str, members: Members, body: Body) -> Value:
+    absent = OF_NOTHING[function]
+    return fold(
+        function, [choose(truth, value, absent) for _, truth, value in _read(members, body)]
+    )
+
+
+def mean(members: Members, body: Body) -> Value:
+    return calculate("/", aggregate("+", members, body), size(members))
+
+
+def size(members: Members) -> Value:
+    return count(members.values())
+
+
+def union(sides: Iterable[Members]) -> Members:
+    members: Members = {}
+    for side in sides:
+        for life, truth in side.items():
+            members[life] = either(members.get(life, False), truth)
+    return members
+
+
+def has_id(members: Members, id: Value) -> Value:
+    return some(members, lambda life: derive(_is_id, id, life.id))
+
+
+def instance(instances: dict[str, Members], index: Value) -> Members:
+    return union(
+        dict.fromkeys(members, derive(_is_instance, index, key))
+        for key, members in instances.items()
+    )

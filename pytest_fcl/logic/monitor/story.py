@@ -13,14 +13,14 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.monitor.compile.analysis import asks_once, remembers
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
-from pytest_fcl.logic.monitor.debts import Case, Progress, key_of
+from pytest_fcl.logic.monitor.obligations import Occurrence, Progress, key_of
 from pytest_fcl.logic.monitor.past import History
 
 
-def explain(compiler: Compiler, case: Case) -> Violation:
-    claim, story = case.claim, _Story(compiler, case)
+def explain(compiler: Compiler, occurrence: Occurrence) -> Violation:
+    claim, story = occurrence.claim, _Story(compiler, occurrence)
     for guard, truth in claim.guards:
-        story.state(guard, truth, case.step)
+        story.state(guard, truth, occurrence.step)
     story.tell(claim.node, claim.wanted)
     return Violation(
         constraint=claim.constraint,
@@ -33,13 +33,13 @@ def explain(compiler: Compiler, case: Case) -> Violation:
 
 
 class _Story:
-    def __init__(self, compiler: Compiler, case: Case) -> None:
-        self._compiler, self._frame, self._case = compiler, compiler.frame, case
-        self._strangers = set(case.claim.scope)
-        self._can_recall = not compiler.waits(case.claim.node)
+    def __init__(self, compiler: Compiler, occurrence: Occurrence) -> None:
+        self._compiler, self._frame, self._occurrence = compiler, compiler.frame, occurrence
+        self._strangers = set(occurrence.claim.scope)
+        self._can_recall = not compiler.waits(occurrence.claim.node)
         """The memories have not yet taken the present step in."""
-        self.subject = case.lives[-1].id if case.lives else None
-        self.steps = (case.step, case.step)
+        self.subject = occurrence.lives[-1].id if occurrence.lives else None
+        self.steps = (occurrence.step, occurrence.step)
         self.sentences: list[str] = []
         self.values: dict[str, str] = {}
 
@@ -49,16 +49,16 @@ class _Story:
             case core.Not():
                 self.tell(node.body, not wanted)
             case core.Window(reach=core.Reach(past=True)) if progress := self._recall(node, wanted):
-                births = [life.born for life in self._case.key(node.body.free)]
-                first = max(1, self._case.step - progress.length, *births)
-                last = self._case.step - (not node.reach.inclusive)
+                births = [life.born for life in self._occurrence.key(node.body.free)]
+                first = max(1, self._occurrence.step - progress.length, *births)
+                last = self._occurrence.step - (not node.reach.inclusive)
                 self._tally(node, wanted, progress, self._span(node, first, last))
             case core.Window() | core.Until() if not node.reach.past:
                 self._tell_ahead(node, wanted)
             case core.Quantifier(is_implicit=True) if wanted and self._can_recall:
                 self._tell_strays(node)
             case _:
-                self.state(node, not wanted, self._case.step)
+                self.state(node, not wanted, self._occurrence.step)
 
     def state(self, node: Node, holds: bool, step: int) -> None:
         lead = f"In {self._moment(step, step)}, {self._clause(node, holds)}"
@@ -68,21 +68,25 @@ class _Story:
 
     def _tell_strays(self, node: core.Quantifier) -> None:
         """Those that keep a set from being a subset."""
-        self.state(node, False, self._case.step)
-        belongs, cast, ids = self._compiler.function(node.body, "truth"), self._case.cast, []
+        self.state(node, False, self._occurrence.step)
+        belongs, bindings, ids = (
+            self._compiler.function(node.body, "truth"),
+            self._occurrence.bindings,
+            [],
+        )
         for life in self._value(node.domain):
             with suppress(TraceError):
-                if not belongs(*key_of(cast | {node.variable: life}, node.body.free)):
+                if not belongs(*key_of(bindings | {node.variable: life}, node.body.free)):
                     ids.append(life.id)
         self.sentences.append(wording.because_of(ids, node.domain.text))
         self.subject = ids[0] if self.subject is None else self.subject
 
     def _tell_ahead(self, node: core.Window | core.Until, wanted: bool) -> None:
-        frame, progress = self._frame, self._case.progress
-        gone = [life for life in self._case.key(node.reach.components) if life.last]
+        frame, progress = self._frame, self._occurrence.progress
+        gone = [life for life in self._occurrence.key(node.reach.components) if life.last]
         edge = frame.now - (frame.final and not node.reach.final)
         edge = min([edge, *(life.last for life in gone if life.last)])
-        first = self._case.step + (not node.reach.inclusive)
+        first = self._occurrence.step + (not node.reach.inclusive)
         end = first + progress.length - 1 if progress else math.inf
         window = self._span(node, first, last := int(min(edge, end)))
         is_over = frame.ended or edge < frame.now
@@ -109,7 +113,7 @@ class _Story:
     def _tell_window(
         self, node: core.Window, wanted: bool, window: str, steps: tuple[int, int]
     ) -> None:
-        size, progress = max(0, steps[1] - steps[0] + 1), self._case.progress
+        size, progress = max(0, steps[1] - steps[0] + 1), self._occurrence.progress
         if node.is_universal:
             progress = Progress(size - wanted, size, math.inf)
         elif asks_once(node):
@@ -138,13 +142,13 @@ class _Story:
             return Progress(0, 1, math.inf)
         if not isinstance(history, History):
             return None
-        needed, length = self._compiler.bounds(node)(*self._case.key(node.free))
-        hits = history.hits(length, *self._case.key(node.body.free))
+        needed, length = self._compiler.bounds(node)(*self._occurrence.key(node.free))
+        hits = history.hits(length, *self._occurrence.key(node.body.free))
         return None if math.isnan(length) else Progress(hits, needed, length)
 
     def _span(self, node: core.Window | core.Until, first: float, last: int) -> str:
         if first > last:
-            step = self._case.step
+            step = self._occurrence.step
             return wording.empty_window(self._moment(step, step), node.reach.past)
         self.steps = int(first), last
         return self._moment(*self.steps)
@@ -164,7 +168,7 @@ class _Story:
     def _who(self, variables: frozenset[str]) -> str:
         """Each component in full the first time, and by its id from then on."""
         words = {}
-        for name, life in self._case.cast.items():
+        for name, life in self._occurrence.bindings.items():
             if name in variables:
                 home = self._frame.schema.components.get(life.home)
                 full = wording.component(home.noun if home else "", life.id, {}, life.born)
@@ -175,7 +179,7 @@ class _Story:
     def _value(self, node: Node) -> Any:
         if self._compiler.waits(node) or (not self._can_recall and remembers(node)):
             raise TraceError("It is not at hand.")
-        return self._compiler.function(node)(*self._case.key(node.free))
+        return self._compiler.function(node)(*self._occurrence.key(node.free))
 
     def _terms(self, node: Node) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -3,11 +3,17 @@
 A tracker reads the operator's body once a step, however many questions wait for it.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
 from pytest_fcl.logic.language.formula import Reach
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, MOST_STEPS, real
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
+from pytest_fcl.logic.monitor.pending import Pending, Value, Web
+from pytest_fcl.logic.monitor.rules import both, negate
 
 
 class Tracker(Protocol):
@@ -53,3 +59,95 @@ class Site(Generic[T]):
         for tracker in self.trackers.values():
             tracker.close()
         self.trackers.clear()
+
+
+_EXACT_STEPS = 16
+"""After these, a count's bounds rise only when it has doubled, so that old ones cost little."""
+
+
+class Clock:
+    """Counts the steps in reach."""
+
+    def __init__(self, web: Web, *lives: Life) -> None:
+        self._web = web
+        self._seen = 0
+        self._marks: dict[float, Pending] = {}
+        """Each is true if that many steps are ever seen."""
+        self._counts: dict[int, list[tuple[int, Pending]]] = defaultdict(list)
+        """By when their bounds are next raised: where each began, and its value."""
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._marks or self._counts)
+
+    def count(self) -> Pending:
+        count = Pending(self._web, (0.0, MOST_STEPS))
+        self._counts[self._seen + 1].append((self._seen, count))
+        return count
+
+    def compare(self, operator: str, number: float) -> Value:
+        """The count against a known number, which is decided in the very step that settles it."""
+        if math.isnan(number := real(number)):
+            return False
+        if operator == "==":
+            return both(self.compare(">=", number), self.compare("<=", number))
+        if operator in ("<", "<="):
+            return negate(self.compare(">=" if operator == "<" else ">", number))
+        least = FUNCTIONS["ceil"](number) if operator == ">=" else FUNCTIONS["floor"](number) + 1
+        if not 0 < least < MOST_STEPS:
+            return least <= 0
+        mark = self._marks.get(self._seen + least)
+        if mark is None or mark.outcome is not None:
+            mark = self._marks[self._seen + least] = Pending(self._web)
+        return mark
+
+    def take(self) -> None:
+        self._seen += 1
+        if mark := self._marks.pop(self._seen, None):
+            mark.resolve(True)
+        for start, count in self._counts.pop(self._seen, ()):
+            if count.outcome is None:
+                steps = self._seen - start
+                count.narrow((float(steps), MOST_STEPS))
+                pause = 1 if steps < _EXACT_STEPS else steps
+                self._counts[self._seen + pause].append((start, count))
+
+    def close(self) -> None:
+        for mark in self._marks.values():
+            mark.resolve(False)
+        for start, count in chain.from_iterable(self._counts.values()):
+            count.resolve(self._seen - start)
+
+
+class Removal:
+    """Whether the run goes on without a component."""
+
+    def __init__(self, web: Web, life: Life) -> None:
+        self._life = life
+        self.removed = Pending(web)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.removed.outcome is not None
+
+    def take(self) -> None:
+        self.removed.resolve(False)
+        self.removed = Pending(self.removed.web)
+
+    def close(self) -> None:
+        self.removed.resolve(self._life.last is not None)
+
+
+class EveryStep:
+    """Checks the same claims in every step."""
+
+    is_idle = False
+
+    def __init__(self, check: Callable[..., None], *lives: Life) -> None:
+        self._check, self._lives = check, lives
+
+    def take(self) -> None:
+        self._check(*self._lives)
+
+    def close(self) -> None:
+        pass

@@ -11,10 +11,9 @@ from pytest_fcl.logic.language.formula import Attribute, Formula
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.program import Program
-from pytest_fcl.logic.monitor.debts import Case, Debts
 from pytest_fcl.logic.monitor.frame import NO_STEPS, Frame
-from pytest_fcl.logic.monitor.obligation import Obligation
-from pytest_fcl.logic.monitor.owed import Outlook, between_steps
+from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
+from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
 from pytest_fcl.logic.monitor.plan import Always, Claim, unfold
 from pytest_fcl.logic.monitor.story import explain
 
@@ -30,19 +29,19 @@ class Watch:
         *,
         hidden: Collection[str] = (),
         strict: bool = True,
-        vets: bool = False,
+        validates: bool = False,
     ) -> None:
-        """`hidden` has the paths of attributes that `owed` must not give away.
+        """`hidden` has the paths of attributes that `outlook` must not give away.
 
-        `strict` and `vets` are those of a Frame.
+        `strict` and `validates` are those of a Frame.
         """
         roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
-        self._frame = Frame(schema, strict, vets)
+        self._frame = Frame(schema, strict, validates)
         self._compiler = Compiler(self._frame, [root for _, root in roots])
         web = self._compiler.operators.web
-        self._debts = Debts(self._frame, web, partial(explain, self._compiler))
+        self._obligations = Obligations(self._frame, web, partial(explain, self._compiler))
         self._plans = [unfold(Claim(name, root)) for name, root in roots]
-        self._program = Program(self._compiler, self._debts, self._plans)
+        self._program = Program(self._compiler, self._obligations, self._plans)
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}
         self.step = self._program.step
 
@@ -68,25 +67,31 @@ class Watch:
 
     @property
     def obligations(self) -> list[Obligation]:
-        """What the steps so far still demand, oldest first."""
-        return [between_steps(case, self._frame.now) for case in self._open()]
+        """What the steps so far leave open, oldest first."""
+        return [between_steps(occurrence, self._frame.now) for occurrence in self._open()]
 
-    def owed(self, state: Any, step_limit: int | None = None) -> list[Obligation]:
+    def outlook(self, state: Any, step_limit: int | None = None) -> list[Obligation]:
         """What the coming assignment can help with. `state` is its step, without ensembles."""
         with self._frame.preview(state):
-            outlook = Outlook(self._compiler, step_limit)
-            cases = chain(self._open(), self._arising(outlook))
-            visible = (case for case in cases if case.claim.constraint not in self._secret)
+            ahead = Outlook(self._compiler, step_limit)
+            occurrences = chain(self._open(), self._arising(ahead))
+            visible = (
+                occurrence
+                for occurrence in occurrences
+                if occurrence.claim.constraint not in self._secret
+            )
             distinct: dict[object, Obligation] = {}
-            for one in filter(None, map(outlook.obligation, visible)):
+            for one in filter(None, map(ahead.obligation, visible)):
                 key = one.constraint, one.component, one.needed, one.times, one.deadline
                 distinct.setdefault(key, one)
             return list(distinct.values())
 
-    def _open(self) -> list[Case]:
-        return sorted(chain(self._program.queued(), self._debts.cases()), key=lambda c: c.step)
+    def _open(self) -> list[Occurrence]:
+        return sorted(
+            chain(self._program.queued(), self._obligations.occurrences()), key=lambda c: c.step
+        )
 
-    def _arising(self, outlook: Outlook) -> Iterator[Case]:
+    def _arising(self, outlook: Outlook) -> Iterator[Occurrence]:
         for plan in self._plans:
             if self._frame.now == 1 or (isinstance(plan, Always) and plan.reach.inclusive):
                 yield from outlook.arising(plan, {})

@@ -1,7 +1,7 @@
 from pytest_fcl import Monitor
 
 
-def owed(monitor):
+def open_claims(monitor):
     return [
         (one.component, one.needed, one.times, one.deadline, one.steps_left, one.last_chance)
         for one in monitor.obligations
@@ -13,7 +13,7 @@ def test_a_window_counts_down():
     assert monitor.obligations == []
     for p, q in ((True, True), (False, True), (False, False), (False, False), (False, True)):
         assert monitor.step({"values": {"p": p, "q": q}}) == []
-        seen.append(owed(monitor))
+        seen.append(open_claims(monitor))
     assert seen == [
         [(None, "q", 2, 5, 4, False)],
         [(None, "q", 1, 5, 3, False)],
@@ -23,7 +23,7 @@ def test_a_window_counts_down():
     ]
 
 
-def test_each_component_owes_its_own_and_equal_ones_merge():
+def test_each_component_has_its_own_and_equal_ones_merge():
     formula = "forall r in Open: eventually r in Served"
     monitor, requests = Monitor(formula), {"Requests": [{"id": "a"}, {"id": "b"}]}
     for opened in (["b"], ["a", "b"], ["a", "b"]):
@@ -33,6 +33,6 @@ def test_each_component_owes_its_own_and_equal_ones_merge():
         (formula, "a", 2),
     ]
     monitor.step({"components": requests, "ensembles": {"Served": ["b"]}})
-    assert owed(monitor) == [("a", "r in Served", 1, None, None, False)]
+    assert open_claims(monitor) == [("a", "r in Served", 1, None, None, False)]
     assert [one.component for one in monitor.finish().violations] == ["a"]
     assert monitor.obligations == []

@@ -84,7 +84,7 @@ def test_a_violation_comes_in_the_step_that_settles_it(formula, p, q, expected):
     assert failing_steps(formula, signals(p=p, q=q)) == expected
 
 
-def test_a_debt_fails_when_its_component_is_gone():
+def test_an_obligation_fails_when_its_component_is_gone():
     steps = [
         {"components": {"Requests": [{"id": id} for id in ids]}, "ensembles": {"Served": served}}
         for ids, served in (("ab", []), ("ab", ["b"]), ("b", []), ("b", []))

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.monitor import checked_values as reading
-from pytest_fcl.logic.monitor import rules, sets
+from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.expressions import (
     FITS,
@@ -47,7 +47,7 @@ class Compiler(Expressions):
         return self.define(node, "bounds", write)
 
     def members(self, domain: Node) -> str:
-        """A set in the form that `sets` works on."""
+        """A set in the form that `rules` works on."""
         return self.code(domain) if waits(domain) else f"dict.fromkeys({self.code(domain)}, True)"
 
     def _waiting(self, node: Node) -> str:
@@ -69,15 +69,15 @@ class Compiler(Expressions):
                 return call(rules.connect, decisive, left, name(right), *self.free(node.right))
             case core.Ensemble(instance=Node() as index):
                 instances = f"frame.ensembles.get({name(node.name)}, NOBODY)"
-                return call(sets.instance, instances, self.code(index))
+                return call(rules.instance, instances, self.code(index))
             case core.Size():
-                return call(sets.size, self.code(node.domain))
+                return call(rules.size, self.code(node.domain))
             case core.Union():
-                return call(sets.union, f"[{self.members(node.left)}, {self.members(node.right)}]")
+                return call(rules.union, f"[{self.members(node.left)}, {self.members(node.right)}]")
             case core.Member() if isinstance(node.element, Component):
                 return f"{self.code(node.domain)}.get({self.life(node.element)}, False)"
             case core.Member():
-                return call(sets.has_id, self.members(node.domain), self.code(node.element))
+                return call(rules.has_id, self.members(node.domain), self.code(node.element))
             case core.Quantifier(joining=True):
                 return self.code(node.unfolded, "truth")
         assert isinstance(node, core.Binder)
@@ -101,12 +101,12 @@ class Compiler(Expressions):
         return call(rules.order, name(operator), *numbers)
 
     def _over_members(self, node: core.Binder) -> list[str]:
-        function: Callable[..., Any] = sets.select
+        function: Callable[..., Any] = rules.select
         if isinstance(node, core.Quantifier):
-            function = sets.every if node.universal else sets.some
+            function = rules.every if node.universal else rules.some
         elif isinstance(node, core.Aggregate):
-            total = partial(sets.aggregate, folded_by(node))
-            function = sets.mean if node.function == "mean" else total
+            total = partial(rules.aggregate, folded_by(node))
+            function = rules.mean if node.function == "mean" else total
         body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
         read = f"lambda {self.module.variable(node.variable)}: {body}"
         return [f"result = {self.module.call(function, self.members(node.domain), read)}"]

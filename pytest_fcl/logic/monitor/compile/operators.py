@@ -11,17 +11,15 @@ from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.formula import Node, Reach
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
-from pytest_fcl.logic.monitor.chains import Until
 from pytest_fcl.logic.monitor.compile import analysis
 from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
-from pytest_fcl.logic.monitor.counting import Counter
-from pytest_fcl.logic.monitor.elastic import Recorder
-from pytest_fcl.logic.monitor.endings import Clock, Removal
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since, WaitingSince
 from pytest_fcl.logic.monitor.pending import Web
-from pytest_fcl.logic.monitor.trackers import Site, T
+from pytest_fcl.logic.monitor.trackers import Clock, Removal, Site, T
+from pytest_fcl.logic.monitor.until import Until
+from pytest_fcl.logic.monitor.windows import Counter, VariableWindows
 
 Keeper = Site[Any] | Memory[Any]
 
@@ -91,12 +89,12 @@ class Operators:
         if isinstance(node.times, core.Count) and node.times.reach == node.reach:
             return self._compiler.code(self._rewritten.setdefault(node, _all_of_few(node)))
         body = self._compiler.function(node.body, "truth")
-        is_elastic = not node.is_unbounded and waits(node.length)
-        kind = Recorder if is_elastic else Counter
+        is_variable = not node.is_unbounded and waits(node.length)
+        kind = VariableWindows if is_variable else Counter
         site = self._keeper(node, lambda: self.site(node.reach, kind, self.web, body))
         ask = f"{site}.at({self._lives(node.body.free)}).ask"
         times, length = self.times(node), self.length(node)
-        if is_elastic:
+        if is_variable:
             return self._module.call(rules.order, '">="', f"{ask}({length})", times)
         return f"{ask}({times}, {length})"
 

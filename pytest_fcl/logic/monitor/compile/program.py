@@ -11,11 +11,10 @@ from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.source import indented
-from pytest_fcl.logic.monitor.debts import Case, Debts, Standing
 from pytest_fcl.logic.monitor.frame import Lives
+from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence, Queue, Terms
 from pytest_fcl.logic.monitor.plan import Always, Both, Claim, Condition, Each, If, Plan
-from pytest_fcl.logic.monitor.queues import Queue, Terms
-from pytest_fcl.logic.monitor.trackers import Site
+from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
 _STEP = """\
 try:
@@ -39,20 +38,20 @@ return {collect}() if {found} else []"""
 
 
 class Program:
-    def __init__(self, compiler: Compiler, debts: Debts, plans: Sequence[Plan]) -> None:
-        self._compiler, self._module, self._debts = compiler, compiler.module, debts
+    def __init__(self, compiler: Compiler, obligations: Obligations, plans: Sequence[Plan]) -> None:
+        self._compiler, self._module, self._obligations = compiler, compiler.module, obligations
         self._operators = compiler.operators
         self.has_failed = False
         self._queues: list[Site[Queue]] = []
         self._inlined: dict[object, list[str]] = {}
         """What stands in the step's function in place of a site's `advance`."""
-        demands = [line for plan in plans for line in self._root(plan)]
+        checks = [line for plan in plans for line in self._root(plan)]
         self._keepers = list(self._operators.keepers.values())
-        self.step = self._step(demands)
+        self.step = self._step(checks)
 
-    def queued(self) -> Iterator[Case]:
+    def queued(self) -> Iterator[Occurrence]:
         queues = (queue for site in self._queues for queue in site.trackers.values())
-        return chain.from_iterable(queue.cases() for queue in queues)
+        return chain.from_iterable(queue.occurrences() for queue in queues)
 
     def standing(self) -> Iterator[tuple[Always, Lives]]:
         for plan, site in self._operators.keepers.items():
@@ -67,12 +66,12 @@ class Program:
         self._operators.web.settle()
 
     def collect(self) -> list[Violation]:
-        found = self._debts.found.copy()
-        self._debts.found.clear()
+        found = self._obligations.found.copy()
+        self._obligations.found.clear()
         self.has_failed |= bool(found)
         return found
 
-    def _step(self, demands: list[str]) -> Callable[[Any], list[Violation]]:
+    def _step(self, checks: list[str]) -> Callable[[Any], list[Violation]]:
         """A question is about the steps that its tracker has yet to take.
 
         So a tracker that leaves out the present step takes it before anything can ask, innermost
@@ -88,12 +87,12 @@ class Program:
                 (late if keeper.reach.inclusive else early).append(lines)
             else:
                 late.append([advance])
-        work = [*chain(*early), *demands, *chain(*reversed(late))]
+        work = [*chain(*early), *checks, *chain(*reversed(late))]
         if len(self._keepers) > len(self._inlined) or self._compiler.memoizes:
             web = name(self._operators.web)
             work = ["frame.memo.clear()", *work, f"if {web}.loose or {web}.stale or {web}.kept:"]
             work.append(f"    {web}.settle()")
-        names = {"end": self.end, "collect": self.collect, "found": self._debts.found}
+        names = {"end": self.end, "collect": self.collect, "found": self._obligations.found}
         source = _STEP.format(
             work="\n".join(indented(work)), **{key: name(thing) for key, thing in names.items()}
         )
@@ -106,7 +105,7 @@ class Program:
         return ["if frame.now == 1:", *indented(self._write(plan, (), "True"))]
 
     def _write(self, plan: Plan, scope: tuple[str, ...], due: str) -> list[str]:
-        """`due` is the code for whether the demands count."""
+        """`due` is the code for whether the checks count."""
         call, compiler = self._module.call, self._compiler
         lives = self._module.variables(scope)
         match plan:
@@ -126,13 +125,13 @@ class Program:
                 members = compiler.code(plan.domain)
                 if not waits(plan.domain):
                     return [f"for {life} in {members}:", *self._block(plan.then, inner, due)]
-                demand = self._tentatively(call(rules.both, due, "member"), plan.then, inner)
-                return [f"for {life}, member in {members}.items():", f"    {demand}"]
+                check = self._tentatively(call(rules.both, due, "member"), plan.then, inner)
+                return [f"for {life}, member in {members}.items():", f"    {check}"]
             case Always():
                 key = self._module.variables(sorted(plan.reach.components))
                 inner = tuple(one for one in scope if one in plan.reach.components)
                 function = self._module.define(key, self._write(plan.then, inner, "True"))
-                site = self._operators.site(plan.reach, Standing, function)
+                site = self._operators.site(plan.reach, EveryStep, function)
                 self._operators.keepers[plan] = site
                 return [f"{self._module.name(site)}.at({', '.join(key)})"]
 
@@ -146,7 +145,7 @@ class Program:
     def _tentatively(self, due: str, plan: Plan, scope: tuple[str, ...]) -> str:
         lives, name = self._module.variables(scope), self._module.name
         function = self._module.define(["due", *lives], self._write(plan, scope, "due"))
-        return self._module.call(self._debts.tentatively, due, name(function), *lives)
+        return self._module.call(self._obligations.tentatively, due, name(function), *lives)
 
     def _test(self, condition: Condition) -> str:
         node, truth = condition
@@ -155,20 +154,20 @@ class Program:
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
         if not (claim.is_tentative or waits(node)):
-            failure = call(self._debts.fail, name, *lives)
+            failure = call(self._obligations.fail, name, *lives)
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
         if isinstance(node, Window) and (terms := Terms(claim, node)).can_queue:
             return [self._enqueue(terms, node, lives)]
-        return [call(self._debts.owe, name, due, self._compiler.code(node, "truth"), *lives)]
+        return [call(self._obligations.add, name, due, self._compiler.code(node, "truth"), *lives)]
 
     def _enqueue(self, terms: Terms, node: Window, lives: list[str]) -> str:
         name, body = self._module.name, self._compiler.function(node.body, "truth")
-        site = self._operators.site(node.reach, Queue, self._debts, terms, body)
+        site = self._operators.site(node.reach, Queue, self._obligations, terms, body)
         self._operators.keepers[terms] = site
         self._queues.append(site)
         if node.body.free:
             key = ", ".join(self._compiler.free(node.body))
-            return f"{name(site)}.at({key}).owe({', '.join(lives)})"
+            return f"{name(site)}.at({key}).add({', '.join(lives)})"
         # With no components there is only ever one tracker, so its work is written into the step.
         queue, entries = name(site.at()), name(site.at().entries)
         hit = f"{entries}.clear()" if terms.needed == 1 else f"{queue}.hit()"
@@ -177,6 +176,6 @@ class Program:
             f"    if {self._compiler.code(node.body, 'truth')}: {hit}",
             f"    elif now > {queue}.safe: {queue}.miss()",
         ]
-        if lives or terms.length == math.inf:  # then two debts can be equal
-            return f"{queue}.owe({', '.join(lives)})"
+        if lives or terms.length == math.inf:  # then two obligations can be equal
+            return f"{queue}.add({', '.join(lives)})"
         return f"{entries}.append(({queue}.hits, frame.now, ()))"

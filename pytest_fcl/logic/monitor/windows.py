@@ -1,7 +1,8 @@
 """Windows that look ahead and count.
 
 The hits and misses of the body are counted once for all the open windows. Each of them sleeps
-until one of those totals reaches the number at which it would be decided.
+until one of those totals reaches the number at which it would be decided. Only a window whose
+length is itself pending, such as `0.5 * MAX`, has to keep each step's value.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Listener,
@@ -22,7 +24,7 @@ from pytest_fcl.logic.monitor.pending import (
     bounds_of,
     current,
 )
-from pytest_fcl.logic.monitor.rules import choose, fold, order
+from pytest_fcl.logic.monitor.rules import choose, count, fold, order
 
 Alarm = tuple[str, float]
 """The name of a total, and a value of it."""
@@ -205,3 +207,73 @@ class OpenWindow(Pending):
                 del counter.alarms[alarm]
         if counter.endless.get(self._goal) is self:
             del counter.endless[self._goal]
+
+
+_FAR = 2**40
+"""While a window may be longer than this, a step beyond its certain part settles nothing."""
+
+
+class VariableWindow(Pending):
+    """How many of the first `length` truths hold; NaN if the length is."""
+
+    def __init__(self, web: Web, length: Value, truths: list[Value], is_growing: bool) -> None:
+        super().__init__(web)
+        self._length, self._truths, self._is_growing = length, truths, is_growing
+        self.update()
+
+    def append(self, truth: Value) -> None:
+        self._truths.append(truth)
+        least, most = self._extent()
+        if isinstance(truth, Pending) or len(self._truths) <= least or most < _FAR:
+            self.web.stale[self] = None
+
+    def close(self) -> None:
+        self._is_growing = False
+        self.web.stale[self] = None
+
+    def update(self) -> None:
+        if self.outcome is not None:
+            return
+        length = self._length = current(self._length)
+        truths = self._truths = list(map(current, self._truths))
+        least, most = self._extent()
+        unseen = max(0, most - len(truths)) if self._is_growing else 0
+        if isinstance(length, TraceError) or length != length:
+            self.resolve(length)
+        elif not isinstance(length, Pending) and not unseen:
+            self.resolve(count(truths[:most]))
+        else:
+            self.listen(length, *truths)
+            possible = len(truths[:most]) - truths[:most].count(False) + unseen
+            self.narrow(bounds_of(length) and (truths[:least].count(True), possible))
+
+    def _extent(self) -> tuple[int, int]:
+        bounds = bounds_of(current(self._length)) or (0, math.inf)
+        least, most = (int(min(max(bound, 0), MOST_STEPS)) for bound in bounds)
+        return least, most
+
+
+class VariableWindows:
+    """A tracker that hands each step's value to every open window."""
+
+    def __init__(self, web: Web, body: Callable[..., Value], *lives: Life) -> None:
+        self._web, self._body, self._lives = web, body, lives
+        self._windows: list[VariableWindow] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._windows
+
+    def ask(self, length: Value) -> Pending:
+        self._windows.append(VariableWindow(self._web, length, [], is_growing=True))
+        return self._windows[-1]
+
+    def take(self) -> None:
+        truth = attempt(self._body, *self._lives)
+        self._windows = [window for window in self._windows if window.outcome is None]
+        for window in self._windows:
+            window.append(truth)
+
+    def close(self) -> None:
+        for window in self._windows:
+            window.close()
