@@ -6,8 +6,8 @@ from msgspec import Struct, ValidationError, convert
 
 from pytest_fcl.errors import TraceError
 
-Kind = Literal["number", "string", "truth", "any"]
-"""A value of any kind may also be none."""
+Kind = Literal["number", "string", "truth", "vector", "any"]
+"""A value of any kind may also be none. A vector is a sequence of numbers."""
 
 Fields = dict[str, Kind]
 """By dotted path: a nested `location` is `location.x` and `location.y`."""
@@ -21,6 +21,8 @@ class ComponentSet(Struct, frozen=True, forbid_unknown_fields=True):
     """The trace that gave the names had no member, so any attribute may exist."""
     values: dict[str, tuple[bool | int | float | str | None, ...]] = {}
     """For some attributes, all that they can take."""
+    parameters: tuple[str, ...] = ()
+    """The attributes that the AM sets. Each is none while no ensemble of the member has it."""
 
 
 class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):

@@ -14,6 +14,7 @@ NOUNS: dict[TermKind, str] = {
     "number": "a number",
     "string": "a string",
     "truth": "a truth value",
+    "vector": "a vector",
     "any": "a value",
     "none": "none",
     "component": "a component",
