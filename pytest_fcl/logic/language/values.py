@@ -2,23 +2,63 @@
 
 import json
 import math
+from datetime import timedelta
+from decimal import Decimal
 from enum import Enum
+from typing import Any
+
+import numpy as np
 
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import Kind
 
-KINDS: dict[type, Kind] = {bool: "truth", int: "number", float: "number", str: "string"}
+KINDS: dict[type, Kind] = {
+    bool: "truth",
+    int: "number",
+    float: "number",
+    str: "string",
+    tuple: "vector",
+}
 
 _LONGEST_STRING = 60
+_MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
+"""Those of `pandas.NA`, `pandas.NaT` and `numpy.ma.masked`, by name so as to import neither."""
 
 
-def plain(value: object) -> object:
-    """An enum as its value, and a NumPy scalar as Python's own."""
+def plain(value: Any) -> Any:
+    """A value from outside as one of Python's own. Every spelling of a missing one is None."""
+    if type(value) is float:
+        return None if math.isnan(value) else value
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if type(value).__name__ in _MISSING_TYPES:
+        return None
     if isinstance(value, Enum):
         return plain(value.value)
-    if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
-        return value.item()  # type: ignore[attr-defined]
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[us]").item()
+    if isinstance(value, np.timedelta64):
+        return plain(value / np.timedelta64(1, "s"))
+    if isinstance(value, np.ndarray):
+        return _vector(value) if value.ndim else plain(value[()])
+    if isinstance(value, list | tuple):
+        return _vector(value)
+    if isinstance(value, float | np.floating | Decimal):
+        return plain(float(value))
+    if isinstance(value, np.generic):
+        return value.item()
     return value
+
+
+def _vector(items: Any) -> object:
+    """A tuple if all are numbers, and None if one is missing. Anything else is a list."""
+    entries = [item if isinstance(item, list | tuple) else plain(item) for item in items]
+    types = set(map(type, entries))
+    if not entries or not types <= {int, float, type(None)}:
+        return entries
+    return None if type(None) in types else tuple(entries)
 
 
 def instance_key(index: object) -> str | None:
@@ -42,6 +82,8 @@ def spell(value: object) -> str:
         case str():
             cut = "..." if len(value) > _LONGEST_STRING else ""
             return json.dumps(value[:_LONGEST_STRING] + cut, ensure_ascii=False)
+        case tuple():
+            return f"({', '.join(map(spell, value))})"
     return f"a {type(value).__name__}"
 
 

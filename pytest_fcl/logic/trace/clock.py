@@ -1,0 +1,81 @@
+"""The times of a run's steps, as whole microseconds."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Literal
+
+from pytest_fcl.logic.language.values import plain, spell
+
+Form = Literal["seconds", "local", "zoned"]
+"""A number of seconds, or a date and time without or with a time zone."""
+
+MICROSECONDS = {"us": 1, "ms": 1_000, "s": 10**6, "min": 60 * 10**6, "h": 3_600 * 10**6}
+MICROSECONDS["d"] = 24 * MICROSECONDS["h"]
+
+LONGEST_TIME = 2**62
+"""In microseconds. The difference of any two times still fits 64 bits."""
+
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+_FORM_NAMES = {
+    "seconds": "a number",
+    "local": "a date without a time zone",
+    "zoned": "a date with a time zone",
+}
+
+
+def parse_time(given: object) -> tuple[int, Form]:
+    """Microseconds, which for a date count from 1970. Raises ValueError with the cause."""
+    value: Any = plain(given)
+    if type(value) in (int, float):
+        if abs(value) > LONGEST_TIME / 1e6:
+            raise ValueError(f"The time {spell(value)} is too large for a number of seconds.")
+        whole = int(value)
+        return whole * 10**6 + round((value - whole) * 1e6), "seconds"
+    try:
+        text = value.isoformat() if isinstance(value, date) else value.strip()
+        moment = datetime.fromisoformat(text)
+    except (AttributeError, TypeError, ValueError):
+        wanted = 'a number of seconds, a datetime, or text such as "2026-03-04T10:15:00Z"'
+        raise ValueError(f"The time is {spell(value)}, but it must be {wanted}.") from None
+    if moment.tzinfo is None:
+        return (moment - _EPOCH) // _MICROSECOND, "local"
+    return (moment - _EPOCH.replace(tzinfo=UTC)) // _MICROSECOND, "zoned"
+
+
+def spell_time(microseconds: int, form: Form) -> str:
+    if form == "seconds":
+        whole, fraction = divmod(abs(microseconds), 10**6)
+        sign = "-" if microseconds < 0 else ""
+        return f"{sign}{whole}.{fraction:06}".rstrip("0").rstrip(".") + " s"
+    moment = _EPOCH + microseconds * _MICROSECOND
+    text = moment.isoformat(" ")
+    if moment.microsecond:
+        text = text.removesuffix("000")
+    return f"{text}Z" if form == "zoned" else text
+
+
+def mixed_forms(form: Form, earlier: Form) -> str:
+    return f"The time is {_FORM_NAMES[form]}, but the earlier ones are each {_FORM_NAMES[earlier]}."
+
+
+class Clock:
+    """Reads the times of one run, in the order of its steps."""
+
+    def __init__(self) -> None:
+        self.form: Form = "seconds"
+        self.latest: int | None = None
+
+    def read(self, value: object) -> int:
+        """Raises ValueError with the cause, and then stays as it was."""
+        time, form = parse_time(value)
+        if self.latest is not None:
+            if form != self.form:
+                raise ValueError(mixed_forms(form, self.form))
+            if time < self.latest:
+                before = self.spell(self.latest)
+                raise ValueError(f"The time goes back, from {before} to {self.spell(time)}.")
+        self.latest, self.form = time, form
+        return time
+
+    def spell(self, microseconds: int) -> str:
+        return spell_time(microseconds, self.form)
