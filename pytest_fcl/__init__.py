@@ -4,6 +4,7 @@ pytest imports this package in every run, so each public name is loaded on first
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -54,6 +55,10 @@ __all__ = [
     "check",
     "read_yaml",
 ]
+
+# `specs` and `domains` are installed inside this package. In a checkout they stand beside it.
+if not Path(__file__).with_name("specs").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 
 def __getattr__(name: str) -> object:
