@@ -54,6 +54,13 @@ class Node:
         costly = isinstance(self, Window | Until | Prev | Binder | Size)
         return not costly and all(child.is_plain for child in self.children)
 
+    @cached_property
+    def waits(self) -> bool:
+        """Its value may depend on later steps."""
+        if isinstance(self, Window | Until | Count) and not self.reach.past:
+            return True
+        return isinstance(self, Removed) or any(child.waits for child in self.children)
+
     def walk(self) -> Iterator[Node]:
         """This node and those below it, each once, in reading order."""
         seen, stack = set(), [self]
@@ -180,6 +187,11 @@ class Window(Node):
     def is_universal(self) -> bool:
         """It asks for every step in reach."""
         return self.is_unbounded and self._is_whole_reach(self.times)
+
+    @cached_property
+    def asks_once(self) -> bool:
+        """It asks for any one step in reach."""
+        return self.is_unbounded and isinstance(self.times, Constant) and self.times.value == 1
 
     @cached_property
     def free(self) -> frozenset[str]:

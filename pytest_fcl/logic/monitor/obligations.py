@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.claims import Claim
 from pytest_fcl.logic.language.formula import Window
-from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times, waits
+from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
 from pytest_fcl.logic.monitor.pending import Listener, Pending, Value, Web, current, insist
-from pytest_fcl.logic.monitor.plan import Claim
 from pytest_fcl.logic.monitor.windows import OpenWindow
 
 
@@ -190,7 +190,7 @@ class Terms:
         self.needed, self.length = fixed_times(window) or 0, fixed_length(window) or 0
         self.span = self.length - window.reach.inclusive
         """From an obligation's step to its deadline."""
-        is_plain = claim.wanted and not (claim.is_tentative or waits(window.body))
+        is_plain = claim.wanted and not (claim.is_tentative or window.body.waits)
         is_fair = 0 < self.needed <= self.length and self.needed < math.inf
         self.can_queue = is_plain and is_fair and not window.reach.past
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan
 from pytest_fcl.logic.language.formula import Connective, Node, Window
-from pytest_fcl.logic.monitor.compile.analysis import asks_once, remembers
+from pytest_fcl.logic.monitor.compile.analysis import remembers
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.expressions import Use
 from pytest_fcl.logic.monitor.frame import Life, UnassignedError
 from pytest_fcl.logic.monitor.obligations import Bindings, Obligation, Occurrence, Progress, key_of
-from pytest_fcl.logic.monitor.plan import Always, Both, Claim, Each, If, Plan
 
 
 def between_steps(occurrence: Occurrence, now: int) -> Obligation:
@@ -28,7 +28,7 @@ def _terms(occurrence: Occurrence) -> tuple[str, float | None, float]:
     if not isinstance(node, Window) or node.reach.past:
         return node.text, None, math.inf
     if progress is None:
-        return (node.body.text, 1, math.inf) if asks_once(node) else (node.text, None, math.inf)
+        return (node.body.text, 1, math.inf) if node.asks_once else (node.text, None, math.inf)
     times = None if progress.needed is None else progress.needed - progress.hits
     return node.body.text, times, occurrence.step + progress.length - node.reach.inclusive
 
@@ -58,7 +58,7 @@ class Outlook:
     def obligation(self, occurrence: Occurrence) -> Obligation | None:
         """None if the coming assignment cannot help, or need not."""
         node, now = occurrence.claim.node, self._frame.now
-        if not self._compiler.waits(node):
+        if not node.waits:
             is_triggered = occurrence.claim.guards and node.names_ensemble
             return (
                 _obligation(occurrence, _terms(occurrence)[0], 1, now, 1) if is_triggered else None
@@ -96,7 +96,7 @@ class Outlook:
                     yield from self.arising(plan.second, bindings)
                 case If() if all(self._may_be(*one, bindings) for one in plan.conditions):
                     yield from self.arising(plan.then, bindings)
-                case Each() if not self._compiler.waits(plan.domain):
+                case Each() if not plan.domain.waits:
                     for life in self._read(plan.domain, bindings):
                         yield from self.arising(plan.then, bindings | {plan.variable: life})
                 case Always() if plan.reach.inclusive:
@@ -109,17 +109,17 @@ class Outlook:
 
     def _may_be(self, node: Node, truth: bool, bindings: Bindings) -> bool:
         """Of a guard that waits, only `and` can be looked into: `p and MAX > 0`."""
-        if not self._compiler.waits(node):
+        if not node.waits:
             return self._read(node, bindings, "truth") is truth
         if truth and isinstance(node, Connective) and node.operator == "and":
             return all(self._may_be(side, True, bindings) for side in (node.left, node.right))
         return not remembers(node) and not node.names_ensemble
 
     def _start(self, occurrence: Occurrence) -> Progress | None:
-        node, waits = occurrence.claim.node, self._compiler.waits
+        node = occurrence.claim.node
         if not isinstance(node, Window) or node.is_universal:
             return None
-        if waits(node.length) and not node.is_unbounded:
+        if node.length.waits and not node.is_unbounded:
             return None
         needed, length = self._compiler.bounds(node)(*occurrence.key(node.free))
         is_fair = length >= 0 and (needed is None or math.isfinite(needed))
@@ -127,7 +127,7 @@ class Outlook:
 
     def _peek(self, node: Node, occurrence: Occurrence) -> object:
         with suppress(TraceError):
-            if not self._compiler.waits(node):
+            if not node.waits:
                 return self._compiler.function(node, "truth")(*occurrence.key(node.free))
         return None
 

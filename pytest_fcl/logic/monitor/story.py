@@ -11,7 +11,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.monitor.compile.analysis import asks_once, remembers
+from pytest_fcl.logic.monitor.compile.analysis import remembers
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.obligations import Occurrence, Progress, key_of
 from pytest_fcl.logic.monitor.past import History
@@ -36,7 +36,7 @@ class _Story:
     def __init__(self, compiler: Compiler, occurrence: Occurrence) -> None:
         self._compiler, self._frame, self._occurrence = compiler, compiler.frame, occurrence
         self._strangers = set(occurrence.claim.scope)
-        self._can_recall = not compiler.waits(occurrence.claim.node)
+        self._can_recall = not occurrence.claim.node.waits
         """The memories have not yet taken the present step in."""
         self.subject = occurrence.lives[-1].id if occurrence.lives else None
         self.steps = (occurrence.step, occurrence.step)
@@ -91,7 +91,7 @@ class _Story:
         window = self._span(node, first, last := int(min(edge, end)))
         is_over = frame.ended or edge < frame.now
         sides = (node.left, node.right) if isinstance(node, core.Until) else (node.body,)
-        if any(map(self._compiler.waits, sides)):
+        if any(side.waits for side in sides):
             self.sentences.append(f"Over {window}, {self._clause(node, not wanted)}.")
         elif isinstance(node, core.Window):
             self._tell_window(node, wanted, window, (first, last))
@@ -116,7 +116,7 @@ class _Story:
         size, progress = max(0, steps[1] - steps[0] + 1), self._occurrence.progress
         if node.is_universal:
             progress = Progress(size - wanted, size, math.inf)
-        elif asks_once(node):
+        elif node.asks_once:
             progress = Progress(int(not wanted), 1, math.inf)
         if progress is None or progress.needed is None:
             self.sentences.append(f"Over {window}, {self._clause(node, not wanted)}.")
@@ -138,7 +138,7 @@ class _Story:
         history = self._compiler.operators.keepers.get(node)
         if not (self._can_recall and wanted):
             return None
-        if asks_once(node):
+        if node.asks_once:
             return Progress(0, 1, math.inf)
         if not isinstance(history, History):
             return None
@@ -177,7 +177,7 @@ class _Story:
         return wording.cast(words)
 
     def _value(self, node: Node) -> Any:
-        if self._compiler.waits(node) or (not self._can_recall and remembers(node)):
+        if node.waits or (not self._can_recall and remembers(node)):
             raise TraceError("It is not at hand.")
         return self._compiler.function(node)(*self._occurrence.key(node.free))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.claims import Always, Claim, unfold
 from pytest_fcl.logic.language.formula import Attribute, Formula
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
@@ -14,7 +15,6 @@ from pytest_fcl.logic.monitor.compile.program import Program
 from pytest_fcl.logic.monitor.frame import NO_STEPS, Frame
 from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
-from pytest_fcl.logic.monitor.plan import Always, Claim, unfold
 from pytest_fcl.logic.monitor.story import explain
 
 

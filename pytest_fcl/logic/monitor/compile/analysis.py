@@ -10,15 +10,6 @@ from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS, Bounds, estimate, re
 _ANY = (-math.inf, math.inf)
 
 
-def waits(node: Node) -> bool:
-    """Its value may depend on later steps."""
-    return any(
-        isinstance(part, core.Removed)
-        or (isinstance(part, core.Window | core.Until | core.Count) and not part.reach.past)
-        for part in node.walk()
-    )
-
-
 def remembers(node: Node) -> bool:
     """Its value may depend on earlier steps."""
     return any(isinstance(part, core.Prev | core.Window | core.Until) for part in node.walk())
@@ -33,10 +24,6 @@ def fixed_length(window: core.Window) -> float | None:
     if window.is_unbounded:
         return math.inf
     return _constant(window.length) and steps_allowed(_constant(window.length))
-
-
-def asks_once(window: core.Window) -> bool:
-    return window.is_unbounded and fixed_times(window) == 1
 
 
 def longest(window: core.Window) -> float:

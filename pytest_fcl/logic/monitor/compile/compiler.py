@@ -1,14 +1,13 @@
 """Compiles any node. One that waits for later steps gives a value that may be pending."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.monitor import checked_values as reading
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.expressions import (
     FITS,
     Component,
@@ -26,7 +25,6 @@ class Compiler(Expressions):
     def __init__(self, frame: Frame, roots: Sequence[Node]) -> None:
         super().__init__(frame)
         self.operators = Operators(self, roots)
-        self.waits = cache(waits)
 
     def translate(self, node: Node, use: Use) -> str:
         match node:
@@ -34,21 +32,21 @@ class Compiler(Expressions):
                 return self.operators.code(node)
             case core.Prev():
                 code = self.operators.code(node)
-                return code if waits(node) else self.checked(node, use, code)
-        return self._waiting(node) if waits(node) else super().translate(node, use)
+                return code if node.waits else self.checked(node, use, code)
+        return self._waiting(node) if node.waits else super().translate(node, use)
 
     def bounds(self, node: core.Window) -> Callable[..., tuple[float | None, float]]:
         """Gives a window's rounded n, or None if that waits, and its t, which must not wait."""
 
         def write() -> list[str]:
-            times = "None" if waits(node.times) else self.operators.times(node)
+            times = "None" if node.times.waits else self.operators.times(node)
             return [f"return {times}, {self.operators.length(node)}"]
 
         return self.define(node, "bounds", write)
 
     def members(self, domain: Node) -> str:
         """A set in the form that `rules` works on."""
-        return self.code(domain) if waits(domain) else f"dict.fromkeys({self.code(domain)}, True)"
+        return self.code(domain) if domain.waits else f"dict.fromkeys({self.code(domain)}, True)"
 
     def _waiting(self, node: Node) -> str:
         name, call = self.module.name, self.module.call
@@ -87,7 +85,7 @@ class Compiler(Expressions):
         name, call = self.module.name, self.module.call
         sides = (node.left, node.right, operator), (node.right, node.left, _MIRRORED[operator])
         for count, other, relation in sides:
-            if isinstance(count, core.Count) and not count.reach.past and not waits(other):
+            if isinstance(count, core.Count) and not count.reach.past and not other.waits:
                 compare = f"{self.operators.tracker(count)}.compare"
                 if operator != "==":
                     return f"{compare}({name(relation)}, {self.code(other, 'number')})"

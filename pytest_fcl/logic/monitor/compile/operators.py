@@ -12,7 +12,6 @@ from pytest_fcl.logic.language.formula import Node, Reach
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
 from pytest_fcl.logic.monitor.compile import analysis
-from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since, WaitingSince
@@ -73,7 +72,7 @@ class Operators:
         if fixed is not None:
             return name(fixed)
         code = self._compiler.code(bound, "number")
-        if waits(bound):
+        if bound.waits:
             return call(rules.calculate, name(rounding), code)
         return call(FUNCTIONS[rounding], call(real, code))
 
@@ -81,15 +80,15 @@ class Operators:
         true = core.Constant(node.span, True)
         if node.is_universal:
             never = self._chain(node, lambda: (true, core.Not(node.span, node.body)))
-            return self._module.call(rules.negate, never) if waits(node) else f"(not {never})"
-        if analysis.asks_once(node):
+            return self._module.call(rules.negate, never) if node.waits else f"(not {never})"
+        if node.asks_once:
             return self._chain(node, lambda: (true, node.body))
         if node.reach.past:
             return self._history(node)
         if isinstance(node.times, core.Count) and node.times.reach == node.reach:
             return self._compiler.code(self._rewritten.setdefault(node, _all_of_few(node)))
         body = self._compiler.function(node.body, "truth")
-        is_variable = not node.is_unbounded and waits(node.length)
+        is_variable = not node.is_unbounded and node.length.waits
         kind = VariableWindows if is_variable else Counter
         site = self._keeper(node, lambda: self.site(node.reach, kind, self.web, body))
         ask = f"{site}.at({self._lives(node.body.free)}).ask"
@@ -114,14 +113,12 @@ class Operators:
 
         def make() -> Keeper:
             left, right = nodes = sides()
-            commutes = not (waits(left) and waits(right))
+            commutes = not (left.waits and right.waits)
             reads = [self._reader(side, reach.components) for side in nodes]
             if not reach.past:
                 return self.site(reach, Until, self.web, commutes, *reads)
             ground = self._ground(reach.components)
-            return (
-                WaitingSince(*ground, commutes, *reads) if waits(node) else Since(*ground, *reads)
-            )
+            return WaitingSince(*ground, commutes, *reads) if node.waits else Since(*ground, *reads)
 
         keeper = self._keeper(node, make)
         if reach.past:

@@ -6,14 +6,13 @@ from itertools import chain
 from typing import Any
 
 from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Condition, Each, If, Plan
 from pytest_fcl.logic.language.formula import Window
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.compile.analysis import waits
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.frame import Lives
 from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence, Queue, Terms
-from pytest_fcl.logic.monitor.plan import Always, Both, Claim, Condition, Each, If, Plan
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
 _STEP = """\
@@ -113,7 +112,7 @@ class Program:
                 return self._claim(plan, lives, due)
             case Both():
                 return self._write(plan.first, scope, due) + self._write(plan.second, scope, due)
-            case If(conditions=[(node, truth)]) if waits(node):
+            case If(conditions=[(node, truth)]) if node.waits:
                 code = compiler.code(node, "truth")
                 code = code if truth else call(rules.negate, code)
                 return [self._tentatively(call(rules.both, due, code), plan.then, scope)]
@@ -123,7 +122,7 @@ class Program:
             case Each():
                 inner, life = (*scope, plan.variable), self._module.variable(plan.variable)
                 members = compiler.code(plan.domain)
-                if not waits(plan.domain):
+                if not plan.domain.waits:
                     return [f"for {life} in {members}:", *self._block(plan.then, inner, due)]
                 check = self._tentatively(call(rules.both, due, "member"), plan.then, inner)
                 return [f"for {life}, member in {members}.items():", f"    {check}"]
@@ -153,7 +152,7 @@ class Program:
 
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
-        if not (claim.is_tentative or waits(node)):
+        if not (claim.is_tentative or node.waits):
             failure = call(self._obligations.fail, name, *lives)
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
         if isinstance(node, Window) and (terms := Terms(claim, node)).can_queue:

@@ -1,0 +1,161 @@
+"""Splits a constraint into its claims: the parts that can fail singly.
+
+A plan unfolds "for all members", "in all steps", "if" and "and", down to the claims. The constraint
+holds if each claim does wherever the plan makes it due. Both evaluators follow the same plan.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from zlib import crc32
+
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.formula import Node, Quantifier, Reach, Window
+
+Condition = tuple[Node, bool]
+"""A node, and the value that it must have."""
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """`node` must have the value `wanted`."""
+
+    constraint: str
+    node: Node
+    wanted: bool = True
+    guards: tuple[Condition, ...] = ()
+    """What makes it due."""
+    binders: tuple[Quantifier, ...] = ()
+    """The quantifiers whose members it is about, outermost first."""
+    is_tentative: bool = False
+    """Whether it is due may be known only later."""
+
+    @cached_property
+    def scope(self) -> tuple[str, ...]:
+        return tuple(binder.variable for binder in self.binders)
+
+    @cached_property
+    def text(self) -> str:
+        return self.node.text if self.wanted else f"not ({self.node.text})"
+
+    @cached_property
+    def key(self) -> str:
+        """Tells it from the constraint's other claims, in any run and any process."""
+        parts = [self.text, *(guard.text for guard, _ in self.guards)]
+        parts += [binder.domain.text for binder in self.binders]
+        return f"{crc32(repr(parts).encode()):08x}"
+
+
+@dataclass(frozen=True, eq=False)
+class If:
+    conditions: tuple[Condition, ...]
+    """Either a single one that waits, or some that the present step decides."""
+    then: Plan
+    is_antecedent: bool = False
+    """It was written with `implies`."""
+    is_shield: bool = False
+    """Its conditions are the left side of an `and`, and so are claims themselves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Each:
+    binder: Quantifier
+    domain: Node
+    """The binder's own, or those who newly join it."""
+    then: Plan
+
+    @property
+    def variable(self) -> str:
+        return self.binder.variable
+
+
+@dataclass(frozen=True, eq=False)
+class Always:
+    window: Window
+    then: Plan
+
+    @property
+    def reach(self) -> Reach:
+        return self.window.reach
+
+
+@dataclass(frozen=True, eq=False)
+class Both:
+    first: Plan
+    second: Plan
+    left: Condition | None = None
+    """What `first` stands for, if they are the sides of an `and`."""
+
+
+Plan = Claim | If | Each | Always | Both
+
+
+def unfold(claim: Claim) -> Plan:
+    node, wanted = claim.node, claim.wanted
+    match node:
+        case core.Not() if not node.is_plain:
+            return unfold(replace(claim, node=node.body, wanted=not wanted))
+        case core.Connective(operator="implies") if wanted:
+            return replace(_guarded(claim, (node.left, True), node.right), is_antecedent=True)
+        case core.Connective() if not node.is_plain:
+            return _sides(claim, node)
+        case Quantifier(is_implicit=False) if node.universal == wanted:
+            return _members(claim, node)
+        # Below a guard, the steps of a window stay together, so that they keep their trigger.
+        case Window(reach=Reach(past=False)) if not (claim.guards or claim.is_tentative):
+            if node.is_universal if wanted else node.asks_once:
+                return Always(node, unfold(_within(claim, node.reach, node.body)))
+    return claim
+
+
+def _guarded(claim: Claim, guard: Condition, node: Node) -> If:
+    is_tentative = claim.is_tentative or guard[0].waits
+    inner = replace(claim, node=node, guards=(*claim.guards, guard), is_tentative=is_tentative)
+    return If((guard,), unfold(inner))
+
+
+def _sides(claim: Claim, node: core.Connective) -> Plan:
+    wanted = claim.wanted
+    if node.operator == "implies":
+        return claim
+    if wanted != (node.operator == "and"):
+        is_guard = node.right.waits and not node.left.waits
+        return _guarded(claim, (node.left, not wanted), node.right) if is_guard else claim
+    first = unfold(replace(claim, node=node.left))
+    second = unfold(replace(claim, node=node.right))
+    shields = tuple((side, wanted) for side in _decided_now(node.left, node.operator))
+    if shields:
+        second = If(shields, second, is_shield=True)
+    return Both(first, second, (node.left, wanted))
+
+
+def _decided_now(node: Node, operator: str) -> Iterator[Node]:
+    """The operands of a chain that can keep the later ones from being read."""
+    if not node.waits:
+        yield node
+    elif isinstance(node, core.Connective) and node.operator == operator:
+        yield from _decided_now(node.left, operator)
+        yield from _decided_now(node.right, operator)
+
+
+def _members(claim: Claim, node: Quantifier) -> Plan:
+    def each(outer: Claim, domain: Node) -> Each:
+        binders = (*outer.binders, node)
+        is_tentative = outer.is_tentative or domain.waits
+        inner = replace(outer, node=node.body, binders=binders, is_tentative=is_tentative)
+        return Each(node, domain, unfold(inner))
+
+    if not node.joining:
+        return each(claim, node.domain)
+    if claim.guards or claim.is_tentative:
+        return claim
+    joiners = each(_within(claim, node.later.reach, node), node.newcomers.domain)
+    return Both(each(claim, node.domain), Always(node.later, joiners))
+
+
+def _within(claim: Claim, reach: Reach, node: Node) -> Claim:
+    """Later steps have only the components that the window names."""
+    binders = tuple(one for one in claim.binders if one.variable in reach.components)
+    return replace(claim, node=node, binders=binders)
