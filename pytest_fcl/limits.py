@@ -8,6 +8,7 @@ YAML_DEPTH = 32
 SPEC_MISTAKES = 1_000
 """Reading a spec file stops after this many."""
 STATE_RUNS = 100_000_000
+DEFAULT_RUNS = 100
 SEED = 2**64
 EXPERIMENT_REPEATS = 10_000
 

@@ -3,24 +3,59 @@
 from dataclasses import dataclass, field
 from random import Random
 
+from pytest_fcl.adaptation.chance import Chance, SteeredChance
 from pytest_fcl.logic.language.formula import Scalar
-
-
-class Chance(Random):
-    """The generator that a simulator is handed."""
-
-    def start_step(self, step: int) -> None:
-        """The simulator is about to make the state of this step, counted from 1."""
+from pytest_fcl.spec.case_names import LAST_POSITION, CaseName, Dial, Edit, parameter_key
+from pytest_fcl.spec.model import InitialState, Parameter, Range
 
 
 @dataclass(frozen=True)
 class Case:
     seed: int
     parameters: dict[str, Scalar] = field(default_factory=dict)
+    state: str = ""
+    """The initial state's slug."""
+    edits: tuple[Edit, ...] | None = None
+    """How the search steered it. None for a plain seed."""
 
     @property
     def name(self) -> str:
-        return str(self.seed)
+        return str(CaseName(self.seed, self.edits))
 
     def chance(self) -> Chance:
-        return Chance(self.seed)
+        if self.edits is None:
+            return Chance(self.seed)
+        return SteeredChance(self.seed, self.edits)
+
+
+def case_of(state: InitialState, seed: int, edits: tuple[Edit, ...] | None = None) -> Case:
+    positions = {edit.parameter: edit.position for edit in edits or () if isinstance(edit, Dial)}
+    parameters: dict[str, Scalar] = {}
+    for parameter in state.parameters:
+        position = positions.get(parameter_key(parameter.name))
+        parameters[parameter.name] = _value(parameter, seed, position)
+    return Case(seed, parameters, state.slug, edits)
+
+
+def _value(parameter: Parameter, seed: int, position: int | None) -> Scalar:
+    value = parameter.value
+    if not isinstance(value, Range | tuple):
+        return value
+    if position is not None:
+        return _value_at(value, min(position / LAST_POSITION, 1))
+    # A generator of its own, so that a draw is tied neither to the others nor to the simulator's.
+    random = Random(f"{parameter.name}:{seed}")
+    if isinstance(value, tuple):
+        return random.choice(value)
+    if isinstance(value.low, int) and isinstance(value.high, int):
+        return random.randint(value.low, value.high)
+    return random.uniform(value.low, value.high)
+
+
+def _value_at(values: Range | tuple[Scalar, ...], part: float) -> Scalar:
+    if isinstance(values, tuple):
+        return values[round(part * (len(values) - 1))]
+    span = values.high - values.low
+    if isinstance(span, int):
+        return min(values.low + round(part * span), values.high)
+    return float(min(values.low + part * span, values.high))

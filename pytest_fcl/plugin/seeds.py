@@ -20,7 +20,7 @@ def plan_states(config: pytest.Config, states: tuple[InitialState, ...]) -> list
     plans = []
     for state in states:
         start = state.seed if first is None else first
-        sample = range(0) if only else range(start, start + (runs or state.runs))
+        sample = range(0) if only else range(start, start + (runs or state.runs or 1))
         picked = {seed for slug, seed in only | extra if slug == state.slug and seed not in sample}
         if sample or picked:
             plans.append(Plan(state.name, state.slug, state, sample, tuple(sorted(picked))))

@@ -10,6 +10,8 @@ from pytest_fcl.spec.model import Constraint
 def reading(constraint: Constraint) -> str:
     place = f"{constraint.span.source.name}:{constraint.span.line}"
     lines = [f"{constraint.sentence} ({constraint.slug}, {place})"]
+    if constraint.is_advice:
+        lines.append("  It is advice, and never decides whether an AM is valid.")
     if constraint.share is not None:
         lines.append(f"  It must hold in at least {constraint.share * 100:g}% of runs.")
     for part in constraint.formula.parts:

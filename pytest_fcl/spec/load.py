@@ -10,6 +10,7 @@ from pytest_fcl.spec.lookup import NotFound, find_file, shown
 from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Architecture, LikelyMistake, Spec
 from pytest_fcl.spec.pitfalls import pitfalls
 from pytest_fcl.spec.requirements import (
+    read_goals,
     read_requirements,
     refuse_parameters_written_as_definitions,
     unused_definitions,
@@ -64,8 +65,17 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     unused = unused_definitions(fcdsl)
     refuse_parameters_written_as_definitions(fcdsl, unused)
     warnings += dict.fromkeys(one for each in constraints for one in pitfalls(each.formula))
+    goals = read_goals(fcdsl, metrics)
     spec = Spec(
-        fcdsl.path, architecture, schema, states, constraints, targets, tuple(warnings), unused
+        fcdsl.path,
+        architecture,
+        schema,
+        states,
+        constraints,
+        targets,
+        tuple(warnings),
+        unused,
+        goals,
     )
     return spec, (_mistakes(adsl) if adsl else []) + _mistakes(fcdsl)
 

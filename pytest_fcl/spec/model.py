@@ -6,6 +6,7 @@ from pathlib import Path
 from pytest_fcl.errors import Mistake, Span
 from pytest_fcl.logic.language.formula import Formula, Node, Scalar
 from pytest_fcl.logic.language.schema import Kind, Schema
+from pytest_fcl.spec.case_names import CaseName
 
 GENERIC_CONSTRAINTS = {
     "loads": "The AM loads, and has the right class and base class.",
@@ -131,9 +132,17 @@ class InitialState:
     name: str
     slug: str
     seed: int
-    runs: int
+    runs: int | None
+    """The least sample, if the spec gives one."""
     parameters: tuple[Parameter, ...]
     span: Span
+    cases: tuple[CaseName, ...] = ()
+    """They join every verification."""
+
+    @property
+    def swept(self) -> list[str]:
+        """The names of the parameters that differ between the runs."""
+        return [one.name for one in self.parameters if isinstance(one.value, Range | tuple)]
 
 
 @dataclass(frozen=True)
@@ -144,6 +153,13 @@ class Constraint:
     share: float | None
     """The part of the runs, up to 1, in which it must hold; None for all of them."""
     span: Span
+    is_advice: bool = False
+    """It is checked and reported, but never decides validity."""
+
+    @property
+    def binds_every_run(self) -> bool:
+        """Whether one violation makes the AM not valid."""
+        return self.share is None and not self.is_advice
 
 
 @dataclass(frozen=True)
@@ -158,6 +174,14 @@ class Target:
     operator: str
     bound: float
     span: Span
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Which way a metric is better. It never decides validity."""
+
+    metric: str
+    maximize: bool
 
 
 class LikelyMistake(Mistake):
@@ -179,3 +203,5 @@ class Spec:
     warnings: tuple[LikelyMistake, ...]
     """To be shown whenever the spec is used."""
     unused_definitions: tuple[Span, ...]
+    goals: tuple[Goal, ...] = ()
+    """The first is the goal. The others are only reported."""

@@ -1,6 +1,8 @@
-"""FCDSL's definitions, constraints and targets."""
+"""FCDSL's definitions, constraints, advice, targets and goals."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from lark import Token
 
 from pytest_fcl.errors import Span, did_you_mean
 from pytest_fcl.logic.language.resolve import Resolver
@@ -9,7 +11,7 @@ from pytest_fcl.logic.language.syntax import Syntax, number
 from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.literals import read_number
-from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.spec.model import Constraint, Goal, Target
 from pytest_fcl.spec.slugs import Titles
 
 _STATISTICS = ("mean", "min", "max")
@@ -25,7 +27,7 @@ def read_requirements(
         with document.collecting():
             if tree.data == "definition":
                 resolver.define(tree)
-            elif tree.data == "constraint":
+            elif tree.data in ("constraint", "advice"):
                 constraints.append(_read_constraint(document, tree, resolver.nested(), titles))
             elif tree.data == "target":
                 targets.append(_read_target(document, tree, list(metrics), titles))
@@ -41,7 +43,8 @@ def _read_constraint(
         with document.collecting():
             resolver.define(definition)
     for (formula,) in map(parts, subtrees(tree, "body")):
-        return Constraint(sentence, slug, resolver.constraint(formula), share, span)
+        is_advice = tree.data == "advice"
+        return Constraint(sentence, slug, resolver.constraint(formula), share, span, is_advice)
     hint = " A line that starts `Name =` is a definition; to compare, write `==`."
     raise refusal(span, f"This constraint has no formula.{hint if resolver.defined else ''}")
 
@@ -61,8 +64,7 @@ def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: T
     if statistic not in _STATISTICS:
         hint = did_you_mean("mean" if statistic in ("average", "avg") else statistic, _STATISTICS)
         document.refuse(statistic, f"Unknown statistic `{statistic}`.{hint}")
-    if metrics and metric not in metrics:
-        document.refuse(metric, f"Unknown metric `{metric}`.{did_you_mean(metric, metrics)}")
+    _check_metric(document, metric, metrics)
     if relation not in _ORDERINGS:
         document.refuse(relation, "A target is a bound. Write `<`, `<=`, `>` or `>=`.")
     operator, bound = _ORDERINGS.get(relation, ""), read_number(document, figure)
@@ -70,11 +72,26 @@ def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: T
     return Target(sentence, slug, str(statistic), str(metric), operator, bound, span)
 
 
+def read_goals(document: Document, metrics: Collection[str]) -> tuple[Goal, ...]:
+    goals = []
+    named: dict[str, Span] = {}
+    for direction, metric in map(parts, document.all("goal")):
+        _check_metric(document, metric, metrics)
+        document.claim(named, str(metric), document.span(metric), f"A goal for `{metric}`")
+        goals.append(Goal(str(metric), maximize=direction.startswith("max")))
+    return tuple(goals)
+
+
+def _check_metric(document: Document, metric: Token, declared: Collection[str]) -> None:
+    if declared and metric not in declared:
+        document.refuse(metric, f"Unknown metric `{metric}`.{did_you_mean(metric, declared)}")
+
+
 def unused_definitions(document: Document) -> tuple[Span, ...]:
     """Told from the text, so that a constraint with a mistake still counts as a use."""
     unused, everywhere = [], set(document.unread_words)
     for tree in document.declarations:
-        if tree.data in ("definition", "constraint"):
+        if tree.data in ("definition", "constraint", "advice"):
             everywhere |= (mentioned := {str(parts(one)[0]) for one in tree.find_data("name")})
             names = (_name(document, one) for one in subtrees(tree, "definition"))
             unused += [name for name in names if name.text not in mentioned]

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from pytest_fcl import limits
-from pytest_fcl.errors import Span, nearest
+from pytest_fcl.errors import FclError, Span, nearest
 from pytest_fcl.logic.language.formula import Scalar
-from pytest_fcl.logic.language.syntax import Syntax
+from pytest_fcl.logic.language.syntax import Syntax, unquote
 from pytest_fcl.logic.language.terms import refusal
+from pytest_fcl.spec.case_names import CaseName, read_case_name
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.literals import read_number, read_setting
 from pytest_fcl.spec.model import InitialState, Parameter, Range
@@ -28,7 +29,7 @@ def read_states(document: Document) -> Iterator[InitialState]:
 
 def _read_state(document: Document, tree: Syntax, titles: Titles) -> InitialState:
     name, slug = titles.read(tree)
-    seed, runs, parameters = 0, 1, []
+    seed, runs, parameters = 0, None, []
     given: dict[str, Span] = {}
     for key, value in map(parts, subtrees(tree, "parameter")):
         span = document.span(key)
@@ -44,7 +45,17 @@ def _read_state(document: Document, tree: Syntax, titles: Titles) -> InitialStat
                 check_python_name(document, key, span)
                 parameters.append(Parameter(str(key), _read_value(document, value), span))
     _check_for_misspelt_settings(document, given)
-    return InitialState(name, slug, seed, runs, tuple(parameters), document.span(parts(tree)[0]))
+    cases = tuple(_read_cases(document, tree))
+    title = document.span(parts(tree)[0])
+    return InitialState(name, slug, seed, runs, tuple(parameters), title, cases)
+
+
+def _read_cases(document: Document, state: Syntax) -> Iterator[CaseName]:
+    for (token,) in map(parts, subtrees(state, "case")):
+        try:
+            yield read_case_name(unquote(token) if token.type == "STRING" else token)
+        except FclError as error:
+            document.refuse(token, str(error))
 
 
 def _whole_number(document: Document, tree: Syntax, key: str, least: int) -> int:

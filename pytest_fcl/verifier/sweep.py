@@ -6,12 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.case import case_of
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import FclError, SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
-from pytest_fcl.spec.draw import draw_parameters
 from pytest_fcl.spec.model import InitialState, Spec
 from pytest_fcl.verifier.judging import Illustrate, Verifier
 from pytest_fcl.verifier.tally import HALTING, Example, Tally
@@ -55,7 +54,7 @@ class Sweep:
 
     def _run(self, state: InitialState, seed: int) -> Run:
         try:
-            return self.loop.run(Case(seed, draw_parameters(state, seed)))
+            return self.loop.run(case_of(state, seed))
         except TraceError as error:  # from the monitor, which knows no seed
             raise TraceError(f"Seed {seed}: {error}") from None
 

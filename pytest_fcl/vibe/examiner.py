@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from pytest_fcl import limits
 from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.report.model import Report
 from pytest_fcl.spec.model import Architecture, Spec
@@ -49,7 +50,9 @@ class Examiner:
         self._spec = spec
         self._rules = rules
         self._pytest = pytest
-        last = max(state.seed + (rules.runs or state.runs) for state in spec.states)
+        last = max(
+            state.seed + (rules.runs or state.runs or limits.DEFAULT_RUNS) for state in spec.states
+        )
         self._first_fresh = math.ceil(last / 1000) * 1000
 
     def fresh_seeds(self, iteration: int, runs: int) -> Batch:

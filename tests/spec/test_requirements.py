@@ -58,3 +58,39 @@ def test_a_mistake_is_marked_and_causes_no_other(tmp_path, old, new, marked, mes
     ((text, said),) = mistakes(tmp_path, changed(FCDSL, old, new))
     assert text == marked
     assert message in said
+
+
+ADDITIONS = """
+minimize delivered
+advice "Vans keep busy." as busy
+  |Busy| > 0
+initial state "Evening"
+  case "1728"
+  case: "a parameter"
+  case 9
+  minimize: true
+  advice: "a parameter too"
+"""
+
+
+def test_goals_advice_and_cases_leave_their_words_free_for_parameters(tmp_path):
+    spec = load(tmp_path, FCDSL + ADDITIONS)
+    (goal,), evening = spec.goals, spec.states[1]
+    assert (goal.metric, goal.maximize) == ("delivered", False)
+    assert [one.slug for one in spec.constraints if one.is_advice] == ["busy"]
+    assert [str(case) for case in evening.cases] == ["1728", "9"]
+    assert [one.name for one in evening.parameters] == ["case", "minimize", "advice"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("minimize delivered", "maximize deliverd", "Did you mean `delivered`?"),
+        ("minimize delivered", "minimize delivered\nmaximize delivered", "already declared"),
+        ('"1728"', '"1728-3a00"', "mistyped or cut short"),
+        ('"1728"', '"evening"', "is no case"),
+    ],
+)
+def test_a_bad_goal_or_case_is_named(tmp_path, old, new, words):
+    ((_, message),) = mistakes(tmp_path, FCDSL + changed(ADDITIONS, old, new))
+    assert words in message

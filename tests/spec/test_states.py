@@ -1,19 +1,19 @@
 import pytest
 
-from pytest_fcl.spec.draw import draw_parameters
+from pytest_fcl.adaptation.case import case_of
 from tests.spec.samples import FCDSL, changed, load, mistakes, with_formula
 
 
 def test_a_state_has_defaults(tmp_path):
     (state,) = load(tmp_path, with_formula("true")).states
-    assert (state.name, state.slug, state.seed, state.runs) == ("Morning", "morning", 0, 1)
+    assert (state.name, state.slug, state.seed, state.runs) == ("Morning", "morning", 0, None)
 
 
 def test_a_sweep_is_drawn_by_seed(tmp_path):
     (state,) = load(tmp_path).states
-    drawn = [draw_parameters(state, seed) for seed in range(200)]
+    drawn = [case_of(state, seed).parameters for seed in range(200)]
     assert (state.seed, state.runs) == (7, 20)
-    assert drawn[5] == draw_parameters(state, 5)
+    assert drawn[5] == case_of(state, 5).parameters
     assert len({(one["vans"], one["weather"]) for one in drawn}) == 5 * 2
     assert {one["vans"] for one in drawn} == {2, 3, 4, 5, 6}
     assert len({one["speed"] for one in drawn if -0.5 <= one["speed"] <= 1.5}) == 200
@@ -24,7 +24,7 @@ def test_a_new_parameter_leaves_the_other_draws_alone(tmp_path):
     (before,) = load(tmp_path).states
     (after,) = load(tmp_path, changed(FCDSL, "vans:", "lorries: 1..9 vans:")).states
     for seed in range(20):
-        assert draw_parameters(before, seed).items() < draw_parameters(after, seed).items()
+        assert case_of(before, seed).parameters.items() < case_of(after, seed).parameters.items()
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_new_parameter_leaves_the_other_draws_alone(tmp_path):
 def test_a_keyword_can_name_a_parameter(tmp_path, word):
     fcdsl = changed(FCDSL, '"Morning rush"', f'"Morning rush" as rush\n  {word}: "north"')
     (state,) = load(tmp_path, fcdsl).states
-    assert (state.slug, draw_parameters(state, 0)[word]) == ("rush", "north")
+    assert (state.slug, case_of(state, 0).parameters[word]) == ("rush", "north")
 
 
 @pytest.mark.parametrize(
