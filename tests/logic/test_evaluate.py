@@ -103,7 +103,7 @@ def test_what_the_meaning_skips_is_not_read(formula):
         ("x < 5", [1, "2"], 'In step 2, `x` is "2", but a number is needed.'),
         ("x != 5", [1, "5"], 'In step 2, `x != 5` compares "5" with 5'),
         ("x", [True, 1], "In step 2, `x` is 1, but a truth value is needed."),
-        ("x == 1", [1, [1]], "In step 2, `x == 1` compares a list with 1"),
+        ("x == 1", [1, [1]], "In step 2, `x == 1` compares [1] with 1"),
     ],
 )
 def test_an_ill_typed_value_is_an_error(formula, values, message):

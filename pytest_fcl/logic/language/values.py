@@ -83,7 +83,7 @@ def spell(value: object) -> str:
             cut = "..." if len(value) > _LONGEST_STRING else ""
             return json.dumps(value[:_LONGEST_STRING] + cut, ensure_ascii=False)
         case tuple():
-            return f"({', '.join(map(spell, value))})"
+            return f"[{', '.join(map(spell, value))}]"
     return f"a {type(value).__name__}"
 
 

@@ -8,8 +8,7 @@ from typing import Any, NoReturn
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import plain
-from pytest_fcl.logic.trace.conformance import misfits
-from pytest_fcl.logic.trace.step_format import LISTS, STEP_KEYS, is_id, problem_with
+from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, misfits, problem_with
 
 NOBODY: dict[Any, Any] = {}
 NO_STEPS = "The trace has no steps, so there is nothing to check."

@@ -1,4 +1,4 @@
-"""Records, such as components or a step's values, turned into one column for each dotted path."""
+"""Records, such as components or a step's signals, turned into one column for each dotted path."""
 
 import sys
 from collections import defaultdict
@@ -6,18 +6,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.language.schema import ComponentSet, Fields, Kind
+from pytest_fcl.logic.language.schema import Fields, Kind
 from pytest_fcl.logic.language.values import KINDS, plain
 
 Places = Array | slice
+Piece = tuple[Places, Array]
+"""Some values of a column, and where they stand in it."""
 T = TypeVar("T")
 
+EXACT_IN_FLOAT = 2**53
+"""Past this, a float cannot hold every whole number."""
+
 _DEEPEST_PATH = 32
+_PLAIN_TYPES = {bool, int, float, str, dict, type(None)}
 _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
 
@@ -25,40 +31,39 @@ _RECORD: dict[str, object] = {}
 @dataclass(frozen=True)
 class Column:
     values: Array
-    """Of bool, int64 or float64, and of objects if there are strings, none or a mixture."""
+    """Of bool, int64 or float64, with a second axis for vectors of one length.
+
+    Of objects if there are strings, none or a mixture.
+    """
     present: Array | None = None
     """None if every place has a value."""
 
 
-def _narrow(places: Places, chosen: list[int]) -> Array:
-    return np.array(chosen) + places.start if isinstance(places, slice) else places[chosen]
+class ColumnSource(Protocol):
+    @property
+    def fields(self) -> Fields: ...
 
-
-def _varieties(function: Callable[[Any], T], values: list[Any]) -> set[T]:
-    """The distinct results. Mostly there is one, and counting it is twice as fast as hashing."""
-    results = list(map(function, values))
-    return {results[0]} if results and results.count(results[0]) == len(results) else set(results)
-
-
-def types_of(values: list[Any]) -> set[type]:
-    return _varieties(type, values)
-
-
-def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
-    """The values under each key, if all the records have the same keys, and at least one."""
-    if records and records[0].keys() and len(_varieties(len, records)) == 1:
-        with suppress(KeyError):
-            return {key: list(map(itemgetter(key), records)) for key in records[0] if key != skip}
-    return None
+    def pieces(self, path: str) -> list[Piece]: ...
 
 
 class Columns:
-    """Keeps the values in pieces, and makes a whole column only when a formula reads it."""
+    """Keeps the values in pieces, since only those that a formula reads need to be joined."""
 
     def __init__(self) -> None:
-        self._pieces: dict[str, list[tuple[Places, Array]]] = defaultdict(list)
-        self._kinds: dict[str, set[Kind]] = defaultdict(set)
+        self._pieces: dict[str, list[Piece]] = defaultdict(list)
         self._records: set[str] = set()
+        self.kinds: dict[str, set[Kind]] = defaultdict(set)
+
+    @property
+    def fields(self) -> Fields:
+        fields: Fields = dict.fromkeys(self.kinds, "any")
+        for path, kinds in self.kinds.items():
+            if len(kinds) == 1 and path not in self._records:
+                [fields[path]] = kinds
+        return fields
+
+    def pieces(self, path: str) -> list[Piece]:
+        return self._pieces.get(path, [])
 
     def add_records(
         self, records: list[Any], places: Places, prefix: str = "", skip: str | None = None
@@ -76,71 +81,158 @@ class Columns:
                 holders[key].append(index)
         for key in sorted(holders, key=str):
             values = [records[index][key] for index in holders[key]]
-            self.add_values(f"{prefix}{key}", values, _narrow(places, holders[key]))
+            self.add_values(f"{prefix}{key}", values, _narrowed(places, holders[key]))
 
     def add_values(self, path: str, values: list[Any], places: Places) -> None:
         types = types_of(values)
-        if not types <= {*KINDS, dict, type(None)}:
+        if types == {float}:
+            self.add_array(path, np.fromiter(values, float, len(values)), places)
+            return
+        if float in types or not types <= _PLAIN_TYPES:
             values = list(map(plain, values))
             types = types_of(values)
         if any(issubclass(one, dict) for one in types):
             self._records.add(path)
-            if len(types) > 1:
-                nested = [index for index, value in enumerate(values) if isinstance(value, dict)]
-                self.add_records([values[i] for i in nested], _narrow(places, nested), f"{path}.")
-                values = [_RECORD if isinstance(value, dict) else value for value in values]
-            else:
+            if len(types) == 1:
                 self.add_records(values, places, f"{path}.")
                 self._pieces[path].append((places, np.broadcast_to(np.array(_RECORD), len(values))))
                 return
-        self._kinds[path] |= {KINDS.get(one, "any") for one in types - {type(None)}}
+            nested = [index for index, value in enumerate(values) if isinstance(value, dict)]
+            self.add_records([values[i] for i in nested], _narrowed(places, nested), f"{path}.")
+            values = [_RECORD if isinstance(value, dict) else value for value in values]
+        self.kinds[path] |= {KINDS.get(one, "any") for one in types - {type(None)}}
         self._pieces[path].append((places, _as_array(values, types)))
 
-    def add_array(self, path: str, values: Array) -> None:
-        places = slice(0, len(values))
-        if values.dtype.kind not in "biuf" or np.ma.is_masked(values):
-            self.add_values(path, values.tolist(), places)
+    def add_array(self, path: str, values: Array, places: Places) -> None:
+        """An array of truth values or numbers is not copied, unless some are missing."""
+        is_numeric = values.dtype.kind == "f" or np.can_cast(values.dtype, np.int64)
+        if not is_numeric or (values.ndim > 1 and values.dtype == bool):
+            self.add_values(path, _items(values), places)
             return
-        whole = values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64)
-        dtype = bool if values.dtype == bool else np.int64 if whole else np.float64
-        self._kinds[path].add("truth" if dtype is bool else "number")
-        self._pieces[path].append((places, np.asarray(values, dtype)))
+        dtype = {"b": bool, "f": np.float64}.get(values.dtype.kind, np.int64)
+        column = np.asarray(values, dtype)
+        missing: Any = np.ma.getmask(values)
+        if dtype is np.float64:
+            missing = missing | np.isnan(column)
+        kind: Kind = "truth" if dtype is bool else "number"
+        if values.ndim > 1:
+            kind = "vector"
+            missing = np.broadcast_to(missing, values.shape).any(axis=1)
+        self.kinds[path] |= set() if missing.all() else {kind}
+        if missing.any():
+            column = as_objects(column)
+            column[missing] = None
+        self._pieces[path].append((places, column))
+
+
+class LazyColumns(Columns):
+    """Of records that nobody will change, so that a field can wait until a formula reads it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: list[Any] = []
+        self._taken: set[str] = set()
+
+    def add_records(
+        self, records: list[Any], places: Places, prefix: str = "", skip: str | None = None
+    ) -> None:
+        if prefix:
+            super().add_records(records, places, prefix)
+        else:
+            self._waiting += records
 
     @property
     def fields(self) -> Fields:
-        return {
-            path: next(iter(kinds)) if len(kinds) == 1 and path not in self._records else "any"
-            for path, kinds in self._kinds.items()
-        }
+        for key in dict.fromkeys(key for record in self._waiting for key in record):
+            self.pieces(key)
+        return super().fields
 
-    def fits(self, declared: ComponentSet) -> bool:
-        """Whether the kinds are those declared, and the values of the latest batch."""
-        for path, kind in declared.attributes.items():
-            if kind != "any" and not self._kinds.get(path, set()) <= {kind}:
-                return False
-        for path, allowed in declared.values.items():
-            for _, values in self.pieces(path)[-2:]:  # by dotted path, and nested
-                if not set(values.tolist()) <= set(allowed):
-                    return False
-        return True
+    def pieces(self, path: str) -> list[Piece]:
+        key = path.partition(".")[0]
+        if key not in self._taken:
+            self._taken.add(key)
+            self._take(key)
+        return super().pieces(path)
 
-    def pieces(self, path: str) -> list[tuple[Places, Array]]:
-        return self._pieces.get(path, [])
+    def _take(self, key: str) -> None:
+        records = self._waiting
+        places: Places = slice(0, len(records))
+        try:
+            values = list(map(itemgetter(key), records))
+        except KeyError:
+            holders = [index for index, record in enumerate(records) if key in record]
+            values = [records[index][key] for index in holders]
+            places = np.array(holders)
+        if values:
+            self.add_values(key, values, places)
 
 
-def assemble(pieces: list[tuple[Places, Array]], size: int) -> Column:
-    dtypes = {values.dtype for _, values in pieces}
-    numeric = all(dtype.kind in "if" for dtype in dtypes)
-    dtype = next(iter(dtypes)) if len(dtypes) == 1 else float if numeric else object
-    complete = sum(len(values) for _, values in pieces) == size
-    if complete and len(dtypes) == 1 and all(isinstance(places, slice) for places, _ in pieces):
-        return Column(joined([values for _, values in pieces]))
-    column = Column(np.zeros(size, dtype), None if complete else np.zeros(size, bool))
-    for places, values in pieces:
-        column.values[places] = values
-        if column.present is not None:
-            column.present[places] = True
-    return column
+def assemble(pieces: list[Piece], size: int) -> Column:
+    if not _fit_one_array([values for _, values in pieces]):
+        pieces = [(places, as_objects(values)) for places, values in pieces]
+    parts = [values for _, values in pieces]
+    is_complete = sum(map(len, parts)) == size
+    if parts and is_complete and all(isinstance(places, slice) for places, _ in pieces):
+        return Column(joined(parts))
+    dtype = np.result_type(*{part.dtype for part in parts} or [float])
+    values = np.zeros((size, *parts[0].shape[1:]) if parts else size, dtype)
+    for places, part in pieces:
+        values[places] = part
+    if is_complete:
+        return Column(values)
+    present = np.zeros(size, bool)
+    for places, _ in pieces:
+        present[places] = True
+    return Column(values, present)
+
+
+def as_objects(values: Array) -> Array:
+    """Python's own values, with a tuple for each vector."""
+    if values.ndim > 1:
+        return np.fromiter(map(tuple, values.tolist()), object, len(values))
+    return values.astype(object, copy=False)
+
+
+def types_of(values: list[Any]) -> set[type]:
+    return _distinct_results(type, values)
+
+
+def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
+    """The values under each key, if all the records have the same keys, and at least one."""
+    if records and records[0].keys() and len(_distinct_results(len, records)) == 1:
+        with suppress(KeyError):
+            return {key: list(map(itemgetter(key), records)) for key in records[0] if key != skip}
+    return None
+
+
+def _distinct_results(function: Callable[[Any], T], values: list[Any]) -> set[T]:
+    results = list(map(function, values))
+    if results and results.count(results[0]) == len(results):  # twice as fast as hashing them
+        return {results[0]}
+    return set(results)
+
+
+def _narrowed(places: Places, chosen: list[int]) -> Array:
+    return np.array(chosen) + places.start if isinstance(places, slice) else places[chosen]
+
+
+def _items(values: Array) -> list[Any]:
+    """NumPy's `tolist` would turn times in nanoseconds into bare numbers."""
+    return list(values) if values.dtype.kind in "mM" else values.tolist()
+
+
+def _fit_one_array(parts: list[Array]) -> bool:
+    """Whether these can be joined without a change to any value."""
+    if len({part.shape[1:] for part in parts}) > 1:
+        return False
+    kinds = {part.dtype.kind for part in parts}
+    if kinds == {"i", "f"}:
+        return all(_fits_float(part) for part in parts if part.dtype.kind == "i")
+    return len(kinds) <= 1
+
+
+def _fits_float(numbers: Array) -> bool:
+    return bool(np.abs(numbers, dtype=float).max(initial=0) < EXACT_IN_FLOAT)
 
 
 def _as_array(values: list[Any], types: set[type]) -> Array:
@@ -149,9 +241,12 @@ def _as_array(values: list[Any], types: set[type]) -> Array:
     if types == {str}:
         # A log repeats a few strings millions of times.
         return np.fromiter(map(sys.intern, values), object, len(values))
-    if types <= {int, float}:
-        try:
-            return np.fromiter(values, np.int64 if types == {int} else float, len(values))
-        except OverflowError:
-            pass
+    with suppress(OverflowError):
+        if types == {int}:
+            return np.fromiter(values, np.int64, len(values))
+        is_vectors = types == {tuple} and len(_distinct_results(len, values)) == 1
+        if types <= {int, float} or is_vectors:
+            numbers = np.array(values, float)
+            if _fits_float(numbers):
+                return numbers
     return np.fromiter(values, object, len(values))

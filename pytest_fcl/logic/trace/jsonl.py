@@ -4,6 +4,7 @@ import json
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,36 @@ from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
 from pytest_fcl.files import write_atomically
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
+from pytest_fcl.logic.language.values import plain
+from pytest_fcl.logic.trace.steps import StepReader
+from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.logic.trace.validation import NO_STEPS
 
 _BATCH_CHARACTERS = 200_000
 
 
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
-    # The standard encoder keeps NaN and the infinities, which msgspec would turn into null.
-    lines = map(json.dumps, [{"schema": msgspec.to_builtins(schema)}, *steps])
+    # The standard encoder keeps the infinities, which msgspec would turn into null.
+    encode = json.JSONEncoder(default=_as_json).encode
+    lines = map(encode, [{"schema": msgspec.to_builtins(schema)}, *steps])
     write_atomically(path, "\n".join(lines) + "\n")
+
+
+def _as_json(value: Any) -> object:
+    """A step's time is kept as the simulator gave it."""
+    value = plain(value)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def read_steps(path: Path, schema: Schema | None) -> Trace:
+    file = TraceFile(path)
+    reader = StepReader(schema, file.locate)
+    for batch in file.batches():
+        reader.schema = schema or file.schema
+        reader.add(batch)
+    if reader.is_empty:
+        raise TraceError(f"{path}:1: {NO_STEPS}")
+    return reader.trace()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,10 +5,11 @@ step is the next row.
 """
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges
+from pytest_fcl.logic.arrays import NO_INDEXES, Array, distinct, offsets_of, ranges
 
 
 class Table:
@@ -24,6 +25,10 @@ class Table:
         self.deaths = self.births + np.diff(self._first_rows, append=len(steps)) - 1
         """By life: its last step."""
         self._stride = int(self.deaths.max(initial=0)) + 2
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls([], NO_INDEXES, NO_INDEXES, np.zeros(0, bool))
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -64,7 +69,7 @@ class Roster:
         table: Table,
         length: int,
         rows: Array,
-        instances: Array,
+        instances: Array | int = 0,
         names: list[str] | None = None,
     ) -> None:
         """`rows` rise by step, and may repeat. `instances` index `names`, if there are any."""

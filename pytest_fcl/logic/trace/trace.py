@@ -1,96 +1,119 @@
-"""A recorded run, or several, as columns."""
+"""A recorded run, or several, as arrays."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined
-from pytest_fcl.logic.language.schema import Schema, read_schema_line
-from pytest_fcl.logic.trace.columns import Column, assemble
-from pytest_fcl.logic.trace.intake import Intake
-from pytest_fcl.logic.trace.jsonl import TraceFile
-from pytest_fcl.logic.trace.table import Roster
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.trace.clock import Form, spell_time
+from pytest_fcl.logic.trace.columns import (
+    Column,
+    Columns,
+    ColumnSource,
+    Piece,
+    as_objects,
+    assemble,
+)
+from pytest_fcl.logic.trace.table import Roster, Table
+from pytest_fcl.logic.trace.validation import NO_STEPS
 
-_BATCH_STEPS = 2048
-"""Few enough to stay in the processor's cache while each of their columns is taken out."""
+
+class Members(NamedTuple):
+    """The components of one set, step by step."""
+
+    rows: Array
+    """In the table."""
+    attributes: ColumnSource
+    """Its places are those of `rows`."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Trace:
-    """Make one with `from_steps`, `from_columns` or `read`."""
+    """Make one with `from_steps`, `from_columns`, `from_table` or `read`.
 
-    def __init__(self, intake: Intake, run_lengths: Sequence[int] | None = None) -> None:
-        self.length = intake.length
-        """All the steps of all the runs, final states included."""
-        self.run_starts = np.array([0, *accumulate(run_lengths or [intake.length])])
-        self.run_ends = self.run_starts[1:] - 1
-        is_final = np.isin(self.run_ends, intake.finals)
-        self.last_steps = self.run_ends - is_final
-        if is_final.sum() < len(intake.finals):
-            early = np.setdiff1d(intake.finals, self.run_ends)[0]
-            raise intake.refusal(early + 1, "A step follows the final state.")
-        if not self.lengths.all():
-            raise TraceError("The trace has no steps, so there is nothing to check.")
-        self.table, self._rows = intake.table(self.run_starts)
-        self.populations = {name: self._roster(rows) for name, rows in self._rows.items()}
-        self.ensembles = {name: intake.roster(name, self.table) for name in intake.ensembles}
-        self.schema = intake.schema or intake.inferred_schema(self.table, self.ensembles)
-        self._values, self._names = intake.values, intake.names
-        self._attributes = {name: listing.attributes for name, listing in intake.sets.items()}
+    Steps count from 0 through all the runs, final states included.
+    """
+
+    schema: Schema
+    run_starts: Array
+    """The first step of each run, and then the number of all steps."""
+    last_steps: Array
+    """For each run, its last step that is not a final state."""
+    signals: ColumnSource
+    table: Table = field(default_factory=Table.empty)
+    members: dict[str, Members] = field(default_factory=dict)
+    ensembles: dict[str, Roster] = field(default_factory=dict)
+    has_ensembles: bool = True
+    """False if no step even says that its ensembles are empty."""
+    aliases: ColumnSource = field(default_factory=Columns)
+    times: Array | None = None
+    """In microseconds, for each step. Within a run they never decrease."""
+    time_form: Form = "seconds"
+    lines: Array | None = None
+    """For each step, its line in the file that it was read from."""
+
+    def __post_init__(self) -> None:
+        self.length = int(self.run_starts[-1])
+        self.run_ends: Array = self.run_starts[1:] - 1
+        self.populations = {
+            name: Roster(self.table, self.length, rows) for name, (rows, _) in self.members.items()
+        }
         self._columns: dict[tuple[str, str], Column] = {}
 
-    @classmethod
-    def from_steps(cls, steps: Iterable[Mapping[str, Any]], schema: Schema | None = None) -> Self:
+    # The readers build a Trace, so each is imported where it is called.
+
+    @staticmethod
+    def from_steps(steps: Iterable[Mapping[str, Any]], schema: Schema | None = None) -> "Trace":
         """Steps in the trace format, after an optional `{"schema": ...}`."""
-        if isinstance(steps, Mapping | str):
-            raise TraceError(f"Expected a list of steps, not a {type(steps).__name__}.")
-        rest = iter(steps)
-        head = list(islice(rest, 1))
-        declared = read_schema_line(head[0]) if head else None
-        intake = Intake(schema or declared, lambda step: f"Step {step + 1}")
-        for batch in _batches(rest if declared else chain(head, rest)):
-            intake.add(batch)
-        return cls(intake)
+        from pytest_fcl.logic.trace.steps import trace_of_steps
 
-    @classmethod
-    def from_runs(cls, runs: Sequence[Sequence[Mapping[str, Any]]], schema: Schema) -> Self:
-        """Several runs that are judged at once, each on its own."""
-        intake = Intake(schema, lambda step: f"Step {step + 1} of the runs")
-        for batch in _batches(chain.from_iterable(runs)):
-            intake.add(batch)
-        return cls(intake, list(map(len, runs)))
+        return trace_of_steps(steps, schema)
 
-    @classmethod
-    def from_columns(cls, columns: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def from_runs(runs: Sequence[Sequence[Mapping[str, Any]]], schema: Schema) -> "Trace":
+        """Runs of the adaptation loop, to be judged at once. Nothing is checked or copied."""
+        from pytest_fcl.logic.trace.intake import trace_of_runs
+
+        return trace_of_runs(runs, schema)
+
+    @staticmethod
+    def from_columns(columns: Mapping[str, Any]) -> "Trace":
         """Plain signals: for each name, an array or a list with a value for each step."""
-        intake = Intake(None, lambda step: f"Step {step + 1}")
-        for index, (name, values) in enumerate(columns.items()):
-            array = np.fromiter(values, object) if type(values) is list else np.asanyarray(values)
-            if array.ndim != 1:
+        signals, length = Columns(), 0
+        for index, (name, given) in enumerate(columns.items()):
+            values = given if type(given) is list else np.asanyarray(given)
+            if isinstance(values, np.ndarray) and values.ndim not in (1, 2):
                 raise TraceError(f"`{name}` must have one value for each step.")
-            if index and len(array) != intake.length:
-                lengths = f"{len(array)} values, and those before it have {intake.length}"
+            if index and len(values) != length:
+                lengths = f"{len(values)} values, and those before it have {length}"
                 raise TraceError(f"`{name}` has {lengths}.")
-            intake.length = len(array)
-            intake.values.add_array(name, array)
-        return cls(intake)
+            length = len(values)
+            if isinstance(values, list):
+                signals.add_values(name, values, slice(0, length))
+            else:
+                signals.add_array(name, values, slice(0, length))
+        if not length:
+            raise TraceError(NO_STEPS)
+        return Trace(
+            schema=Schema(values=signals.fields),
+            run_starts=np.array([0, length]),
+            last_steps=np.array([length - 1]),
+            signals=signals,
+        )
 
-    @classmethod
-    def read(cls, path: str | os.PathLike[str], schema: Schema | None = None) -> Self:
+    @staticmethod
+    def read(path: str | os.PathLike[str], schema: Schema | None = None) -> "Trace":
         """A JSON Lines file. A given schema replaces the file's, and the file must fit it."""
-        file = TraceFile(Path(path))
-        intake = Intake(schema, file.locate)
-        for batch in file.batches():
-            intake.schema = schema or file.schema
-            intake.add(batch)
-        if intake.length == len(intake.finals):
-            raise TraceError(f"{path}:1: The trace has no steps, so there is nothing to check.")
-        return cls(intake)
+        from pytest_fcl.logic.trace.jsonl import read_steps
+
+        return read_steps(Path(path), schema)
 
     @property
     def lengths(self) -> Array:
@@ -110,30 +133,52 @@ class Trace:
         return int(step - self.run_starts[self.runs_of(step)]) + 1
 
     @cached_property
+    def clock(self) -> Array | None:
+        """The times, moved so that each run starts when the one before it ends."""
+        if self.times is None or len(self.run_ends) == 1:
+            return self.times
+        gaps = np.diff(self.times, prepend=0)
+        gaps[self.run_starts[:-1]] = 0
+        return np.cumsum(gaps)
+
+    def time_of(self, step: int) -> str | None:
+        """A step's time, as messages give it."""
+        return None if self.times is None else spell_time(int(self.times[step]), self.time_form)
+
+    @cached_property
     def nobody(self) -> Roster:
         """A set that no step lists."""
-        return self._roster(NO_INDEXES)
+        return Roster(self.table, self.length, NO_INDEXES)
 
     def signal(self, path: str) -> Column:
-        if ("value", path) not in self._columns:
-            self._columns["value", path] = assemble(self._values.pieces(path), self.length)
-        return self._columns["value", path]
+        if ("signal", path) not in self._columns:
+            self._columns["signal", path] = assemble(self.signals.pieces(path), self.length)
+        return self._columns["signal", path]
 
     def alias(self, name: str) -> Column:
         """A named component's id, in the steps where that is not its name."""
-        return assemble(self._names.pieces(name), self.length)
+        if ("alias", name) not in self._columns:
+            self._columns["alias", name] = assemble(self.aliases.pieces(name), self.length)
+        return self._columns["alias", name]
 
     def attribute(self, path: str) -> Column:
         if ("attribute", path) not in self._columns:
-            pieces: list[tuple[Array | slice, Array]] = [
-                (self._rows[name][places], values)
-                for name, attributes in self._attributes.items()
-                for places, values in attributes.pieces(path)
-            ]
-            if path == "id":
-                pieces = [(slice(0, len(self.table)), self.table.ids[self.table.codes])]
+            pieces = self._attribute_pieces(path)
             self._columns["attribute", path] = assemble(pieces, len(self.table))
         return self._columns["attribute", path]
+
+    def _attribute_pieces(self, path: str) -> list[Piece]:
+        if path == "id":
+            return [(slice(0, len(self.table)), self.table.ids[self.table.codes])]
+        pieces: list[Piece] = []
+        for name, (rows, attributes) in self.members.items():
+            given: list[Piece] = [(rows[places], part) for places, part in attributes.pieces(path)]
+            pieces += given
+            is_parameter = path in self.schema.components[name].parameters
+            if is_parameter and sum(len(part) for _, part in given) < len(rows):
+                left_out = np.setdiff1d(rows, joined([np.asarray(places) for places, _ in given]))
+                pieces.append((left_out, np.full(len(left_out), None)))
+        return pieces
 
     def id_of(self, row: int) -> Any:
         return self.table.ids[self.table.codes[row]]
@@ -145,42 +190,42 @@ class Trace:
 
     def to_steps(self, run: int = 0, first: int = 1, last: int | None = None) -> list[Any]:
         """Some steps of a run in the trace format, with nested attributes by dotted path."""
-        start, end = int(self.run_starts[run]), int(self.run_ends[run])
-        steps = np.arange(start + first - 1, min(start + last - 1, end) + 1 if last else end + 1)
+        steps = np.arange(self.run_starts[run], self.run_starts[run + 1])[first - 1 : last]
         result: list[Any] = [{"components": {}, "ensembles": {}, "values": {}} for _ in steps]
-        for path in self._values.fields:
+        if not result:
+            return result
+        for path in self.signals.fields:
             _copy(self.signal(path), path, steps, [step["values"] for step in result])
-        for name in self._names.fields:
+        for name in self.aliases.fields:
             _copy(self.alias(name), name, steps, [step.setdefault("names", {}) for step in result])
+        if self.times is not None:
+            for step, time in zip(result, self.times[steps].tolist(), strict=True):
+                is_number = self.time_form == "seconds"
+                step["time"] = time / 1e6 if is_number else spell_time(time, self.time_form)
         for name, roster in self.populations.items():
             owners, rows = roster.members(steps)
             components: list[dict[str, Any]] = [{} for _ in rows]
-            for path in ("id", *self._attributes[name].fields):
+            for path in ("id", *self.members[name].attributes.fields):
                 _copy(self.attribute(path), path, rows, components)
+            for step in result:
+                step["components"][name] = []
             for owner, component in zip(owners.tolist(), components, strict=True):
-                result[owner]["components"].setdefault(name, []).append(component)
-        living = self.living(steps[0], steps[-1]) if len(steps) else NO_INDEXES
+                result[owner]["components"][name].append(component)
+        living = self.living(steps[0], steps[-1])
         for name, roster in self.ensembles.items():
             for row, instance in zip(*roster.places(living), strict=True):
                 home, key = result[self.table.steps[row] - steps[0]]["ensembles"], name
                 if roster.names:
                     home, key = home.setdefault(name, {}), roster.names[instance]
                 home.setdefault(key, []).append(self.id_of(row))
-        if len(steps) and steps[-1] > self.last_steps[run]:
+        if steps[-1] > self.last_steps[run]:
             result[-1]["final"] = True
         return result
-
-    def _roster(self, rows: Array) -> Roster:
-        return Roster(self.table, self.length, rows, np.zeros_like(rows))
-
-
-def _batches(steps: Iterator[Any]) -> Iterator[list[Any]]:
-    while batch := list(islice(steps, _BATCH_STEPS)):
-        yield batch
 
 
 def _copy(column: Column, path: str, places: Array, records: list[dict[str, Any]]) -> None:
     present = [True] * len(places) if column.present is None else column.present[places].tolist()
-    for record, value, exists in zip(records, column.values[places].tolist(), present, strict=True):
+    values = as_objects(column.values[places])
+    for record, value, exists in zip(records, values, present, strict=True):
         if exists:
             record[path] = value

@@ -1,0 +1,245 @@
+"""A trace from steps that others wrote.
+
+To validate each step would take several times as long as to read it. So whole columns are
+screened, and the validator sees only the steps that are suspect.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.arrays import Array, joined
+from pytest_fcl.logic.language.schema import ComponentSet, Schema, read_schema_line
+from pytest_fcl.logic.language.values import plain
+from pytest_fcl.logic.trace import validation
+from pytest_fcl.logic.trace.clock import Clock
+from pytest_fcl.logic.trace.columns import Columns, as_objects, types_of
+from pytest_fcl.logic.trace.intake import LEFT_OUT, Batch, Intake
+from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, problem_with
+
+_BATCH_STEPS = 2048
+"""Few enough to stay in the processor's cache while each of their columns is taken out."""
+_UNCHANGING = {bool, int, float, str, type(None)}
+
+
+def trace_of_steps(steps: Iterable[Mapping[str, Any]], schema: Schema | None) -> Trace:
+    if isinstance(steps, Mapping | str):
+        raise TraceError(f"Expected a list of steps, not a {type(steps).__name__}.")
+    # A generator may change a dict that it has already yielded.
+    rest = iter(steps) if type(steps) in (list, tuple) else map(_snapshot, steps)
+    head = list(islice(rest, 1))
+    declared = read_schema_line(head[0]) if head else None
+    reader = StepReader(schema or declared, lambda step: f"Step {step + 1}")
+    if not declared:
+        reader.add(head)
+    while batch := list(islice(rest, _BATCH_STEPS)):
+        reader.add(batch)
+    return reader.trace()
+
+
+def _snapshot(value: Any, depth: int = 0) -> Any:
+    if depth > 64:
+        return None  # a dict that holds itself; no formula reads this deep
+    if isinstance(value, dict):
+        copy = dict(value)
+        for key, part in value.items():
+            if type(part) not in _UNCHANGING:
+                copy[key] = _snapshot(part, depth + 1)
+        return copy
+    if isinstance(value, LISTS):
+        return [part if type(part) in _UNCHANGING else _snapshot(part, depth + 1) for part in value]
+    return plain(value)
+
+
+class StepReader:
+    def __init__(self, schema: Schema | None, locate: Callable[[int], str]) -> None:
+        """`locate` names a step, counted from 0, in an error."""
+        self.schema = schema
+        self._locate = locate
+        self._intake = Intake()
+        self._clock = Clock()
+        self._has_ensembles = False
+        self._is_indexed: dict[str, bool] = {}
+        """By ensemble, once a step has shown it."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self._intake.length == len(self._intake.finals)
+
+    def add(self, steps: list[Any]) -> None:
+        start = self._intake.length
+        try:
+            self._add(Batch(steps), start)
+        except (TypeError, AttributeError, LookupError, ValueError):
+            for index, step in enumerate(steps, start):
+                self._refuse(index, problem_with(step, self.schema))
+            raise
+
+    def trace(self) -> Trace:
+        intake = self._intake
+        if intake.finals and intake.finals[0] < intake.length - 1:
+            self._refuse(intake.finals[0] + 1, "A step follows the final state.")
+        if self.is_empty:
+            raise TraceError(validation.NO_STEPS)
+        suspects = joined(list(self._suspect_steps()))
+        if len(suspects):
+            step = int(suspects.min())
+            self._refuse(step, problem_with(self._outline(step), self.schema))
+        self._check_ids()
+        trace = intake.trace(self.schema)
+        trace.has_ensembles = self._has_ensembles
+        return trace
+
+    def _refuse(self, step: int, problem: str | None) -> None:
+        if problem:
+            raise TraceError(f"{self._locate(step)}: {problem}") from None
+
+    def _add(self, batch: Batch, start: int) -> None:
+        """Any malformed step ends in one of the errors that `add` catches."""
+        intake = self._intake
+        _require(batch.parts.keys() <= STEP_KEYS)
+        for step, final in zip(batch.steps, batch.parts.get("final", ()), strict=False):
+            if final is not LEFT_OUT and final is not False:
+                _require(not problem_with(step))
+        for lists in batch.sets.values():
+            _require(_all_are(lists, LISTS))
+        for name, lists in batch.ensembles.items():
+            self._check_shape(name, lists, start)
+        self._check_times(batch, start)
+        if self.schema:
+            _require(batch.sets.keys() <= self.schema.components.keys())
+        else:
+            self._check_spelling(batch.parts.get("components", []), batch.sets, intake.sets)
+            self._check_spelling(
+                batch.parts.get("ensembles", []), batch.ensembles, intake.ensembles
+            )
+
+        known = len(intake.codes)
+        intake.add(batch)
+        self._has_ensembles |= "ensembles" in batch.parts
+        new_ids = list(islice(reversed(intake.codes), len(intake.codes) - known))
+        _require(types_of(new_ids) <= {str, int} or all(map(is_id, new_ids)))
+        if self.schema:
+            for name in batch.sets:
+                _require(_fits(intake.attributes[name], self.schema.components[name]))
+
+    def _check_shape(self, name: str, lists: list[Any], start: int) -> None:
+        _require(_all_are(lists, (dict, *LISTS)))
+        if self.schema:
+            self._is_indexed[name] = self.schema.ensembles[name].indexed
+        filled = list(filter(None, lists))
+        if not filled:
+            return
+        is_indexed = self._is_indexed.setdefault(name, isinstance(filled[0], dict))
+        shape = dict if is_indexed else LISTS
+        if not _all_are(filled, shape):
+            _require(not self.schema)
+            steps = (
+                step for step, one in enumerate(lists, start) if one and not isinstance(one, shape)
+            )
+            self._refuse(next(steps), validation.changed_shape(name))
+        if is_indexed:
+            _require(_all_are(list(chain.from_iterable(map(dict.values, filled))), LISTS))
+
+    def _check_times(self, batch: Batch, start: int) -> None:
+        if "time" not in batch.parts and self._clock.latest is None:
+            return
+        for index, step in enumerate(batch.steps, start):
+            began_without = index > 0 and self._clock.latest is None
+            if "time" in step and not began_without:
+                try:
+                    self._clock.read(step["time"])
+                except ValueError as error:
+                    self._refuse(index, str(error))
+            elif "time" in step or self._clock.latest is not None:
+                self._refuse(index, validation.NO_TIME)
+
+    def _check_spelling(
+        self, listed: Sequence[Any], names: Collection[str], earlier: Collection[str]
+    ) -> None:
+        """`listed` has each step's sets, or each step's ensembles, and `names` all their keys."""
+        known = list(earlier)
+        for name in names:
+            if name not in earlier:
+                first = next(index for index, one in enumerate(listed) if name in one)
+                left_out = [other for other in known if other not in listed[first]]
+                self._refuse(self._intake.length + first, validation.misspelling(name, left_out))
+                known.append(name)
+
+    def _check_ids(self) -> None:
+        table, _ = self._intake.table
+        if len(types_of(table.ids.tolist())) > 1:
+            by_text: dict[str, object] = {}
+            for code, one in enumerate(table.ids):
+                if (other := by_text.setdefault(str(one), one)) is not one:
+                    step = table.steps[np.searchsorted(table.codes, code)]
+                    self._refuse(int(step), validation.same_id(other, one))
+
+    def _suspect_steps(self) -> Iterator[Array]:
+        """Those that list a component twice, or whose ensembles have one that they cannot have."""
+        intake = self._intake
+        table, _ = intake.table
+        is_repeated = (table.codes[1:] == table.codes[:-1]) & (table.steps[1:] == table.steps[:-1])
+        yield table.steps[1:][is_repeated]
+        for name, listing in intake.ensembles.items():
+            rows, steps = intake.member_rows[name], joined(listing.steps)
+            yield steps[rows < 0]
+            declared = self.schema.ensembles[name] if self.schema else None
+            if declared and declared.members:
+                yield steps[~self._are_in(rows, declared.members)]
+            if declared and declared.per and listing.size:
+                by_key = {str(one): code for code, one in enumerate(table.ids)}
+                hosts = np.array([by_key.get(key, -1) for key in listing.instance_codes], np.intp)
+                rows = table.find(hosts[joined(listing.instances)], steps)
+                yield steps[~self._are_in(rows, [declared.per])]
+
+    def _are_in(self, rows: Array, sets: Collection[str]) -> Array:
+        table, by_set = self._intake.table
+        is_member = np.zeros(len(table) + 1, bool)  # the last stands for the row -1
+        for name in by_set.keys() & sets:
+            is_member[by_set[name]] = True
+        return is_member.take(rows)
+
+    def _outline(self, step: int) -> dict[str, Any]:
+        """A step as it was given, but for its values."""
+        intake = self._intake
+        ids = intake.table[0].ids
+        outline: dict[str, Any] = {"components": {}, "ensembles": {}}
+        for name, listing in intake.sets.items():
+            members = ids[joined(listing.codes)[joined(listing.steps) == step]]
+            outline["components"][name] = [{"id": one} for one in members]
+        for name, listing in intake.ensembles.items():
+            is_here = joined(listing.steps) == step
+            members = ids[joined(listing.codes)[is_here]]
+            outline["ensembles"][name] = {} if listing.is_indexed else members.tolist()
+            if listing.is_indexed:
+                keys = list(listing.instance_codes)
+                for instance, one in zip(joined(listing.instances)[is_here], members, strict=True):
+                    outline["ensembles"][name].setdefault(keys[instance], []).append(one)
+        return outline
+
+
+def _fits(attributes: Columns, declared: ComponentSet) -> bool:
+    """Whether the kinds are those declared, and so are the values of the latest batch."""
+    for path, kind in declared.attributes.items():
+        if kind != "any" and not attributes.kinds.get(path, set()) <= {kind}:
+            return False
+    for path, listed in declared.values.items():
+        allowed = {*listed, None} if path in declared.parameters else set(listed)
+        for _, values in attributes.pieces(path)[-2:]:  # by dotted path, and nested
+            if not set(as_objects(values).tolist()) <= allowed:
+                return False
+    return True
+
+
+def _require(is_well_formed: bool) -> None:
+    if not is_well_formed:
+        raise ValueError("malformed step")
+
+
+def _all_are(things: list[Any], types: type | tuple[type, ...]) -> bool:
+    return all(issubclass(one, types) for one in types_of(things))
