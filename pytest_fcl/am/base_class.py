@@ -11,7 +11,14 @@ from __future__ import annotations
 
 import abc
 import typing'''
-_PYTHON_TYPES = {"number": "float", "string": "str", "truth": "bool", "any": "typing.Any"}
+_PYTHON_TYPES = {
+    "number": "float",
+    "string": "str",
+    "truth": "bool",
+    "vector": "tuple[float, ...]",
+    "any": "typing.Any",
+}
+_GIVEN_VECTOR = "typing.Collection[float]"
 _OBLIGATION = {
     "constraint": "str",
     "component": "str | int | None",
@@ -69,10 +76,21 @@ def _protocols(architecture: Architecture) -> Iterator[str]:
     if architecture.interface.sees_obligations:
         yield _protocol("AmObligation", _OBLIGATION)
         observed["obligations"] = "tuple[AmObligation, ...]"
+    yield f"{_protocol('AmEnvironment', observed)}\n{_assign_group(architecture)}"
+
+
+def _assign_group(architecture: Architecture) -> str:
     assigned = {one.name: None for call in architecture.assignments for one in call.types}
-    parameters = f"self, component: {' | '.join(assigned)}, group_id: str"
-    method = f"    def assign_group({parameters}) -> None: ..."
-    yield f"{_protocol('AmEnvironment', observed)}\n{method}"
+    arguments = ["self", f"component: {' | '.join(assigned)}", "group_id: str"]
+    types: dict[str, dict[str, None]] = {}
+    for ensemble in architecture.ensembles:
+        for parameter in ensemble.parameters:
+            # The AM may give a vector as a list or an array too.
+            annotation = _annotation(parameter).replace(_PYTHON_TYPES["vector"], _GIVEN_VECTOR)
+            types.setdefault(parameter.path, {})[annotation] = None
+    if types:
+        arguments += ["*", *(f"{name}: {' | '.join(some)} = ..." for name, some in types.items())]
+    return f"    def assign_group({', '.join(arguments)}) -> None: ..."
 
 
 def _nested_protocols(name: str, shape: Shape) -> Iterator[str]:
@@ -89,7 +107,8 @@ def _nested_protocols(name: str, shape: Shape) -> Iterator[str]:
 def _annotation(attribute: Attribute) -> str:
     if attribute.values and not any(isinstance(value, float) for value in attribute.values):
         return f"typing.Literal[{', '.join(map(repr, attribute.values))}]"
-    return _PYTHON_TYPES[attribute.kind]
+    annotation = "int" if attribute.whole else _PYTHON_TYPES[attribute.kind]
+    return f"{annotation} | None" if attribute.optional else annotation
 
 
 def _protocol(name: str, annotations: dict[str, str]) -> str:

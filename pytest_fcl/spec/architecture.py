@@ -10,19 +10,21 @@ from pytest_fcl.errors import FclError, Mistake, Span, SpecError, did_you_mean
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.resolve import Resolver
-from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Fields, Schema
 from pytest_fcl.logic.language.syntax import Syntax
-from pytest_fcl.spec.components import fields_of, read_component, read_ensemble, values_of
+from pytest_fcl.spec.components import read_component, read_ensemble
 from pytest_fcl.spec.document import Document, file_name, parts, prose_in, subtrees
 from pytest_fcl.spec.interface import read_interface
 from pytest_fcl.spec.lookup import find_file
 from pytest_fcl.spec.model import (
     Architecture,
+    Attribute,
     BeyondControl,
     ComponentType,
     Ensemble,
     PeriodicAssignment,
     SimulatorReference,
+    ensembles_of,
 )
 from pytest_fcl.spec.names import check_fcl_name, check_public_name, plural
 
@@ -30,7 +32,7 @@ _Declared = TypeVar("_Declared")
 
 _RESERVED = {
     "assign_group": "the method that the AM calls on its environment",
-    "obligations": "where the AM's environment keeps what is owed",
+    "obligations": "where the AM's environment keeps its obligations",
     "step_limit": "where a simulator's state gives its last step",
 }
 
@@ -57,6 +59,8 @@ class _Reader:
         assignments = tuple(map(self._assignment, document.all("assignment")))
         if not assignments:
             document.lacks("Nothing is assigned. Add `periodically assign ... into ensembles ...`.")
+        self._check_overlap(assignments)
+        self._check_parameters()
         strategy = document.single("strategy", "strategy")
         description, description_path = self._description()
         return Architecture(
@@ -115,7 +119,8 @@ class _Reader:
             if name in _RESERVED:
                 document.refuse(span, f"`{name}` is {_RESERVED[name]}. Choose another name.")
             if component := self._type(of):
-                yield BeyondControl(str(name), component, len(parts(of)) > 1, prose_in(tree), span)
+                is_list = len(parts(of)) > 1
+                yield BeyondControl(str(name), component, is_list, prose_in(tree), span)
             else:
                 document.unread_words.add(str(name))
 
@@ -132,8 +137,10 @@ class _Reader:
                 if component in types:
                     document.refuse(one, f"`{component.name}` is listed twice.")
                 types.append(component)
-        conditions = (self._condition(parts(one)[0], types) for one in subtrees(tree, "condition"))
-        condition, ensembles = next(conditions, None), self._groups(parts(names))
+        condition = None
+        for (formula,) in map(parts, subtrees(tree, "condition")):
+            condition = self._condition(formula, types)
+        ensembles = self._groups(parts(names))
         return PeriodicAssignment(
             str(method), tuple(types), prose_in(tree), condition, ensembles, span
         )
@@ -142,7 +149,7 @@ class _Reader:
         """It must make sense for each of the types."""
         node = None
         for component in types:
-            schema = Schema(values={"id": "any", **fields_of(component)})
+            schema = Schema(values={"id": "any", **_fields(component)})
             try:
                 node = Resolver(self._document.source, schema).condition(tree)
             except SpecError as error:
@@ -155,9 +162,11 @@ class _Reader:
     def _groups(self, names: list[Token]) -> tuple[Ensemble, ...]:
         by_group: dict[str, Ensemble] = {}
         for name in names:
-            if (ensemble := self._find(self._ensembles, name, "ensemble")) is None:
+            ensemble = self._find(self._ensembles, name, "ensemble")
+            if ensemble is None:
                 continue
-            if (other := by_group.get(ensemble.group)) is None:
+            other = by_group.get(ensemble.group)
+            if other is None:
                 by_group[ensemble.group] = ensemble
             elif other is ensemble:
                 self._document.refuse(name, f"`{name}` is listed twice.")
@@ -165,6 +174,38 @@ class _Reader:
                 problem = f'`{other.name}` and `{name}` are both named "{other.group}"'
                 self._document.refuse(name, f"{problem}, so the AM cannot tell them apart here.")
         return tuple(by_group.values())
+
+    def _check_overlap(self, assignments: tuple[PeriodicAssignment, ...]) -> None:
+        """A component is in one ensemble at a time, so no AM could answer two calls for it."""
+        takers: dict[str, PeriodicAssignment] = {}
+        for tree, assignment in zip(self._document.all("assignment"), assignments, strict=True):
+            if subtrees(tree, "condition"):
+                continue
+            for component in assignment.types:
+                first = takers.setdefault(component.name, assignment)
+                if first is not assignment:
+                    problem = f"`{first.method}` already assigns every {component.name}."
+                    advice = "Join the two, or give them conditions that exclude each other."
+                    self._document.refuse(assignment.span, f"{problem} {advice}")
+
+    def _check_parameters(self) -> None:
+        """FCL reads a parameter as an attribute, so its name must have one meaning."""
+        owners = {
+            path.partition(".")[0]: component.name
+            for component in self._components.values()
+            for path in ("id", *_fields(component))
+        }
+        firsts: dict[str, Attribute] = {}
+        for ensemble in self._ensembles.values():
+            for parameter in ensemble.parameters:
+                name, span = parameter.path, parameter.span
+                first = firsts.setdefault(name, parameter)
+                if name in owners:
+                    problem = f"`{name}` is an attribute of {owners[name]}."
+                    self._document.refuse(span, f"{problem} Choose another name.")
+                elif _shape(first) != _shape(parameter):
+                    problem = f"`{name}` is {first.wording} in line {first.span.line}."
+                    self._document.refuse(span, f"{problem} Give it that type, or another name.")
 
     def _description(self) -> tuple[str, Path | None]:
         if tree := self._document.single("domain", "description"):
@@ -177,7 +218,8 @@ class _Reader:
         return "", None
 
     def _simulator(self) -> SimulatorReference | None:
-        if (tree := self._document.single("simulator", "simulator")) is None:
+        tree = self._document.single("simulator", "simulator")
+        if tree is None:
             return None
         (name,) = parts(tree)
         if not file_name(name).strip():
@@ -199,8 +241,7 @@ class _Reader:
                 members[ensemble.name] |= dict.fromkeys(one.set_name for one in assignment.types)
         return Schema(
             components={
-                one.set_name: ComponentSet(one.name, fields_of(one), values=values_of(one))
-                for one in self._components.values()
+                one.set_name: _component_set(one, assignments) for one in self._components.values()
             },
             ensembles={
                 name: EnsembleSchema(
@@ -213,3 +254,26 @@ class _Reader:
             },
             named={one.name: one.type.set_name for one in beyond_control if not one.is_list},
         )
+
+
+def _fields(component: ComponentType) -> Fields:
+    """Its attributes in FCL, besides `id`."""
+    own_id: Fields = {} if component.id_attribute == "id" else {component.id_attribute: "any"}
+    return own_id | {attribute.path: attribute.kind for attribute in component.attributes}
+
+
+def _shape(parameter: Attribute) -> tuple[bool, int | None]:
+    return parameter.kind == "vector", parameter.length
+
+
+def _component_set(
+    component: ComponentType, assignments: tuple[PeriodicAssignment, ...]
+) -> ComponentSet:
+    parameters: Fields = {}
+    for ensemble in ensembles_of(component, assignments):
+        for one in ensemble.parameters:
+            if parameters.setdefault(one.path, one.kind) != one.kind:
+                parameters[one.path] = "any"
+    values = {one.path: one.values for one in component.attributes if one.values}
+    fields = _fields(component) | parameters
+    return ComponentSet(component.name, fields, values=values, parameters=tuple(parameters))

@@ -1,21 +1,31 @@
-"""ADSL's `component` and `ensemble` declarations, and the details under them."""
+"""ADSL's `component` and `ensemble` declarations, with their attributes and parameters."""
 
+import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from pytest_fcl.errors import Span, did_you_mean
 from pytest_fcl.logic.language.formula import Scalar
-from pytest_fcl.logic.language.schema import Fields, Kind
+from pytest_fcl.logic.language.schema import Kind
 from pytest_fcl.logic.language.syntax import Syntax
+from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.logic.language.values import KINDS
-from pytest_fcl.spec.document import Document, parts, prose, subtrees
-from pytest_fcl.spec.literals import read_scalar
-from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble
+from pytest_fcl.spec.document import Document, dotted, parts, prose, subtrees
+from pytest_fcl.spec.literals import read_number, read_scalar
+from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble, Range
 from pytest_fcl.spec.names import check_public_name, check_python_name, plural
 
-_TYPES: dict[str, Kind] = {"number": "number", "string": "string", "bool": "truth"}
-_TYPE_HABITS = {"int": "number", "integer": "number", "float": "number", "text": "string"}
+_TYPES: dict[str, Kind] = {
+    "number": "number",
+    "integer": "number",
+    "string": "string",
+    "bool": "truth",
+    "vector": "vector",
+}
+_TYPE_HABITS = {"float": "number", "text": "string", "list": "vector", "array": "vector"}
 _FILE_NAME = re.compile(r"\S+\.(md|txt)")
+_ARGUMENTS_OF_ASSIGN_GROUP = ("self", "component", "group_id")
 
 _Details = dict[str, list[Any]]
 """What follows each keyword."""
@@ -29,6 +39,9 @@ def read_component(document: Document, tree: Syntax) -> ComponentType:
         word, *values = parts(detail)
         if word.type == "ATTRIBUTE":
             declared.append((values[0], {}))
+        elif word.type in ("PARAMETER", "RANGE"):
+            problem = f"A component has no `{_keyword(word)}`."
+            document.refuse(word, f"{problem} What the AM sets is a parameter of an ensemble.")
         elif word.type == "PLURAL" or (word.type == "LABEL" and values[0].type == "NAME"):
             _enter(document, own, detail)
         elif declared:
@@ -49,35 +62,40 @@ def read_component(document: Document, tree: Syntax) -> ComponentType:
     return ComponentType(str(name), set_name, id_attribute, tuple(attributes), document.span(name))
 
 
-def fields_of(component: ComponentType) -> Fields:
-    """What constraints can read of it, besides `id`."""
-    own_id: Fields = {} if component.id_attribute == "id" else {component.id_attribute: "any"}
-    return own_id | {attribute.path: attribute.kind for attribute in component.attributes}
-
-
-def values_of(component: ComponentType) -> dict[str, tuple[Scalar, ...]]:
-    return {one.path: one.values for one in component.attributes if one.values}
-
-
 def read_ensemble(document: Document, tree: Syntax, per: ComponentType | None) -> Ensemble:
-    name, given = parts(tree)[0], _Details()
+    name = parts(tree)[0]
+    own: _Details = {}
+    declared: list[tuple[Syntax, _Details]] = []
+    parameter_column = 0
     for detail in subtrees(tree, "detail"):
         word, *values = parts(detail)
-        if word.type not in ("LABEL", "DESCRIPTION"):
-            problem = f"An ensemble has a `name` and a `description`, and no `{_keyword(word)}`."
-            document.refuse(word, problem)
-        elif values[0].type == "NAME":
-            document.refuse(values[0], f'A group\'s name goes in quotes: `"{values[0]}"`.')
+        column = document.span(word).column
+        if word.type == "PARAMETER":
+            declared.append((values[0], {}))
+            parameter_column = column
+        elif word.type in ("ATTRIBUTE", "PLURAL", "HIDDEN"):
+            problem = "An ensemble has a `name`, a `description` and parameters"
+            document.refuse(word, f"{problem}, and no `{_keyword(word)}`.")
+        elif word.type == "LABEL" and values[0].type == "NAME":
+            document.refuse(values[0], f'This name goes in quotes: `"{values[0]}"`.')
+        elif word.type == "LABEL" and "name" not in own and column <= parameter_column:
+            problem = "This would name the parameter above it."
+            document.refuse(word, f"{problem} Put the group's name before its first parameter.")
+        elif declared:
+            _enter(document, declared[-1][1], detail)
+        elif word.type in ("LABEL", "DESCRIPTION"):
+            _enter(document, own, detail)
         else:
-            _enter(document, given, detail)
-    if (group := _text(given, "name")) == "":
-        document.refuse(given["name"][0], "A group's name cannot be empty.")
-    description = _description(document, given)
-    return Ensemble(str(name), group or str(name), description, per, document.span(name))
+            document.refuse(word, f"`{_keyword(word)}` belongs under a `parameter`.")
 
-
-def dotted(path: Syntax) -> str:
-    return "".join(parts(path))
+    group = _text(own, "name")
+    if group == "":
+        document.refuse(own["name"][0], "A group's name cannot be empty.")
+    parameters = tuple(_read_attribute(document, path, given) for path, given in declared)
+    _check_parameter_names(document, parameters)
+    description = _description(document, own)
+    span = document.span(name)
+    return Ensemble(str(name), group or str(name), description, per, span, parameters)
 
 
 def _keyword(token: str) -> str:
@@ -86,8 +104,9 @@ def _keyword(token: str) -> str:
 
 def _enter(document: Document, given: _Details, detail: Syntax) -> None:
     word, *values = parts(detail)
-    if given.setdefault(_keyword(word), values) is not values:
+    if _keyword(word) in given:
         document.refuse(word, f"`{_keyword(word)}` is given twice.")
+    given.setdefault(_keyword(word), values)
 
 
 def _text(given: _Details, keyword: str) -> str | None:
@@ -103,46 +122,134 @@ def _description(document: Document, given: _Details) -> str | None:
 
 
 def _read_attribute(document: Document, tree: Syntax, given: _Details) -> Attribute:
-    path, span, hidden = dotted(tree), document.span(tree), "hidden" in given
-    if not hidden:
+    """An attribute or a parameter: they have the same details."""
+    path, span = dotted(tree), document.span(tree)
+    if "hidden" not in given:
         for name in path.split("."):
             check_public_name(document, name, span)
 
-    kind: Kind = "any"
-    for word in given.get("type", ()):
-        kind = _TYPES.get(word, "any")
-        if kind == "any":
-            hint = did_you_mean(_TYPE_HABITS.get(word) or word, _TYPES)
-            document.refuse(word, f"Unknown type `{word}`.{hint}")
+    type_name = _read_type(document, given)
+    values = _read_values(document, path, type_name, given.get("values", ()))
+    ranges: tuple[Range, ...] = ()
+    length = None
+    with document.collecting():
+        ranges = _read_ranges(document, type_name, given)
+        length = _read_length(document, type_name, given)
+    if "optional" in given and values and None not in values:
+        values += (None,)
+    return Attribute(
+        path=path,
+        name=_text(given, "name"),
+        description=_description(document, given),
+        kind=_TYPES.get(type_name) or _kind_of(values),
+        values=values,
+        hidden="hidden" in given,
+        span=span,
+        optional="optional" in given or None in values,
+        whole=type_name == "integer",
+        ranges=ranges,
+        length=length,
+    )
 
-    values: list[Scalar] = []
-    for literal in given.get("values", ()):
+
+def _read_type(document: Document, given: _Details) -> str:
+    """Empty if the declaration leaves it open."""
+    if "type" not in given:
+        return "number" if "range" in given else ""
+    (word,) = given["type"]
+    if word not in _TYPES:
+        hint = did_you_mean(_TYPE_HABITS.get(word) or word, _TYPES)
+        document.refuse(word, f"Unknown type `{word}`.{hint}")
+    return str(word)
+
+
+def _read_values(
+    document: Document, path: str, type_name: str, literals: Iterable[Syntax]
+) -> tuple[Scalar, ...]:
+    values = []
+    for literal in literals:
         with document.collecting():
-            values.append(value := read_scalar(document, literal))
-            if kind not in ("any", KINDS.get(type(value), kind)):
-                document.refuse(literal, f"`{path}` is a {given['type'][0]}, and this is not.")
+            value = read_scalar(document, literal)
+            values.append(value)
+            if value is None or type_name not in _TYPES:
+                continue
+            if type_name == "integer" and type(value) is not int:
+                document.refuse(literal, f"`{path}` is an integer, and this is not.")
+            elif KINDS[type(value)] != _TYPES[type_name]:
+                document.refuse(literal, f"`{path}` is a {type_name}, and this is not.")
+    return tuple(values)
+
+
+def _kind_of(values: tuple[Scalar, ...]) -> Kind:
     kinds = {KINDS[type(value)] for value in values if value is not None}
-    if kind == "any" and len(kinds) == 1:
-        kind = kinds.pop()
-    description = _description(document, given)
-    return Attribute(path, _text(given, "name"), description, kind, tuple(values), hidden, span)
+    return kinds.pop() if len(kinds) == 1 else "any"
+
+
+def _read_ranges(document: Document, type_name: str, given: _Details) -> tuple[Range, ...]:
+    ranges: list[Range] = []
+    for tree in given.get("range", ()):
+        span = document.span(tree)
+        low, high = (_read_end(document, end) for end in parts(tree))
+        if type_name in ("string", "bool"):
+            raise refusal(span, f"A {type_name} has no range. List its `values`.")
+        if "values" in given:
+            raise refusal(span, "Give either a `range` or `values`.")
+        if ranges and type_name != "vector":
+            raise refusal(span, "Only a `vector` has several ranges, one for each entry.")
+        if low > high:
+            raise refusal(span, f"This range is empty. Did you mean `{Range(high, low)}`?")
+        if type_name == "integer" and any(math.isfinite(end) and end % 1 for end in (low, high)):
+            raise refusal(span, "The range of an integer has whole ends.")
+        ranges.append(Range(low, high))
+    return tuple(ranges)
+
+
+def _read_end(document: Document, end: Syntax) -> float:
+    if end.data == "endless":
+        return -math.inf if parts(end) else math.inf
+    return read_number(document, end)
+
+
+def _read_length(document: Document, type_name: str, given: _Details) -> int | None:
+    """Several ranges say how long a vector is, as `length` does."""
+    range_count = len(given.get("range", ()))
+    if "length" not in given:
+        return range_count if range_count > 1 else None
+    (tree,) = given["length"]
+    span, length = document.span(tree), read_number(document, tree)
+    if type_name != "vector":
+        raise refusal(span, "Only a `type vector` has a length.")
+    if not isinstance(length, int) or length < 1:
+        raise refusal(span, "A length is a whole number, 1 or more.")
+    if range_count not in (0, 1, length):
+        raise refusal(span, f"There are {range_count} ranges. Give one, or one for each entry.")
+    return length
 
 
 def _check_paths(document: Document, attributes: list[Attribute], id_attribute: str) -> None:
     taken: dict[str, Span] = {}
     for attribute in attributes:
         document.claim(taken, attribute.path, attribute.span, f"The attribute `{attribute.path}`")
-    for path, span in taken.items():
-        outer = path.rpartition(".")[0]
-        while outer and outer not in taken and outer not in ("id", id_attribute):
-            outer = outer.rpartition(".")[0]
-        if outer:
-            document.refuse(span, f"`{outer}` is a single value, so it has no attributes.")
-    for attribute in attributes:
         if attribute.hidden and attribute.path == id_attribute:
-            document.refuse(
-                attribute.span, "The AM always sees a component's id, so it cannot be hidden."
-            )
+            problem = "The AM always sees a component's id, so it cannot be hidden."
+            document.refuse(attribute.span, problem)
+    single_values = {*taken, "id", id_attribute}
+    for path, span in taken.items():
+        for outer in sorted(single_values):
+            if path.startswith(f"{outer}."):
+                document.refuse(span, f"`{outer}` is a single value, so it has no attributes.")
     if "id" in taken and id_attribute != "id":
         problem = f"`id` is the component's id, which is kept in `{id_attribute}`."
         document.refuse(taken["id"], f"{problem} Choose another name.")
+
+
+def _check_parameter_names(document: Document, parameters: tuple[Attribute, ...]) -> None:
+    taken: dict[str, Span] = {}
+    for parameter in parameters:
+        name, span = parameter.path, parameter.span
+        document.claim(taken, name, span, f"The parameter `{name}`")
+        if "." in name:
+            document.refuse(span, "A parameter's name has no dots. For a point, use `type vector`.")
+        if name in _ARGUMENTS_OF_ASSIGN_GROUP:
+            problem = f"`{name}` is already an argument of `assign_group`."
+            document.refuse(span, f"{problem} Choose another name.")

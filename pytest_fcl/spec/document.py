@@ -131,6 +131,10 @@ def subtrees(tree: Syntax, rule: str) -> list[Syntax]:
     return [child for child in tree.children if isinstance(child, Tree) and child.data == rule]
 
 
+def dotted(path: Syntax) -> str:
+    return "".join(parts(path))
+
+
 def prose(token: str) -> str:
     """Quoted text that is meant for a reader, with its spacing made plain."""
     return "\n".join(" ".join(line.split()) for line in unquote(token).strip().split("\n"))

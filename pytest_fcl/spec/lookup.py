@@ -1,11 +1,23 @@
-"""Finding spec files by name, and showing their paths."""
+"""Finding spec files, by name or in the pytest configuration, and showing their paths."""
 
 import os
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from pytest_fcl.errors import FclError, did_you_mean, printable
-from pytest_fcl.spec.configuration import configured_spec
+from pytest_fcl.files import read_text
+
+# In pytest's order, each with the section that holds its settings.
+_CONFIGURATION_FILES = {
+    "pytest.toml": "pytest",
+    ".pytest.toml": "pytest",
+    "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
+    "pyproject.toml": "tool.pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
 
 
 class NotFound(FclError):
@@ -28,7 +40,7 @@ def choose_spec(name: str | Path | None) -> Path:
     """The named spec; else that of the pytest configuration; else the only one here."""
     if name is not None:
         return find_spec(name)
-    if configured := configured_spec(Path.cwd()):
+    if configured := _configured_spec(Path.cwd()):
         name, file = configured
         try:
             return find_spec(name, file.parent)
@@ -84,3 +96,34 @@ def _search(name: str, suffix: str, folders: list[Path]) -> Path:
 def _listed(folders: list[Path], suffix: str) -> list[Path]:
     existing = filter(os.path.isdir, folders)
     return [path for folder in existing for path in sorted(folder.glob(f"[!.]*{suffix}"))]
+
+
+def _configured_spec(start: Path) -> tuple[str, Path] | None:
+    """`fcl_spec` and its file. As in pytest, only the nearest configuration counts."""
+    for folder in (start, *start.parents):
+        for name, section in _CONFIGURATION_FILES.items():
+            file = folder / name
+            if not file.is_file():
+                continue
+            settings = _read_section(file, section)
+            if settings or name.lstrip(".").startswith("pytest"):
+                value = settings.get("ini_options", settings).get("fcl_spec")
+                return (str(value), file) if value else None
+    return None
+
+
+def _read_section(file: Path, section: str) -> dict[str, Any]:
+    import configparser
+    import tomllib
+
+    try:
+        if file.suffix == ".toml":
+            table = tomllib.loads(read_text(file))
+            for key in section.split("."):
+                table = table.get(key, {})
+            return table
+        parser = configparser.ConfigParser(interpolation=None)
+        parser.read_string(read_text(file), file.name)
+        return dict(parser[section]) if section in parser else {}
+    except (tomllib.TOMLDecodeError, configparser.Error) as error:
+        raise FclError(f"Cannot read {file}: {error}") from None

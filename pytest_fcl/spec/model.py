@@ -1,5 +1,7 @@
 """The specification as one frozen, checked model."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +18,30 @@ GENERIC_CONSTRAINTS = {
 }
 """By slug. Every spec has them."""
 
+_NOUNS: dict[Kind, str] = {
+    "number": "a number",
+    "string": "a string",
+    "truth": "a bool",
+    "vector": "a tuple of numbers",
+    "any": "a number, a string or a bool",
+}
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both ends are included."""
+
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.low}..{self.high}".replace("inf", "INF")
+
 
 @dataclass(frozen=True)
 class Attribute:
+    """An attribute of a component, or a parameter of an ensemble."""
+
     path: str
     """Dotted if nested: `location.x`."""
     name: str | None
@@ -29,6 +52,38 @@ class Attribute:
     hidden: bool
     """Constraints see it, and the AM does not."""
     span: Span
+    optional: bool = False
+    whole: bool = False
+    """Its type is `integer`."""
+    ranges: tuple[Range, ...] = ()
+    """Of a parameter. A vector has one for all of its entries, or one for each."""
+    length: int | None = None
+    """Of a vector, if the architect gave it."""
+
+    @property
+    def wording(self) -> str:
+        """What its values are, for a reader: `a number from 0 to 2.5`."""
+        if self.values:
+            return f"one of {', '.join(map(repr, self.values))}"
+        text = "a whole number" if self.whole else _NOUNS[self.kind]
+        if self.length:
+            text = f"a tuple of {self.length} number{'s' * (self.length > 1)}"
+        ranges = [_limits(one) for one in self.ranges]
+        if len(set(ranges)) > 1:
+            text += ": " + ", ".join(f"[{index}] {one}" for index, one in enumerate(ranges))
+        elif ranges and self.kind == "vector":
+            text += f", each {ranges[0]}"
+        elif ranges:
+            text += f" {ranges[0]}"
+        return f"{text}, or None" if self.optional else text
+
+
+def _limits(limits: Range) -> str:
+    if math.isfinite(limits.low) and math.isfinite(limits.high):
+        return f"from {limits.low} to {limits.high}"
+    if math.isfinite(limits.low):
+        return f"from {limits.low} up"
+    return f"up to {limits.high}" if math.isfinite(limits.high) else "of any size"
 
 
 @dataclass(frozen=True)
@@ -49,6 +104,7 @@ class Ensemble:
     per: ComponentType | None
     """One instance for each such component, named `<group> <id>`."""
     span: Span
+    parameters: tuple[Attribute, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +127,26 @@ class PeriodicAssignment:
     span: Span
 
 
+def ensembles_of(
+    component: ComponentType, assignments: Iterable[PeriodicAssignment]
+) -> list[Ensemble]:
+    """Those that a component of this type can be put in."""
+    return [one for each in assignments if component in each.types for one in each.ensembles]
+
+
+@dataclass(frozen=True)
+class ProjectModule:
+    """A module that the AM may import, as it was when the spec was loaded."""
+
+    name: str
+    path: Path
+    source: str
+
+    @property
+    def package(self) -> str:
+        return self.name if self.path.name == "__init__.py" else self.name.rpartition(".")[0]
+
+
 @dataclass(frozen=True)
 class AmInterface:
     class_name: str
@@ -78,6 +154,10 @@ class AmInterface:
     base_modules: tuple[str, ...]
     """Where the base class can be imported from. The prompt gives the first."""
     sees_obligations: bool
+    imports: tuple[str, ...] = ()
+    """The names after `may import`."""
+    modules: tuple[ProjectModule, ...] = ()
+    """The project's own modules that those names stand for."""
 
 
 @dataclass(frozen=True)
@@ -110,14 +190,6 @@ class Architecture:
     strategy: str | None
     interface: AmInterface
     schema: Schema
-
-
-@dataclass(frozen=True)
-class Range:
-    """Both ends are included. Whole ends draw whole numbers."""
-
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

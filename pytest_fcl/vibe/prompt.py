@@ -1,5 +1,6 @@
 """The prompt: the specification, told to a model."""
 
+import ast
 import traceback
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.formula import Signal
-from pytest_fcl.spec.model import Constraint, PeriodicAssignment, Spec, Target
+from pytest_fcl.spec.model import Constraint, PeriodicAssignment, ProjectModule, Spec, Target
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"
 
+_LONGEST_CONSTANT = 200
 _STATISTICS = {"mean": "the mean", "min": "the lowest value", "max": "the highest value"}
 
 
@@ -37,6 +39,7 @@ def render_prompt(
         lstrip_blocks=True,
     )
     environment.filters["visible_condition"] = _visible_condition
+    environment.filters["outline"] = _outline
     # Spaces after a tag would leave its line in the prompt.
     source = "\n".join(line.rstrip() for line in read_text(path).split("\n"))
     stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
@@ -88,6 +91,31 @@ def _visible_condition(assignment: PeriodicAssignment) -> str | None:
     read = {node.path for node in assignment.condition.walk() if isinstance(node, Signal)}
     hidden = {each.path for kind in assignment.types for each in kind.attributes if each.hidden}
     return None if read & hidden else assignment.condition.text
+
+
+def _outline(module: ProjectModule) -> str:
+    """Its public names with their signatures and docstrings, and none of its code."""
+    tree = ast.parse(module.source)
+    tree.body = _public_parts(tree)
+    return ast.unparse(tree)
+
+
+def _public_parts(owner: ast.Module | ast.ClassDef) -> list[ast.stmt]:
+    kept = owner.body[:1] if ast.get_docstring(owner) else []
+    for part in owner.body:
+        match part:
+            case ast.FunctionDef(name=name) if name == "__init__" or name[0] != "_":
+                docstring = part.body[:1] if ast.get_docstring(part) else []
+                part.body = docstring or [ast.Expr(ast.Constant(...))]
+            case ast.ClassDef(name=name) if name[0] != "_":
+                part.body = _public_parts(part) or [ast.Pass()]
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if name[0] != "_":
+                if part.value and len(ast.unparse(part.value)) > _LONGEST_CONSTANT:
+                    part.value = ast.Constant(...)
+            case _:
+                continue
+        kept.append(part)
+    return kept
 
 
 def _line_of(error: Exception) -> int:

@@ -110,3 +110,41 @@ def mistakes(folder, fcdsl=FCDSL, adsl=ADSL):
     with pytest.raises(SpecError) as caught:
         load(folder, fcdsl, adsl)
     return [(mistake.span.text, mistake.message) for mistake in caught.value.mistakes]
+
+
+ROBOTS = """\
+simulator "robots.py"
+
+component Robot
+  attribute position
+    type vector
+  attribute eta
+    type number
+    optional
+
+ensemble Drive
+  name "drive"
+  parameter speed
+    type number
+    range 0..2.5
+  parameter gear
+    values "low", "high"
+
+ensemble Push
+  name "push"
+  parameter force
+    description "In newtons"
+    type vector
+    range -1..1, 0..INF
+  parameter times
+    type integer
+    range 1..3
+    optional
+
+ensemble Rest
+  name "rest"
+
+periodically assign Robot[] into ensembles Drive, Push, Rest as steer
+
+am_interface Pilot(robots_base.Base)
+"""

@@ -3,7 +3,7 @@ import pytest
 from pytest_fcl.logic.language.schema import EnsembleSchema
 from pytest_fcl.spec.load import load_architecture
 from pytest_fcl.spec.names import plural
-from tests.spec.samples import ADSL, changed, load, mistakes, with_formula
+from tests.spec.samples import ADSL, ROBOTS, changed, load, mistakes, with_formula
 
 PAPER = """\
 component Dragon
@@ -147,7 +147,7 @@ def test_an_assignment_needs_no_description_or_condition(tmp_path):
         ("ensemble Idle", "ensemble always ensemble Idle", "always", "word of FCL"),
         ("per Box", "per Bx", "Bx", "Did you mean `Box`?"),
         ("Person manager", "Person assign_group", "assign_group", "the AM calls"),
-        ("Person manager", "Person obligations", "obligations", "what is owed"),
+        ("Person manager", "Person obligations", "obligations", "its obligations"),
         ("Person manager", "Persn manager", "Persn", "Did you mean `Person`?"),
         ("Van[], Lorry[]", "Van[], Van[]", "Van[]", "listed twice"),
         ("load < 5", 'plate == "x"', "plate", "For a Lorry: Unknown name `plate`"),
@@ -169,3 +169,71 @@ def test_a_mistake_is_marked_and_causes_no_other(tmp_path, old, new, marked, mes
     ((text, said),) = mistakes(tmp_path, adsl=changed(ADSL, old, new))
     assert text == marked
     assert message in said
+
+
+def test_a_type_that_two_methods_always_get(tmp_path):
+    adsl = ROBOTS + "periodically assign Robot[] into ensembles Rest as park"
+    ((text, said),) = mistakes(tmp_path, with_formula("true"), adsl)
+    assert (text, said[:36]) == ("park", "`steer` already assigns every Robot.")
+
+
+def test_parameters_are_attributes_of_the_members(tmp_path):
+    spec = load(tmp_path, with_formula("true"), ROBOTS)
+    robots = spec.schema.components["Robots"]
+    assert robots.parameters == ("speed", "gear", "force", "times")
+    assert [robots.attributes[name] for name in ("position", "gear")] == ["vector", "string"]
+    assert [one.wording for each in spec.architecture.ensembles for one in each.parameters] == [
+        "a number from 0 to 2.5",
+        "one of 'low', 'high'",
+        "a tuple of 2 numbers: [0] from -1 to 1, [1] from 0 up",
+        "a whole number from 1 to 3, or None",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "marked", "message"),
+    [
+        ("0..2.5", "2.5..0", "2.5..0", "Did you mean `0..2.5`?"),
+        ("0..2.5", "0..2.5, 0..1", "0..1", "Only a `vector`"),
+        ("1..3", "1..3.5", "1..3.5", "whole ends"),
+        ("0..INF", "0..INF length 3", "3", "There are 2 ranges"),
+        ('"low", "high"', "1, 2 range 1..2", "1..2", "either"),
+        ("    optional", "    range 0..1", "range", "parameter of an ensemble"),
+        ("parameter gear", "parameter eta", "eta", "an attribute of Robot"),
+        ("parameter gear", "parameter speed", "speed", "already declared"),
+        ("parameter gear", "parameter group_id", "group_id", "argument of `assign_group`"),
+        ("parameter times", "parameter gear hidden", "hidden", "no `hidden`"),
+        ('name "rest"', "parameter force", "force", "a tuple of 2 numbers"),
+        ('name "rest"', "type number", "type", "under a `parameter`"),
+        ('name "rest"', 'parameter time\n  name "rest"', "name", "before its first parameter"),
+        ("Robot[] into", "Robot[] if speed > 1 into", "speed", "Unknown name"),
+    ],
+)
+def test_a_mistake_in_a_parameter(tmp_path, old, new, marked, message):
+    ((text, said),) = mistakes(tmp_path, with_formula("true"), changed(ROBOTS, old, new))
+    assert text == marked
+    assert message in said
+
+
+def test_may_import_reads_modules_and_packages_without_running_them(tmp_path):
+    files = {
+        "helpers.py": "import numpy\nfrom kit import geometry\nraise SystemExit",
+        "kit/__init__.py": "from . import secrets",
+        "kit/secrets.py": "",
+        "kit/geometry/__init__.py": "from .lines import length",
+        "kit/geometry/lines.py": "from robots_base import Base",
+        "broken.py": "def",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def given(names):
+        return tmp_path, with_formula("true"), f"{ROBOTS}may import {names}"
+
+    interface = load(*given("helpers, kit.geometry, yaml")).architecture.interface
+    names = [one.name for one in interface.modules]
+    assert names == ["helpers", "kit.geometry", "kit.geometry.lines"]
+    assert "imports `kit.geometry`. List that one too." in mistakes(*given("helpers"))[0][1]
+    assert "There is no module `kit.maps`" in mistakes(*given("kit.maps"))[0][1]
+    assert "broken.py cannot be imported" in mistakes(*given("broken"))[0][1]

@@ -7,6 +7,7 @@ from pytest_fcl.logic.monitor.obligations import Obligation
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe.prompt import render_prompt
+from tests.spec import samples
 from tests.vibe import pumps
 
 
@@ -34,7 +35,7 @@ def test_instances_lists_and_nested_attributes():
 
     assert '`"protecting <id>"`, one group for each Field, with that Field\'s `id`' in prompt
     assert "`environment.fields` (The fields) is a list" in prompt
-    assert "- `location.x` (number)" in prompt
+    assert "- `location.x` (a number)" in prompt
     assert "centre.x" not in prompt
 
 
@@ -81,3 +82,21 @@ def test_a_template_replaces_the_whole_or_one_block(project):
 def test_a_mistake_in_a_template_has_its_line(project, template, message):
     with pytest.raises(FclError, match=message):
         render(template)
+
+
+def test_parameters_vectors_and_modules(tmp_path):
+    helpers = (
+        'LIMIT = 3\ndef clip(x: float):\n    "Keeps it small."\n    return 42\ndef _own(): ...'
+    )
+    (tmp_path / "helpers.py").write_text(helpers)
+    adsl = samples.ROBOTS + "may import helpers"
+    prompt = render_prompt(samples.load(tmp_path, samples.with_formula("true"), adsl))
+
+    for part in (
+        'assign_group(component, "drive", speed=..., gear=...)',
+        '- `"drive"`\n  - parameter `speed` (a number from 0 to 2.5)\n  - parameter `gear` (one of',
+        "- `position` (a tuple of numbers)\n- `eta` (a number, or None)\n",
+        'LIMIT = 3\n\ndef clip(x: float):\n    """Keeps it small."""\n```',
+        "NumPy, `helpers` and the base class",
+    ):
+        assert part in prompt
