@@ -58,6 +58,16 @@ class FaultLog:
             self._breaches[key] = accuser.fault(breach)
 
 
+class Question(NamedTuple):
+    """What the AM is asked in one step of one run."""
+
+    observation: Observation
+    step: int
+    calls: list[Call]
+    request: tuple[Any, ...]
+    """The same as plain data, for the host."""
+
+
 class Decision(NamedTuple):
     assignments: list[Assignment]
     """Those that stand, in the order made."""
@@ -65,35 +75,51 @@ class Decision(NamedTuple):
 
 
 class Controller:
-    def __init__(self, architecture: Architecture, am: AmFile, settings: Settings) -> None:
+    def __init__(
+        self, architecture: Architecture, am: AmFile, settings: Settings, may_share: bool = False
+    ) -> None:
+        """With `may_share`, the host may serve many runs in one process, and raise
+        InterferenceError."""
         self.observer = Observer(architecture)
         self._architecture, self._am, self._timeout = architecture, am, settings.timeout
         self._call_makers = [call_maker(assignment) for assignment in architecture.assignments]
         briefing = make_briefing(architecture, am)
-        self.host: Host = (
-            LocalHost(briefing, am)
-            if settings.in_process
-            else WorkerHost(briefing, settings.timeout, settings.measure_arcs)
-        )
-
-    def load(self, seed: int, log: FaultLog, measure_arcs: bool = False) -> None:
-        if self._am.unreadable:
-            reply = Reply(failure=Failure("encoding", self._am.unreadable))
+        self.host: Host
+        if settings.in_process:
+            self.host = LocalHost(briefing, am, may_share)
         else:
-            reply = self.host.load(derive_seed("am", seed), measure_arcs)
-        self._note(reply, None, log)
+            self.host = WorkerHost(briefing, settings.timeout, may_share)
+
+    def load(self, seed: int, log: FaultLog) -> None:
+        self.load_lanes([seed], [log], measure_arcs=False)
+
+    def load_lanes(self, seeds: list[int], logs: list[FaultLog], measure_arcs: bool) -> None:
+        if self._am.unreadable:
+            replies = [Reply(failure=Failure("encoding", self._am.unreadable))] * len(seeds)
+        else:
+            replies = self.host.load([derive_seed("am", seed) for seed in seeds], measure_arcs)
+        for reply, log in zip(replies, logs, strict=True):
+            self._note(reply, None, log)
 
     def decide(
         self, observation: Observation, step: int, watcher: Watcher, log: FaultLog
     ) -> Decision:
-        """The observation's step is completed with the ensembles."""
+        """One step of a run that goes alone."""
+        question = self.ask(0, observation, step, watcher)
+        (reply,) = self.host.step([question.request])
+        return self.take(question, reply, watcher, log)
+
+    def ask(self, lane: int, observation: Observation, step: int, watcher: Watcher) -> Question:
         calls = [make(observation, step) for make in self._call_makers]
         if len(calls) > 1:
             refuse_overlap(calls)
-        questions = [(call.assignment.method, call.ids, list(call.groups)) for call in calls]
-        reply = self.host.step(
-            (step, observation.shown, questions, watcher.obligations(observation))
-        )
+        asked = [(call.assignment.method, call.ids, list(call.groups)) for call in calls]
+        request = lane, step, observation.shown, asked, watcher.obligations(observation)
+        return Question(observation, step, calls, request)
+
+    def take(self, question: Question, reply: Reply, watcher: Watcher, log: FaultLog) -> Decision:
+        """Check the AM's reply, and complete the observation's step with the ensembles."""
+        observation, step, calls, _ = question
         if not reply.failure and len(reply.made) != len(calls):
             reply = Reply(failure=Failure("garbled"))
         if reply.failure and reply.failure.code == "garbled":

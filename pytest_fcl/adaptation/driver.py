@@ -1,84 +1,56 @@
 """Drives one run of a simulator, and names its mistakes as its own."""
 
-import signal
 import sysconfig
-import threading
 import traceback
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from types import FrameType, TracebackType
-from typing import Any, Self
+from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.observer import Observation, Observer
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
-from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
-from pytest_fcl.am.worker.chance import restore_shared, save_shared, seed_shared
+from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
 
 _SHOWN_FRAMES = 4
-_TICKS = 10
-
-
-class _Stuck(BaseException):
-    """Raised inside a simulator, past its `except Exception`."""
 
 
 class SimulatorRun:
-    """A context manager. A SimulatorError that leaves it is given its seed, step and line."""
-
-    def __init__(self, simulator: Simulator, observer: Observer, case: Case) -> None:
+    def __init__(
+        self, simulator: Simulator, observer: Observer, watchdog: Watchdog, case: Case
+    ) -> None:
         self.step = 0
+        self.size = 0
+        """Its components, summed over its steps."""
         self.final: dict[str, Any] | None = None
         self.metrics: dict[str, float | None] = {}
-        self._simulator, self._observer = simulator, observer
+        self.chance = case.chance()
+        self._simulator, self._observer, self._watchdog = simulator, observer, watchdog
         self._case = case
-        self._chance = case.chance()
         self._generator: Any = None
-        self._component_steps = 0
-        self._ticks: int | None = None
-        """Of the CPU clock since the simulator got control, while it has it."""
 
-    def __enter__(self) -> Self:
-        # A simulator that draws from the shared generators repeats too, and leaves no mark on them.
-        self._outer_chance = save_shared()
-        seed_shared(derive_seed("simulator", self._case.seed))
-        self._is_watched = (
-            hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-        )
-        if self._is_watched:
-            # The clock of CPU time, because pytest-timeout owns that of real time.
-            self._outer_handler = signal.signal(signal.SIGVTALRM, self._tick)
-            interval = limits.SIMULATOR_STEP_SECONDS / _TICKS
-            signal.setitimer(signal.ITIMER_VIRTUAL, interval, interval)
-        return self
+    def close(self) -> None:
+        if self._generator:
+            self._watchdog.turn = object()
+            with suppress(Exception, Stuck):
+                self._generator.close()
+            self._watchdog.turn = None
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        place = self._place() if isinstance(error, SimulatorError) and not error.__cause__ else ""
-        try:
-            if self._generator:
-                with suppress(Exception):
-                    self._generator.close()
-        finally:
-            if self._is_watched:
-                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-                signal.signal(signal.SIGVTALRM, self._outer_handler or signal.SIG_DFL)
-            restore_shared(self._outer_chance)
-        if isinstance(error, SimulatorError):
-            when = f"step {self.step}" if self.step else "before step 1"
-            error.args = (printable(f"Seed {self._case.name}, {when}: {error}{place}"),)
+    def locate(self, error: SimulatorError) -> None:
+        """Add the seed, the step and the simulator's line to an error's text."""
+        place = "" if error.__cause__ else self._place()
+        when = f"step {self.step}" if self.step else "before step 1"
+        error.args = (printable(f"Seed {self._case.name}, {when}: {error}{place}"),)
 
     def advance(self, assignments: list[Assignment] | None) -> Observation | None:
         """The next state, or None when the run has ended. The first call has no assignments."""
         try:
-            self._ticks = 0
-            self._chance.start_step(self.step + 1)
+            self._watchdog.turn = object()
+            self.chance.start_step(self.step + 1)
             if assignments is None:
                 self._start()
             try:
@@ -90,15 +62,19 @@ class SimulatorRun:
             observation = self._observer.observe(state)
         except SimulatorError:
             raise
-        except (Exception, SystemExit, _Stuck) as error:
+        except (Exception, SystemExit, Stuck) as error:
             raise SimulatorError(f"The simulator {describe_exception(error)}") from error
+        except KeyboardInterrupt as interruption:
+            where = _own_lines(interruption)
+            interruption.args = (f"The simulator was making step {self.step + 1}.{where}",)
+            raise
         finally:
-            self._ticks = None
+            self._watchdog.turn = None
         self._check_limits(observation)
         return observation
 
     def _start(self) -> None:
-        generator: object = self._simulator(self._chance, **self._case.parameters)
+        generator: object = self._simulator(self.chance, **self._case.parameters)
         if not isinstance(generator, Generator):
             raise SimulatorError(
                 f"The simulator returned {spell(generator)}. It must be a generator: "
@@ -120,24 +96,18 @@ class SimulatorRun:
             self.final = self._observer.observe(outcome.final).step | {"final": True}
 
     def _check_limits(self, observation: Observation) -> None:
-        self._component_steps += len(observation.objects)
+        self.size += len(observation.objects)
         if observation.step_limit is not None and self.step > observation.step_limit:
             limit = f"its own `step_limit` of {observation.step_limit}"
         elif self.step > limits.RUN_STEPS:
             limit = f"the limit of {limits.RUN_STEPS:,} steps"
-        elif self._component_steps > limits.RUN_COMPONENT_STEPS:
+        elif self.size > limits.RUN_COMPONENT_STEPS:
             limit = f"the limit of {limits.RUN_COMPONENT_STEPS:,} components, summed over its steps"
         else:
             return
         raise SimulatorError(
             f"The run does not end: it is past {limit}. The simulator must return."
         )
-
-    def _tick(self, number: int, frame: FrameType | None) -> None:
-        if self._ticks is not None:
-            self._ticks += 1
-            if self._ticks > _TICKS:
-                raise _Stuck
 
     def _place(self) -> str:
         """The `yield` at which the simulator stands, or else its definition."""
@@ -155,6 +125,18 @@ def describe_exception(error: BaseException) -> str:
     """What a simulator raised, with its own lines and none of ours."""
     if isinstance(error, FclError):  # as from `read_yaml`, which names the file and the line
         return f"stopped: {error}"
+    if isinstance(error, Stuck):
+        seconds = limits.SIMULATOR_STEP_SECONDS
+        what = (
+            f"went past the limit of {seconds:g} s without yielding a state. "
+            "Look for a loop or a wait that never ends."
+        )
+    else:
+        what = f"raised {type(error).__name__}: {str(error)[:500]}"
+    return printable(what + _own_lines(error))
+
+
+def _own_lines(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -162,12 +144,7 @@ def describe_exception(error: BaseException) -> str:
     ]
     libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
     frames = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
-    if isinstance(error, _Stuck):
-        seconds = limits.SIMULATOR_STEP_SECONDS
-        what = f"ran for {seconds:g} s without yielding a state. Look for a loop that never ends."
-    else:
-        what = f"raised {type(error).__name__}: {str(error)[:500]}"
-    return printable(what + "".join(map(_quote, frames[-_SHOWN_FRAMES:])))
+    return "".join(map(_quote, frames[-_SHOWN_FRAMES:]))
 
 
 def _quote(frame: traceback.FrameSummary) -> str:

@@ -1,21 +1,52 @@
-"""The adaptation loop: the simulator yields a state, the AM assigns, and the step is recorded."""
+"""The adaptation loop: the simulator yields a state, the AM assigns, and the step is recorded.
+
+To ask the AM's worker costs more than most steps do. So runs go in waves, side by side, and one
+message carries a step of each. That takes a simulator and an AM whose runs are shown to share
+nothing. Otherwise a wave is one run.
+"""
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from hashlib import blake2b
+from itertools import islice
 from typing import Any, Literal, Self
 
 import msgspec
 
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.controller import Controller, FaultLog, Settings
+from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, Settings
 from pytest_fcl.adaptation.driver import SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
 from pytest_fcl.adaptation.run import Run, Stop
+from pytest_fcl.adaptation.seeds import derive_seed
+from pytest_fcl.adaptation.watchdog import Watchdog
 from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.file import AmFile
+from pytest_fcl.am.host import InterferenceError
+from pytest_fcl.am.messages import Reply
+from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
+from pytest_fcl.am.worker.footprint import Footprint
+from pytest_fcl.errors import FclError, SimulatorError
 from pytest_fcl.spec.model import Spec
+
+_MOST_LANES = 32
+_WAVE_SIZE = 20_000
+"""Components, summed over the steps of all of a wave's runs: a few megabytes."""
+_LARGEST_WAVE = 20 * _WAVE_SIZE
+
+
+class _Lane:
+    """A run that is under way."""
+
+    def __init__(self, number: int, case: Case, simulation: SimulatorRun, watcher: Watcher) -> None:
+        self.number, self.case, self.simulation, self.watcher = number, case, simulation, watcher
+        self.log = FaultLog()
+        self.steps: list[dict[str, Any]] = []
+        self.lines: list[dict[str, int]] = []
+        self.assignments: list[Assignment] | None = None
+        self.stopped: Stop | None = None
 
 
 class AdaptationLoop:
@@ -25,77 +56,159 @@ class AdaptationLoop:
         assert spec.architecture
         self._architecture, self._constraints = spec.architecture, spec.constraints
         self._simulator, self._am, self._settings = simulator, am, settings
+        self._lanes = 1
+        """For the next wave. It grows while all goes well, so that little is made in vain."""
 
     def __enter__(self) -> Self:
-        self._controller = Controller(self._architecture, self._am, self._settings)
-        self.confinement = self._controller.host.confinement
+        with ExitStack() as resources:
+            self._controller = Controller(self._architecture, self._am, self._settings, True)
+            self._host = self._controller.host
+            resources.callback(self._host.close)
+            self._watchdog = Watchdog()
+            resources.callback(self._watchdog.close)
+            with process_lock():
+                self._footprint = Footprint([self._simulator])
+            self._resources = resources.pop_all()
+        self._interleaves = not self._footprint.draws and not self._footprint.prints
+        """Whether the simulator's runs can go side by side, as far as is known."""
+        self.confinement = self._host.confinement
         """The layers in force. Empty if the AM runs in this process."""
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._controller.host.close()
+        self._resources.close()
 
     def runs(self, cases: Iterable[Case]) -> Iterator[Run]:
-        """In the order of the cases. The caller may stop early."""
-        return map(self.run, cases)
+        """In the order of the cases. The caller may stop early.
+
+        Raises SimulatorError for the simulator's mistakes. The AM's are in the runs.
+        """
+        remaining = iter(cases)
+        while wave := list(islice(remaining, self._width())):
+            if len(wave) == 1:
+                yield self.run(wave[0])
+                continue
+            try:
+                runs: Iterable[Run] = self._wave(wave, self._settings.measure_arcs)
+            except (InterferenceError, FclError):
+                # Alone, each run shows its own result, and an error comes after the runs before it.
+                runs = map(self.run, wave)
+            yield from runs
 
     def run(self, case: Case) -> Run:
-        """Raises SimulatorError for the simulator's mistakes. The AM's are in the result."""
         # NumPy loads it on first use, after the seeding. To load it here would slow all commands.
         was_seeded = "numpy.random" in sys.modules
-        run = self._run(case, self._settings.measure_arcs)
+        run = self._alone(case, self._settings.measure_arcs)
         if not was_seeded and "numpy.random" in sys.modules:
-            run = self._run(case, self._settings.measure_arcs)
-        if self._settings.measure_arcs and any(fault.code == "timeout" for fault in run.faults):
-            run = self._run(case, measure_arcs=False)  # measuring slows the AM
+            run = self._alone(case, self._settings.measure_arcs)
+        if self._settings.measure_arcs and run.stopped == "timeout":
+            run = self._alone(case, measure_arcs=False)  # measuring slows the AM
         return run
 
-    def _run(self, case: Case, measure_arcs: bool) -> Run:
-        host, log = self._controller.host, FaultLog()
-        steps: list[dict[str, Any]] = []
-        lines: list[dict[str, int]] = []
-        simulation = SimulatorRun(self._simulator, self._controller.observer, case)
-        stopped: Stop | None = None
-        self._controller.load(case.seed, log, measure_arcs)
-        if not log.fatal:
-            with simulation:
-                stopped = self._play(simulation, log, steps, lines)
-        faults = log.faults
-        behaviour = [step["ensembles"] for step in steps], [(one.code, one.count) for one in faults]
-        return Run(
-            case=case,
-            steps=[*steps, simulation.final] if simulation.final else steps,
-            lines=lines,
-            faults=faults,
-            stopped=stop_of(log.fatal) if log.fatal else stopped,
-            metrics=simulation.metrics,
-            output=host.take_output(),
-            missing_names=list(log.missing_names),
-            digest=blake2b(msgspec.json.encode(behaviour), digest_size=8).hexdigest(),
-            arcs=host.take_arcs(),
-        )
+    def _width(self) -> int:
+        return self._lanes if self._interleaves and self._host.has_lanes else 1
 
-    def _play(
-        self,
-        simulation: SimulatorRun,
-        log: FaultLog,
-        steps: list[dict[str, Any]],
-        lines: list[dict[str, int]],
-    ) -> Stop | None:
-        stop_early = self._settings.stop_early
-        watcher = Watcher(self._architecture, self._constraints, stop_early)
-        assignments = None
-        while observation := simulation.advance(assignments):
-            assignments, made_at = self._controller.decide(
-                observation, simulation.step, watcher, log
-            )
-            if log.fatal:
-                break
-            steps.append(observation.step)
-            lines.append(made_at)
-            if stop_early and (watcher.violated or log.faults):
-                return "violation"
-        return None
+    def _alone(self, case: Case, measure_arcs: bool) -> Run:
+        try:
+            return self._wave([case], measure_arcs)[0]
+        except InterferenceError:  # with earlier runs, which the host now keeps apart
+            return self._wave([case], measure_arcs)[0]
+
+    def _wave(self, cases: list[Case], measure_arcs: bool) -> list[Run]:
+        lanes = [self._lane(number, case) for number, case in enumerate(cases)]
+        with self._simulating(cases[0]) as seeded:
+            try:
+                self._check_simulator(len(lanes))
+                seeds = [case.seed for case in cases]
+                self._controller.load_lanes(seeds, [lane.log for lane in lanes], measure_arcs)
+                self._play(lanes)
+            finally:
+                for lane in lanes:
+                    lane.simulation.close()
+            shared_chance = self._host.draws or (seeded is not None and seeded != save_shared())
+        traced = self._host.finish() if measure_arcs or len(lanes) > 1 else [Reply()]
+        largest = max(lane.simulation.size for lane in lanes)
+        self._lanes = max(1, min(8 * self._lanes, _MOST_LANES, _WAVE_SIZE // (largest + 1)))
+        output = self._host.take_output()
+        return [
+            _result(lane, reply, output, shared_chance)
+            for lane, reply in zip(lanes, traced, strict=True)
+        ]
+
+    def _lane(self, number: int, case: Case) -> _Lane:
+        watcher = Watcher(self._architecture, self._constraints, self._settings.stop_early)
+        return _Lane(number, case, self._simulation(case), watcher)
+
+    def _simulation(self, case: Case) -> SimulatorRun:
+        return SimulatorRun(self._simulator, self._controller.observer, self._watchdog, case)
+
+    @contextmanager
+    def _simulating(self, case: Case) -> Iterator[object]:
+        """A simulator that draws from the shared generators repeats, and leaves no mark on them.
+
+        This gives their state as seeded, or None if the simulator is known not to use them.
+        """
+        with process_lock(), self._watchdog.watching():
+            if self._interleaves and self._footprint.is_untouched():
+                yield None
+                return
+            outer = save_shared()
+            try:
+                seed_shared(derive_seed("simulator", case.seed))
+                yield save_shared()
+            finally:
+                restore_shared(outer)
+
+    def _play(self, lanes: list[_Lane]) -> None:
+        playing = [lane for lane in lanes if not lane.log.fatal]
+        while playing:
+            questions = []
+            for lane in playing:
+                if question := self._advance(lane):
+                    questions.append((lane, question))
+                self._check_simulator(len(lanes))
+            if not questions:
+                return
+            replies = self._host.step([question.request for _, question in questions])
+            playing = [
+                lane
+                for (lane, question), reply in zip(questions, replies, strict=True)
+                if self._record(lane, question, reply)
+            ]
+            if len(lanes) > 1 and sum(lane.simulation.size for lane in lanes) > _LARGEST_WAVE:
+                raise InterferenceError
+
+    def _advance(self, lane: _Lane) -> Question | None:
+        simulation = lane.simulation
+        try:
+            observation = simulation.advance(lane.assignments)
+            if not observation:
+                return None
+            return self._controller.ask(lane.number, observation, simulation.step, lane.watcher)
+        except SimulatorError as error:
+            simulation.locate(error)
+            raise
+
+    def _check_simulator(self, lanes: int) -> None:
+        if self._interleaves and not self._footprint.is_untouched():
+            self._interleaves = False
+        if lanes > 1 and not self._interleaves:
+            raise InterferenceError
+
+    def _record(self, lane: _Lane, question: Question, reply: Reply) -> bool:
+        """Whether the run goes on."""
+        try:
+            lane.assignments, lines = self._controller.take(question, reply, lane.watcher, lane.log)
+        except SimulatorError as error:
+            lane.simulation.locate(error)
+            raise
+        if lane.log.fatal:
+            return False
+        lane.steps.append(question.observation.step)
+        lane.lines.append(lines)
+        if self._settings.stop_early and (lane.watcher.violated or lane.log.faults):
+            lane.stopped = "violation"
+        return not lane.stopped
 
     def diagnose(self, run: Run, again: Run) -> Literal["am", "simulator"] | None:
         """Who varies, if two runs on one seed differ."""
@@ -107,20 +220,46 @@ class AdaptationLoop:
 
     def _replays(self, run: Run) -> bool:
         """Whether the simulator goes the same way again, given the recorded assignments."""
-        observer = self._controller.observer
-        with SimulatorRun(self._simulator, observer, run.case) as simulation:
+        simulation = self._simulation(run.case)
+        with self._simulating(run.case), closing(simulation):
             assignments = None
-            for step, order in zip(run.steps, run.lines, strict=False):
-                observation = simulation.advance(assignments)
-                if not observation or _differ(observation.step["components"], step["components"]):
+            try:
+                for step, order in zip(run.steps, run.lines, strict=False):
+                    observation = simulation.advance(assignments)
+                    if not observation:
+                        return False
+                    if _differ(observation.step["components"], step["components"]):
+                        return False
+                    assignments = _recorded_assignments(step, order, observation.objects)
+                if run.stopped:
+                    return True
+                if simulation.advance(assignments):
                     return False
-                assignments = _recorded_assignments(step, order, observation.objects)
-            if run.stopped:
-                return True
-            if simulation.advance(assignments):
-                return False
+            except SimulatorError as error:
+                simulation.locate(error)
+                raise
         final = run.steps[-1] if len(run.steps) > len(run.lines) else None
         return not _differ((simulation.final, simulation.metrics), (final, run.metrics))
+
+
+def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run:
+    simulation, log, faults = lane.simulation, lane.log, lane.log.faults
+    ensembles = [step["ensembles"] for step in lane.steps]
+    behaviour = ensembles, [(fault.code, fault.count) for fault in faults]
+    return Run(
+        case=lane.case,
+        steps=[*lane.steps, simulation.final] if simulation.final else lane.steps,
+        lines=lane.lines,
+        faults=faults,
+        stopped=stop_of(log.fatal) if log.fatal else lane.stopped,
+        metrics=simulation.metrics,
+        output=output,
+        missing_names=list(log.missing_names),
+        digest=blake2b(msgspec.json.encode(behaviour), digest_size=8).hexdigest(),
+        arcs=set(traced.arcs),
+        draws=list(simulation.chance.draws),
+        used_chance=shared_chance or simulation.chance.is_used,
+    )
 
 
 def _course(run: Run) -> bytes:

@@ -1,6 +1,6 @@
 """What one run of the adaptation loop leaves for the constraint verifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -47,3 +47,7 @@ class Run:
     """Of the assignments made: equal for AMs that behaved alike."""
     arcs: set[tuple[int, int]]
     """The AM's executed arcs, if they were measured."""
+    draws: list[int] = field(default_factory=list)
+    """How often the simulator drew from its generator in each step, if the search steered it."""
+    used_chance: bool = True
+    """Whether the seed may have had any effect, other than on the parameters."""

@@ -24,6 +24,9 @@ class Channel:
     def __init__(self, patience: float) -> None:
         """`patience` is the time for one exchange, in seconds."""
         self.near, self.far = socket.socketpair()
+        self.set_patience(patience)
+
+    def set_patience(self, patience: float) -> None:
         self._patience = patience
         self.near.settimeout(patience)
 

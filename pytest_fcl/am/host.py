@@ -3,30 +3,41 @@
 import bdb
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, Protocol
 
 from msgspec import convert
 
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Reply
-from pytest_fcl.am.worker.chance import restore_shared, save_shared, seed_shared
+from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
+from pytest_fcl.am.worker.loader import MODULE_NAME, import_libraries
 from pytest_fcl.am.worker.program import Program
+
+
+class InterferenceError(Exception):
+    """Runs may have affected each other. They must be made again, and will then be kept apart."""
 
 
 class Host(Protocol):
     confinement: list[str]
+    draws: bool
+    """Whether the AM may draw random numbers."""
 
-    def load(self, seed: int, measure_arcs: bool) -> Reply:
-        """Start a run, with fresh module state."""
+    @property
+    def has_lanes(self) -> bool:
+        """Whether several runs can go side by side, each in its lane."""
 
-    def step(self, request: tuple[Any, ...]) -> Reply: ...
+    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+        """End the runs before, and start one for each seed, with fresh module state."""
+
+    def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
+        """Each request starts with its lane."""
+
+    def finish(self) -> list[Reply]:
+        """What was traced in each lane. Runs that went side by side count only after this."""
 
     def take_output(self) -> str:
         """The end of what the AM printed since this was last asked."""
-
-    def take_arcs(self) -> set[tuple[int, int]]:
-        """End the run."""
 
     def close(self) -> None: ...
 
@@ -34,41 +45,74 @@ class Host(Protocol):
 class LocalHost:
     """The AM prints to this process's output, and has no deadline, so a debugger can stop it."""
 
-    def __init__(self, briefing: dict[str, Any], am: AmFile) -> None:
-        import_module("numpy.random")  # on first use would be after the seeding
+    def __init__(self, briefing: dict[str, Any], am: AmFile, may_share: bool) -> None:
         self.confinement: list[str] = []
         self._briefing = {**briefing, "file": str(am.path or am.name)}
         pytest = sys.modules.get("pytest")
         leaving = (pytest.exit.Exception, pytest.fail.Exception) if pytest else ()
         self._let_through = (KeyboardInterrupt, bdb.BdbQuit, *leaving)
-
-    def load(self, seed: int, measure_arcs: bool) -> Reply:
+        self._lanes = 0
+        self._module: Any = None
+        import_libraries(briefing["source"], briefing["base_modules"])
         self._program = Program(self._briefing, bool, self._let_through)
-        self._chance = save_shared()
+        self._footprint = self._program.footprint()
+        self._shares = may_share and self._footprint.is_known
+        self.draws = self._footprint.draws
 
-        def load() -> dict[str, Any]:
-            seed_shared(seed)
-            return self._program.load()
+    @property
+    def has_lanes(self) -> bool:
+        return self._shares and not self.draws and not self._footprint.prints
 
-        return self._with_own_chance(load)
+    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+        if self._lanes and not self._footprint.is_untouched():
+            self._program = Program(self._briefing, bool, self._let_through)  # a fresh base class
+        self._lanes = len(seeds)
+        self._seed: int | None = seeds[0]
+        return self._serve(self._program.load, [(lane, False) for lane in range(len(seeds))])
 
-    def step(self, request: tuple[Any, ...]) -> Reply:
-        return self._with_own_chance(lambda: self._program.step(*request))
+    def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
+        return self._serve(self._program.step, requests)
 
-    def _with_own_chance(self, call: Callable[[], dict[str, Any]]) -> Reply:
+    def finish(self) -> list[Reply]:
+        return [Reply()] * self._lanes
+
+    def _serve(self, serve: Callable[..., Any], requests: list[Any]) -> list[Reply]:
+        with process_lock():
+            outer = self._lend_process()
+            try:
+                return convert([self._checked(serve(*one)) for one in requests], list[Reply])
+            finally:
+                self._return_process(outer)
+
+    def _checked(self, reply: object) -> object:
+        if self._shares and not self._footprint.is_untouched():
+            self._shares = False
+            if self._lanes > 1:
+                raise InterferenceError
+        return reply
+
+    def _lend_process(self) -> Any:
+        """The AM finds its module among the others, and the generators as it left them."""
+        if self._module:
+            sys.modules[MODULE_NAME] = self._module
+        if not self.draws:
+            return None
         outer = save_shared()
-        restore_shared(self._chance)
-        try:
-            return convert(call(), Reply)
-        finally:
-            self._chance = save_shared()
+        if self._seed is None:
+            restore_shared(self._chance)
+        else:
+            seed_shared(self._seed)
+            self._seed = None
+        return outer
+
+    def _return_process(self, outer: Any) -> None:
+        self._module = sys.modules.pop(MODULE_NAME, None)
+        if outer:
+            self._chance: Any = save_shared()
             restore_shared(outer)
 
     def take_output(self) -> str:
         return ""
-
-    def take_arcs(self) -> set[tuple[int, int]]:
-        return set()
 
     def close(self) -> None:
         pass

@@ -20,7 +20,6 @@ _ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "LD_BIND_NOW": "1",  # or else each run would look up the same symbols again
-    "COVERAGE_CORE": "ctrace",
 }
 _INHERITED = (
     "LD_LIBRARY_PATH",
@@ -49,7 +48,7 @@ def library_folders() -> list[str]:
     """The installed packages, without the project's folders that are on the path too."""
     folders = [Path(entry) for entry in sys.path]
     folders = [one for one in folders if one.name in ("site-packages", "dist-packages")]
-    for name in ("numpy", "coverage", "landlock"):
+    for name in ("numpy", "landlock"):
         if (found := find_spec(name)) and found.origin:
             folders.append(Path(found.origin).parents[1])
     return list(dict.fromkeys(str(folder.absolute()) for folder in folders))

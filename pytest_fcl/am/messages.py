@@ -35,3 +35,10 @@ class Reply(Struct):
     missing: list[str] = []
     failure: Failure | None = None
     arcs: list[tuple[int, int]] = []
+
+
+class Answer(Struct):
+    replies: list[Reply]
+    """For each run that was asked."""
+    is_clean: bool = True
+    """Whether the process is still as good as a fresh one."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import sys
@@ -14,19 +15,21 @@ import msgspec
 
 from pytest_fcl import limits
 from pytest_fcl.am.channel import Channel, HangUpError, OversizeError
+from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.launch import launch, library_folders
-from pytest_fcl.am.messages import Failure, Reply
+from pytest_fcl.am.messages import Answer, Failure, Reply
 from pytest_fcl.am.output import Output
-from pytest_fcl.am.worker.wire import FORK, REAP, frame
+from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, REAP, STEP, frame
 from pytest_fcl.errors import FclError, WorkerError
 
 _GRACE_SECONDS = 5
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
-_decode_reply = msgspec.json.Decoder(Reply).decode
+_decode_answer = msgspec.json.Decoder(Answer).decode
 
 
 class WorkerHost:
-    def __init__(self, briefing: dict[str, Any], timeout: float, measure_arcs: bool) -> None:
+    def __init__(self, briefing: dict[str, Any], timeout: float, may_share: bool) -> None:
+        """Without `may_share`, each run has a fresh copy of the worker, whatever the AM is like."""
         if not hasattr(os, "fork"):
             raise FclError(
                 "This system has no `fork`, so an AM cannot be confined here: use Linux, macOS or "
@@ -34,18 +37,23 @@ class WorkerHost:
             )
         timeout = min(timeout, limits.TIMEOUT_SECONDS)
         self._briefing = briefing
-        self._measures_arcs = False
+        self._owner = os.getpid()
+        self._shares = may_share
+        self._lanes = 0
+        self._is_used = False
+        """Whether the copy has served more than one run."""
         # The run times each call itself. This is for an AM that has stopped that clock.
         self._patience = timeout * max(1, len(briefing["methods"])) + _GRACE_SECONDS
-        self._run: Channel | None = None
+        self._copy: Channel | None = None
         with ExitStack() as resources:
             self._start(resources)
-            self.confinement = self._configure(timeout, measure_arcs)
+            self.confinement = self._configure(timeout)
             self._resources = resources.pop_all()
 
     def _start(self, resources: ExitStack) -> None:
         try:
-            folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="fcl-"))
+            folder = tempfile.mkdtemp(prefix="fcl-")
+            resources.callback(self._remove, folder)
             file = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._output = Output(file.fileno())
             self._control = Channel(limits.AM_IMPORT_SECONDS + _GRACE_SECONDS)
@@ -56,10 +64,9 @@ class WorkerHost:
         resources.callback(self._stop)
         self._control.far.close()
 
-    def _configure(self, timeout: float, measure_arcs: bool) -> list[str]:
+    def _configure(self, timeout: float) -> list[str]:
         settings = {
             "timeout": timeout,
-            "measure_arcs": measure_arcs,
             "import_seconds": limits.AM_IMPORT_SECONDS,
             "memory": limits.AM_MEMORY_BYTES,
             "output": Output.FILE_BYTES,
@@ -67,6 +74,9 @@ class WorkerHost:
             "landlock": sys.platform == "linux" and find_spec("landlock") is not None,
         }
         layers = self._ask_server(frame(self._briefing | settings))
+        self._shares &= layers["shares"]
+        self._prints: bool = layers["prints"]
+        self.draws: bool = layers["draws"]
         return [
             "worker process",
             f"{timeout:g} s deadline",
@@ -75,35 +85,66 @@ class WorkerHost:
             "Landlock" if layers["landlock"] else "no Landlock on this system",
         ]
 
-    def load(self, seed: int, measure_arcs: bool) -> Reply:
-        self._end_run()
-        self._measures_arcs = measure_arcs
-        self._output.take()  # Whatever is there came before this run.
-        self._run = Channel(self._patience)
-        with self._run.far, suppress(ConnectionError):
-            socket.send_fds(self._control.near, [FORK], [self._run.far.fileno()])
-        return self._ask((seed, measure_arcs))
+    @property
+    def has_lanes(self) -> bool:
+        # Runs that go side by side would share the random generators and the output.
+        return self._shares and not self.draws and not self._prints
 
-    def step(self, request: tuple[Any, ...]) -> Reply:
+    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+        self._output.take()  # Whatever is there came before these runs.
+        self._is_used = len(seeds) > 1
+        if self._copy and self._shares:
+            self._is_used = True
+        else:
+            self._fork()
+        assert self._copy
+        self._lanes = len(seeds)
+        self._copy.set_patience(self._patience * len(seeds))
+        return self._ask(LOAD, [(lane, seed, measure_arcs) for lane, seed in enumerate(seeds)])
+
+    def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
         self._output.make_room()
-        return self._ask(request)
+        return self._ask(STEP, requests)
 
-    def take_arcs(self) -> set[tuple[int, int]]:
-        arcs = self._ask(None).arcs if self._measures_arcs and self._run else ()
-        self._end_run()
-        return set(arcs)
+    def finish(self) -> list[Reply]:
+        if not self._copy:
+            return [Reply()]
+        replies = self._ask(FINISH, [(lane,) for lane in range(self._lanes)])
+        if self._lanes > 1 and self._output.take():
+            self._stop_sharing()  # Nobody can tell which run a library's warning came from.
+        return replies
 
     def take_output(self) -> str:
         return self._output.take()
 
     def close(self) -> None:
-        self._end_run()
+        """In a process that was forked from the owner's, this leaves the worker to the owner."""
+        self._end_copy()
         self._resources.close()
 
-    def _ask(self, request: object) -> Reply:
-        assert self._run
+    def _fork(self) -> None:
+        self._end_copy()
+        self._copy = Channel(self._patience)
+        with self._copy.far, suppress(ConnectionError):
+            socket.send_fds(self._control.near, [FORK], [self._copy.far.fileno()])
+
+    def _ask(self, verb: str, requests: list[Any]) -> list[Reply]:
         try:
-            return _decode_reply(self._run.exchange(frame(request)))
+            answer = self._exchange(frame((verb, requests)))
+        except BaseException:
+            self._end_copy()  # Its next answer might be the one to this request.
+            raise
+        failures = [reply.failure.code for reply in answer.replies if reply.failure]
+        if "memory" in failures or not answer.is_clean:
+            self._stop_sharing(is_suspect="timeout" not in failures)
+        if len(answer.replies) != len(requests):
+            return [Reply(failure=Failure("garbled"))] * len(requests)
+        return answer.replies
+
+    def _exchange(self, request: bytes) -> Answer:
+        assert self._copy
+        try:
+            return _decode_answer(self._copy.exchange(request))
         except HangUpError as error:
             failure = self._cause_of_death(self._reap(), error.last_words)
         except TimeoutError:
@@ -112,13 +153,19 @@ class WorkerHost:
             failure = Failure("reply-size")
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             failure = Failure("garbled")
-        if self._run:
+        if self._copy:
             self._reap()
-        return Reply(failure=failure)
+        return Answer([Reply(failure=failure)], is_clean=False)
+
+    def _stop_sharing(self, is_suspect: bool = False) -> None:
+        """`is_suspect` if what happened may be due to the runs that the copy served before."""
+        self._shares = False
+        if self._lanes > 1 or (is_suspect and self._is_used):
+            raise InterferenceError
 
     def _reap(self) -> int:
         status: int = self._ask_server(REAP)["status"]
-        self._end_run()
+        self._end_copy()
         return status
 
     def _cause_of_death(self, status: int, stack: str) -> Failure:
@@ -144,13 +191,20 @@ class WorkerHost:
                 f"it was killed, or a library failed to load. {said}".strip()
             ) from None
 
-    def _end_run(self) -> None:
-        if self._run:
-            self._run.close()
-            self._run = None
+    def _end_copy(self) -> None:
+        if self._copy:
+            self._copy.close()
+            self._copy = None
+
+    def _remove(self, folder: str) -> None:
+        if os.getpid() == self._owner:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _stop(self) -> None:
-        """The worker ends its run and waits for it, so all their CPU time counts as ours."""
+        """The worker ends its copy and waits for it, so all their CPU time counts as ours."""
+        if os.getpid() != self._owner:
+            self._process.poll()  # It is not our child, so this only notes it as ended.
+            return
         with suppress(OSError):
             self._control.near.shutdown(socket.SHUT_WR)
             self._control.near.settimeout(1)

@@ -1,8 +1,18 @@
 """The random generators that all code in a process shares: `random` and `numpy.random`."""
 
+import os
 import random
 import sys
+from _thread import RLock
 from typing import Any
+
+_LOCKS: dict[int, RLock] = {}
+"""By process: a forked one must not wait for a thread that it did not inherit."""
+
+
+def process_lock() -> RLock:
+    """Held by the thread whose run may use the generators, or any other state of the process."""
+    return _LOCKS.setdefault(os.getpid(), RLock())
 
 
 def seed_shared(seed: int) -> None:
@@ -13,7 +23,13 @@ def seed_shared(seed: int) -> None:
 
 def save_shared() -> tuple[Any, Any]:
     numpy_random = sys.modules.get("numpy.random")
-    return random.getstate(), numpy_random and numpy_random.get_state()
+    if not numpy_random:
+        return random.getstate(), None
+    state = numpy_random.get_state(legacy=False)
+    if state["bit_generator"] == "MT19937":
+        # NumPy takes the words back one by one, which is many times faster from a list.
+        state["state"]["key"] = state["state"]["key"].tolist()
+    return random.getstate(), state
 
 
 def restore_shared(saved: tuple[Any, Any]) -> None:

@@ -1,7 +1,11 @@
 """Turns an AM's source into an instance of its class."""
 
+import ast
 import builtins
 import sys
+from contextlib import suppress
+from functools import lru_cache
+from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -33,6 +37,10 @@ class Loader:
             "quit": sys.exit,
         }
         self._code = _compile(briefing["source"], briefing["file"])
+
+    def roots(self) -> list[object]:
+        """The modules that the AM is given, and then its code."""
+        return [*self._modules.values(), self._code]
 
     def load(self) -> Any:
         if isinstance(self._code, LoadError):
@@ -73,6 +81,26 @@ class Loader:
         return builtins.__import__(name, globals, locals, fromlist, level)
 
 
+def import_libraries(source: str, base_modules: list[str]) -> None:
+    """What fails here fails again in the run, with the AM's line."""
+    names: list[str] = []
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    own = {module.partition(".")[0] for module in base_modules}
+    for name in dict.fromkeys(names):
+        if name.partition(".")[0] not in own:
+            with suppress(Exception, SystemExit):
+                import_module(name)
+    # NumPy loads this on first use, which would be in every run, and after the seeding.
+    if "numpy" in sys.modules and "random" in source:
+        import_module("numpy.random")
+
+
+@lru_cache(maxsize=1)
 def _compile(source: str, file: str) -> CodeType | LoadError:
     try:
         return compile(source, file, "exec", dont_inherit=True)

@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Callable
 from itertools import count
+from operator import call
 from types import FrameType
 from typing import Any
 
+from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.am.worker.loader import Loader, LoadError
+from pytest_fcl.am.worker.tracer import ArcTracer
 from pytest_fcl.am.worker.views import (
     Component,
     ReadOnly,
@@ -24,8 +27,23 @@ _MOST_MISSING = 20
 _FRAMES_AT_EACH_END = 20
 
 
+class _Run:
+    """All that one run keeps from step to step."""
+
+    def __init__(self, environment: ReadOnly, tracer: ArcTracer | None) -> None:
+        self.am: Any = None
+        self.environment = environment
+        self.living: dict[Any, Component] = {}
+        self.ranks = count()
+        self.tracer = tracer
+        self.call: Callable[..., Any] = tracer.call if tracer else call
+
+
 class Program:
-    """Serves one run. Making it runs none of the AM's code."""
+    """Serves the runs of one process, each in a lane of its own.
+
+    Making it runs none of the AM's code. Each run has the AM's file executed afresh.
+    """
 
     def __init__(
         self,
@@ -43,39 +61,48 @@ class Program:
             for name, shape in briefing["types"].items()
         }
         self._obligation = view_class("Obligation", Value, {}, self)
-        self._environment = view_class("environment", ReadOnly, {}, self)()
+        self._environment = view_class("environment", ReadOnly, {}, self)
+        self._runs: list[_Run] = []
         self._living: dict[Any, Component] = {}
-        self._ranks = count()
         self._made: list[tuple[Any, Any, int]] = []
         self._objection: dict[str, Any] | None = None
-        self._am: Any = None
         self._spare_memory = bytes(4_000_000)
 
-    def load(self) -> dict[str, Any]:
+    def footprint(self) -> Footprint:
+        """What the runs share. The AM's libraries must have been imported."""
+        views = [self._obligation, self._environment, *self._kinds.values()]
+        for view in views:  # The list grows by the nested ones as it is gone through.
+            views += view._nested.values()
+        return Footprint([*views, *self._loader.roots()])
+
+    def load(self, lane: int, measure_arcs: bool) -> dict[str, Any]:
+        """Start a run. It ends those in this lane and the later ones."""
+        run = _Run(self._environment(), ArcTracer(self._file) if measure_arcs else None)
+        self._runs[lane:] = [run]
+        self._objection = None
         try:
             self._clock(True)
-            self._am = self._loader.load()
+            run.am = run.call(self._loader.load)
         except BaseException as error:
             return self._reply({"failure": self._failure(error)})
         return self._reply({"failure": self._objection})
 
-    def step(self, number: int, shown: Any, calls: Any, obligations: Any) -> dict[str, Any]:
+    def step(
+        self, lane: int, number: int, shown: Any, calls: Any, obligations: Any
+    ) -> dict[str, Any]:
+        run = self._runs[lane]
         made = []
-        method = failure = None
+        method = failure = self._objection = None
         try:
-            observed = self._update(shown)
-            owed = obligations and tuple(value_of(self._obligation, one) for one in obligations)
+            observed = self._update(run, shown)
+            if obligations is not None:
+                obligations = tuple(value_of(self._obligation, one) for one in obligations)
             for method, ids, groups in calls:
-                surroundings: dict[str, Any] = {"assign_group": self.assign_group}
-                for name, is_list in self._briefing["beyond_control"]:
-                    surroundings[name] = list(observed[name]) if is_list else observed[name][0]
-                if obligations is not None:
-                    surroundings["obligations"] = owed or ()
-                show(self._environment, surroundings)
-                components = list(map(self._living.__getitem__, ids))
+                show(run.environment, self._surroundings(observed, obligations))
+                components = list(map(run.living.__getitem__, ids))
                 self._made = []
                 self._clock(True)
-                getattr(self._am, method)(components, self._environment, groups, number)
+                run.call(getattr(run.am, method), components, run.environment, groups, number)
                 if failure := self._objection:
                     break
                 made.append(self._made)
@@ -84,6 +111,19 @@ class Program:
         if failure:
             return self._reply({"made": made, "failure": {**failure, "method": method}})
         return self._reply({"made": made})
+
+    def finish(self, lane: int) -> dict[str, Any]:
+        """What was traced in a run."""
+        tracer = self._runs[lane].tracer
+        return {"arcs": list(tracer.arcs)} if tracer else {}
+
+    def _surroundings(self, observed: dict[str, list[Component]], obligations: Any) -> Any:
+        surroundings: dict[str, Any] = {"assign_group": self.assign_group}
+        for name, is_list in self._briefing["beyond_control"]:
+            surroundings[name] = list(observed[name]) if is_list else observed[name][0]
+        if obligations is not None:
+            surroundings["obligations"] = obligations
+        return surroundings
 
     def assign_group(self, component: object, group_id: object) -> None:
         frame = sys._getframe(1)
@@ -94,7 +134,7 @@ class Program:
         if isinstance(component, Component):
             identity: Any = component._id
             living = self._living.get(identity)
-            if living is None or living._rank != component._rank:
+            if living is not component and (living is None or living._rank != component._rank):
                 text = f"{type(component).__name__} {identity}"
                 identity = {"text": text, "stale_id": str(identity)}
         else:
@@ -108,8 +148,8 @@ class Program:
             lines = self._lines(sys._getframe(1))
             self._objection = {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": lines}
 
-    def _update(self, shown: dict[str, list[dict[str, Any]]]) -> dict[str, list[Component]]:
-        before, living, observed = self._living, {}, {}
+    def _update(self, run: _Run, shown: dict[str, list[Any]]) -> dict[str, list[Component]]:
+        before, living, observed = run.living, {}, {}
         for key, type_name, id_attribute in self._briefing["entries"]:
             kind = self._kinds[type_name]
             nested = kind._nested
@@ -120,11 +160,11 @@ class Program:
                 view: Any = before.get(identity)
                 if type(view) is not kind:
                     view = before[identity] = kind()
-                    identify(view, identity, next(self._ranks))
+                    identify(view, identity, next(run.ranks))
                 show(view, wrap_nested(kind, record) if nested else record)
                 living[identity] = view
                 views.append(view)
-        self._living = living
+        self._living = run.living = living
         return observed
 
     def _reply(self, reply: dict[str, Any]) -> dict[str, Any]:

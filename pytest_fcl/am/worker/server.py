@@ -1,10 +1,9 @@
-"""The worker process. It imports the AM's libraries once, and forks a copy of itself for each run.
+"""The worker process. It imports the AM's libraries once, and forks a copy of itself to run the AM.
 
 It runs none of the AM's code, and only ever waits for its parent. So it always notices when that
-is gone, and takes the run with it.
+is gone, and takes the copy with it.
 """
 
-import ast
 import faulthandler
 import gc
 import json
@@ -14,13 +13,12 @@ import select
 import signal
 import socket
 import sys
-from contextlib import suppress
-from importlib import import_module
 from typing import Any, NoReturn
 
 from pytest_fcl.am.worker import chance, guard
+from pytest_fcl.am.worker.loader import import_libraries
 from pytest_fcl.am.worker.program import Program
-from pytest_fcl.am.worker.wire import FORK, receive, send_all
+from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive, send_all
 
 _DESCRIPTOR_BYTES = 4
 _LIMIT_SIGNALS = (signal.SIGALRM, signal.SIGXFSZ)
@@ -53,7 +51,9 @@ class Server:
         faulthandler.enable(control.fileno(), all_threads=False)
         for number in _LIMIT_SIGNALS:
             faulthandler.register(number, control.fileno(), all_threads=False, chain=True)
-        _answer(control.fileno(), layers)
+        footprint = self._footprint
+        traits = {"shares": footprint.is_known, "draws": footprint.draws}
+        _answer(control.fileno(), layers | traits | {"prints": footprint.prints})
 
     def _confine(self, briefing: dict[str, Any]) -> dict[str, bool]:
         # The last entry is the folder that holds this package, which may be a project's.
@@ -69,8 +69,7 @@ class Server:
 
     def _prepare(self, briefing: dict[str, Any]) -> None:
         """Do once what every run needs."""
-        self._coverage = _make_coverage() if briefing["measure_arcs"] else None
-        _import_libraries(briefing["source"], briefing["base_modules"])
+        import_libraries(briefing["source"], briefing["base_modules"])
         chance.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
         self._program = Program(
@@ -78,8 +77,8 @@ class Server:
             lambda running: signal.setitimer(signal.ITIMER_REAL, timeout if running else 0),
         )
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
-        if self._coverage:
-            self._coverage.start()
+        self._footprint = self._program.footprint()
+        self._memory: int = briefing["memory"]
         # The collector would write to every page that holds an object, and each fork copy it.
         gc.freeze()
 
@@ -98,75 +97,61 @@ class Server:
             if command == FORK:
                 channel = int.from_bytes(enclosures[0][2], sys.byteorder)
                 if not (child := os.fork()):
-                    self._serve_run(channel)
+                    self._serve_runs(channel)
                 os.close(channel)
             elif command:
                 _answer(self._control.fileno(), {"status": os.waitstatus_to_exitcode(status)})
             else:
                 raise EOFError
 
-    def _serve_run(self, received: int) -> NoReturn:
+    def _serve_runs(self, received: int) -> NoReturn:
         try:
-            # The run's channel takes the place of ours, which the AM must not have.
+            # The new channel takes the place of ours, which the AM must not have.
             channel = os.dup2(received, self._control.fileno())
             os.close(received)
-            program, flush, wait = self._program, sys.stdout.flush, self._poller.poll
-            seed, measure_arcs = marshal.loads(receive(channel))
-            if self._coverage and not measure_arcs:
-                self._coverage.stop()
-            chance.seed_shared(seed)
-            self._guard.arm(program.object_to)
-            reply = program.load()
+            self._guard.arm(self._program.object_to)
+            flush, wait = sys.stdout.flush, self._poller.poll
             while True:
+                answer = self._work(*marshal.loads(receive(channel)))
                 try:  # noqa: SIM105 - this runs in every step
                     flush()
                 except (ValueError, OSError):
                     pass  # The AM closed it, or the disk is full.
-                _answer(channel, reply)
+                _answer(channel, answer)
                 wait()  # Unlike `read`, this is not woken when the parent takes our answer.
-                request = marshal.loads(receive(channel))
-                reply = program.step(*request) if request else self._arcs()
         finally:
             _exit(0)
 
-    def _arcs(self) -> dict[str, Any]:
-        assert self._coverage
-        self._coverage.stop()
-        data = self._coverage.get_data()
-        return {"arcs": [arc for file in data.measured_files() for arc in data.arcs(file) or ()]}
+    def _work(self, verb: str, requests: list[Any]) -> dict[str, Any]:
+        """There is one request for each run. A run that leaves a mark keeps the rest from going."""
+        verbs: Any = {LOAD: self._load, STEP: self._program.step, FINISH: self._program.finish}
+        serve = verbs[verb]
+        is_untouched = self._footprint.is_untouched
+        replies = []
+        for request in requests:
+            replies.append(serve(*request))
+            if not is_untouched():
+                return {"replies": replies, "is_clean": False}
+        if verb == STEP:
+            return {"replies": replies}
+        return {"replies": replies, "is_clean": self._has_room()}
+
+    def _load(self, lane: int, seed: int, measure_arcs: bool) -> dict[str, Any]:
+        if self._footprint.draws:
+            chance.seed_shared(seed)
+        if self._footprint.prints and (warnings := sys.modules.get("warnings")):
+            with warnings.catch_warnings():
+                pass  # This makes Python forget which warnings it has shown.
+        return self._program.load(lane, measure_arcs)
+
+    def _has_room(self) -> bool:
+        """Whether runs are far from taking each other's memory. The bytes are never touched."""
+        try:
+            bytes(self._memory // 2)
+        except MemoryError:
+            return False
+        return True
 
 
 def _answer(descriptor: int, reply: object) -> None:
     send_all(descriptor, f"{_encode(reply)}\n".encode())
-
-
-def _make_coverage() -> Any:
-    """The AM's name is relative, so it seems to lie in the empty working folder."""
-    from pathlib import Path
-
-    from coverage import Coverage
-
-    coverage = Coverage(
-        data_file=None, branch=True, config_file=False, include=[str(Path.cwd() / "*")]
-    )
-    coverage.set_option("run:disable_warnings", ["no-data-collected"])
-    return coverage
-
-
-def _import_libraries(source: str, base_modules: list[str]) -> None:
-    """What fails here fails again in the run, with the AM's line."""
-    names: list[str] = []
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    own = {module.partition(".")[0] for module in base_modules}
-    for name in dict.fromkeys(names):
-        if name.partition(".")[0] not in own:
-            with suppress(BaseException):
-                import_module(name)
-    # NumPy loads this on first use, which would be in every run, and after the seeding.
-    if "numpy" in sys.modules and "random" in source:
-        import_module("numpy.random")

@@ -5,9 +5,12 @@ import os
 from typing import Any
 
 FORK = b"f"
-"""End the last run, and start one on the channel that comes with this byte."""
+"""End the last copy of the worker, and start one on the channel that comes with this byte."""
 REAP = b"r"
-"""End the last run, and answer with its exit code."""
+"""End the last copy, and answer with its exit code."""
+
+LOAD, STEP, FINISH = "load", "step", "finish"
+"""What a copy is asked to do, for each of some runs."""
 
 _HEADER = 4
 _CHUNK = 1 << 16
