@@ -12,11 +12,11 @@ from pytest_fcl.vibe.options import parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parse(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
         if os.name != "posix":
             raise FclError("pytest-vibe needs Linux, macOS or WSL.")
         if "experiment" in options:

@@ -10,14 +10,13 @@ from shlex import quote
 from typing import Any
 
 from pytest_fcl.errors import FclError
+from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.report.messages import count
 from pytest_fcl.spec.lookup import choose_spec, introduced
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.delivery import deliver, require_writable
-from pytest_fcl.vibe.exits import Exit, ProviderError
-from pytest_fcl.vibe.faults import hidden_option, resumable, without_keys
-from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.exits import Exit, ProviderError, resumable
+from pytest_fcl.vibe.keys import Keys, hidden_option
 from pytest_fcl.vibe.loop import FeedbackLoop, Result
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider
@@ -52,7 +51,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         saved = log.read_header() if log else Header(format=FORMAT)
         wanted = _overridden(saved, options)
         keys = Keys([wanted.model])
-        stack.enter_context(without_keys(keys))
+        stack.enter_context(keys.hidden_in_errors())
         project = Project(choose_spec(wanted.spec or None), keys)
         if log:
             project.require_unchanged(log, wanted.rules)
@@ -68,8 +67,8 @@ def run(options: Mapping[str, Any]) -> Exit:
         stack.enter_context(resumable(f"run: pytest-vibe --resume={quote(str(log.folder))}{again}"))
         say(f"Spec: {introduced(project.spec.path)}\nReplies: {header.origin}\nLog: {log.folder}")
         if withheld := keys.withheld():
-            say(f"Kept from the simulator, as they look like keys: {', '.join(withheld)}")
-        terminal = Terminal()
+            say(f"Kept from the simulator, as they hold secrets: {', '.join(withheld)}")
+        terminal = Terminal(is_shared=wanted.model.llm_command is not None)
 
         @functools.cache
         def try_simulator() -> None:
@@ -99,7 +98,7 @@ def _begin(project: Project, rules: Rules, runs_folder: Path, stack: ExitStack) 
     prompt = project.prompt(rules)
     am = None if rules.am is None else read_text(Path(rules.am))
     if am and project.keys.found_in(am):
-        raise FclError(f"{rules.am} holds what looks like a key, and would go to the model.")
+        raise FclError(f"{rules.am} holds a key, and would go to the model.")
     log = RunLog(create_folder(runs_folder))
     stack.enter_context(locked(log.folder))
     write_atomically(log.prompt, prompt)

@@ -1,5 +1,7 @@
 """The ways in which `pytest-vibe` ends."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from pytest_fcl.errors import FclError
@@ -24,6 +26,16 @@ class ContextFullError(ProviderError):
 
 class VerifierError(FclError):
     """The simulator or pytest failed, so nothing is known about the AM."""
+
+
+@contextmanager
+def resumable(how: str) -> Iterator[None]:
+    """Whatever stops the work, say how to go on."""
+    try:
+        yield
+    except (FclError, KeyboardInterrupt) as error:
+        error.add_note(f"Nothing is lost. To go on, {how}")
+        raise
 
 
 def exit_for(error: FclError) -> Exit:

@@ -1,21 +1,26 @@
 """Taking the AM out of a reply."""
 
+import ast
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<fence>`{3,}+|~{3,}+)(?P<language>[^`]*)")
-_PROSE_BEFORE_FENCE = re.compile(r"^[^`]+(?=```python\s*$)")
+from markdown_it import MarkdownIt
+
 _END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
 _START_OF_THOUGHT = re.compile(r"\s*<think(?:ing)?>")
-_STARTS_AS_CODE = re.compile(r"\s*(import \w|from [\w.]+ import |class \w+[(:]|#|\"\"\")")
+_PYTHON = ("python", "python3", "py")
+_TRIES = 40
+"""Bounds the parses spent on one block, which a reply full of fences would make endless."""
 
 
 class _Block(NamedTuple):
-    language: str
     code: str
-    closed: bool
+    is_python: bool
+    """It is labelled so, or it has a class."""
+    is_closed: bool
 
 
 def without_thoughts(reply: str) -> str:
@@ -26,44 +31,108 @@ def without_thoughts(reply: str) -> str:
 
 def extract_am(reply: str, class_name: str, cut_off: bool = False) -> str | None:
     """The last block that defines the class; failing that, the likeliest code."""
-    answer = without_thoughts(reply)
-    blocks = list(_blocks(answer))
-    if not blocks and _STARTS_AS_CODE.match(answer) and _defines(answer, r"\w+"):
-        blocks = [_Block("", answer, closed=False)]
-    whole = [block for block in blocks if block.closed or not cut_off]
-    candidates = [block.code for block in whole if _defines(block.code, re.escape(class_name))]
+    lines = without_thoughts(reply).split("\n")
+    blocks = [block for block in _fenced(lines) if block.is_closed or not cut_off]
+    candidates = [block.code for block in blocks if _has_class(block.code, class_name)]
     if candidates:
         # A reply may end by showing a part again. The whole file is the one with the imports.
-        files = [code for code in candidates if re.search(r"^(from|import) ", code, re.MULTILINE)]
-        return (files or candidates)[-1].strip("\n") + "\n"
-    python = [block.code for block in whole if block.language in ("python", "python3", "py")]
-    others = python or [block.code for block in whole if _defines(block.code, r"\w+")]
-    longest = max(others, key=len, default="")
-    return longest.strip("\n") + "\n" if longest.strip() and not cut_off else None
+        files = [code for code in candidates if any(map(_is_import, code.split("\n")))]
+        code = (files or candidates)[-1]
+    elif cut_off:
+        return None
+    else:
+        others = [block.code for block in blocks if block.is_python]
+        code = _unfenced(lines, class_name) or max(others, key=len, default="")
+    return code.strip("\n") + "\n" if code.strip() else None
 
 
-def _defines(code: str, name: str) -> bool:
-    return bool(re.search(rf"^[ \t]*class[ \t]+{name}[ \t]*[(:]", code, re.MULTILINE))
+def _fenced(lines: list[str]) -> Iterator[_Block]:
+    """Markdown says where blocks are. Where a reply bends its rules, the rest is read anew."""
+    markdown = MarkdownIt("commonmark").disable(["html_block", "code", "inline"])
+    for _ in range(_TRIES):
+        for token in markdown.parse("\n".join(lines)):
+            start, end = token.map or (0, 0)
+            if token.type == "inline" and (rest := _from_fence_in_prose(lines, start, end)):
+                lines = rest
+                break
+            if token.type != "fence":
+                continue
+            language = token.info.lower().strip().partition(" ")[0]
+            code = textwrap.dedent(token.content)
+            is_python = language in _PYTHON or _has_class(code)
+            if is_python and not _parses(code) and (mended := _mend(lines[start + 1 :])):
+                code, length = mended
+                yield _Block(code, is_python, is_closed=True)
+                lines = lines[start + 1 + length :]
+                break
+            has_closing_fence = end - start - 1 > len(token.content.splitlines())
+            yield _Block(code, is_python, has_closing_fence)
+        else:
+            return
 
 
-def _blocks(text: str) -> Iterator[_Block]:
-    lines = iter(text.split("\n"))
-    for line in lines:
-        if opening := _FENCE.fullmatch(line) or _FENCE.fullmatch(_PROSE_BEFORE_FENCE.sub("", line)):
-            yield _read_block(opening, lines)
+def _from_fence_in_prose(lines: list[str], start: int, end: int) -> list[str]:
+    """The lines from a fence that ends a line of this paragraph, if there is one."""
+    for index in range(start, end):
+        _, fence, language = lines[index].rstrip().partition("```")
+        if language in _PYTHON:
+            return [fence + language, *lines[index + 1 :]]
+    return []
 
 
-def _read_block(opening: re.Match[str], lines: Iterator[str]) -> _Block:
-    body, closed = [], False
-    for line in lines:
-        fence = _FENCE.fullmatch(line)
-        # A fence that is indented deeper stands in a docstring.
-        if (
-            fence
-            and fence["fence"].startswith(opening["fence"])
-            and len(fence["indent"]) < len(opening["indent"]) + 4
-        ):
-            closed = True
-            break
-        body.append(line)
-    return _Block(opening["language"].strip().lower(), textwrap.dedent("\n".join(body)), closed)
+def _mend(lines: list[str]) -> tuple[str, int] | None:
+    """The code up to the first fence at which it is whole, and how many lines that takes.
+
+    A fence may stand in a docstring, or at the end of the last line of code.
+    """
+    fences = [index for index, line in enumerate(lines) if line.rstrip().endswith(("```", "~~~"))]
+    for index in fences[:_TRIES]:
+        last = lines[index].rstrip().rstrip("`~")
+        code = textwrap.dedent("\n".join([*lines[:index], last]))
+        if _parses(code):
+            return code, index + 1
+    return None
+
+
+def _unfenced(lines: list[str], class_name: str) -> str:
+    """The longest stretch of Python around the class, between the prose."""
+    classes = [index for index, line in enumerate(lines) if _has_class(line, class_name)]
+    if not classes:
+        return ""
+    margins = [index for index, line in enumerate(lines) if line[:1].strip()]
+    starts = [index for index in margins if index <= classes[-1] and _starts_code(lines[index])]
+    ends = [index for index in [*margins, len(lines)] if index > classes[-1]][:_TRIES]
+    for start in starts[:_TRIES]:
+        if _parses("\n".join(lines[start : classes[-1]])) or start == starts[-1]:
+            stretches = ("\n".join(lines[start:end]) for end in reversed(ends))
+            # Code with a syntax error is still the AM, and verifying it tells the model where.
+            return next(filter(_ends_as_code, stretches), "\n".join(lines[start:]))
+    return ""
+
+
+def _starts_code(line: str) -> bool:
+    return _is_import(line) or line.startswith(("class ", "def ", "@", '"""', "#")) or " = " in line
+
+
+def _ends_as_code(code: str) -> bool:
+    """A last word of prose, such as `Enjoy`, would parse as a name."""
+    return _parses(code) and not code.rstrip().rpartition("\n")[2].isidentifier()
+
+
+def _is_import(line: str) -> bool:
+    return line.startswith(("import ", "from "))
+
+
+def _has_class(code: str, name: str = "") -> bool:
+    """By its text, since the code may have a syntax error."""
+    pattern = re.escape(name) or r"\w+"
+    return bool(re.search(rf"^[ \t]*class[ \t]+{pattern}[ \t]*[(:]", code, re.MULTILINE))
+
+
+def _parses(code: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

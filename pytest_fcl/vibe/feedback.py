@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
+from pytest_fcl.figures import figure
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.report.messages import figure
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.attempt import Attempt, Change
 from pytest_fcl.vibe.settings import FeedbackForm

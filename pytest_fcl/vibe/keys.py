@@ -3,56 +3,59 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from urllib.parse import unquote
 
+from pytest_fcl.errors import FclError, SpecError
+from pytest_fcl.vibe.exits import ProviderError
 from pytest_fcl.vibe.settings import Model
 
 HIDDEN = "[hidden]"
 
-_WORDS = "key|token|secret|passw(?:or)?d|credentials?|auth(?:orization)?"
-_KEY_NAME = re.compile(rf"(?i)(?:{_WORDS})s?(?:_|$)")
-_KEY_SHAPE = re.compile(r"\bsk-[\w*-]{8,}")
-_RANDOM_WORD = re.compile(r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}", re.IGNORECASE)
-_PATH = re.compile(r"(?<!\S)/\S+")
+_LONGEST_COMPLAINT = 600
+
+# `KEY` alone says too little: `SORT_KEY` is no secret.
+_PLAIN_WORDS = (
+    r"(?:api|access|secret|private|admin|auth|license|subscription)[_-]?key"
+    r"|(?<![a-z])(?:auth|access|api)?token|secret|passw(?:or)?d|passphrase|credentials?"
+    r"|authorization"
+)
+_KEY_NAME = re.compile(rf"(?i)(?:{_PLAIN_WORDS})s?(?<!tokens)(?:_?\d+)?$")
+_NAMED_KEY = re.compile(
+    rf"""(?i)(?:{_PLAIN_WORDS}|bearer|(?<=[-?&])key)["']?[=:\s]+["']?"""
+    r"""(?:(?:bearer|basic)\s+)?([^\s"'&]+)"""
+)
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
 _URL_LOGIN = re.compile(r"://([^/\s]+)@")
-_LABELLED_KEY = re.compile(
-    rf"""(?i)(?:{_WORDS}|bearer)["']?[=:\s]+["']?(?:(?:bearer|basic)\s+)?([^\s"'&]+)"""
-)
 
 
 class Keys:
-    """The keys that can be told from the environment and from the models' addresses."""
+    """The providers' keys, and whatever else is plainly named as a secret."""
 
     def __init__(self, models: Iterable[Model]) -> None:
-        places = [os.environ.get("OPENAI_BASE_URL", "")]
+        self._variables = set(filter(_KEY_NAME.search, os.environ))
+        places = [os.environ.get(name, "") for name in ("OPENAI_BASE_URL", "OPENAI_CUSTOM_HEADERS")]
         for model in models:
-            places += [model.base_url or "", _PATH.sub("", model.llm_command or "")]
+            self._variables.add(model.api_key_env or "")
+            places += [model.base_url or "", model.llm_command or ""]
             places += [f"{name}={value}" for name, value in model.settings.items()]
-        found = [value.strip() for name, value in os.environ.items() if _KEY_NAME.search(name)]
-        for pattern in (_URL_PASSWORD, _LABELLED_KEY, _RANDOM_WORD):
-            found += [key for place in places for key in pattern.findall(place)]
+        text = "\n".join(places)
+        found = [os.environ.get(name, "").strip() for name in self._variables]
+        found += _NAMED_KEY.findall(text)
+        found += _URL_PASSWORD.findall("\n".join([text, *os.environ.values()]))
         found += [unquote(key) for key in found]
-        logins = (unquote(login) for place in places for login in _URL_LOGIN.findall(place))
-        found += [b64encode(os.fsencode(login)).decode() for login in logins]  # as it is sent
+        for login in _URL_LOGIN.findall(text):
+            found.append(b64encode(os.fsencode(unquote(login))).decode())  # as HTTP sends it
         self._known = sorted(filter(_could_be_key, set(found)), key=len, reverse=True)
-
-    def allow_words_of(self, text: str) -> None:
-        """A name that the spec uses is no secret, and hiding it would damage an AM.
-
-        A word with a digit may be a real key that was pasted there, so it stays hidden.
-        """
-        words = set(re.findall(r"\b[^\W\d]+\b", text))
-        self._known = [key for key in self._known if key not in words]
 
     def redact(self, text: str) -> str:
         for key in self._known:
             text = text.replace(key, HIDDEN)
-        return _KEY_SHAPE.sub(HIDDEN, text)
+        return text
 
     def found_in(self, text: str) -> bool:
-        return self.redact(text) != text
+        return any(key in text for key in self._known)
 
     def redact_url(self, url: str) -> str:
         """Whatever stands before the host or after the path may be a key, however short."""
@@ -61,25 +64,52 @@ class Keys:
 
     def environment(self) -> dict[str, str]:
         """This process's variables, less those that hold a key."""
-        return {
-            name: value
-            for name, value in os.environ.items()
-            if not (name.startswith("OPENAI_") or self._holds_key(value))
-        }
+        return {name: value for name, value in os.environ.items() if not self._is_secret(name)}
 
     def withheld(self) -> list[str]:
         """The variables that a simulator might miss."""
-        names = os.environ.keys() - self.environment().keys()
+        names = filter(self._is_secret, os.environ)
         return sorted(name for name in names if not name.startswith("OPENAI_"))
 
-    def _holds_key(self, value: str) -> bool:
-        if self.found_in(value) or _URL_PASSWORD.search(value):
-            return True
-        # Folders are often named by a hash, and a simulator may need them.
-        return not value.startswith("/") and bool(_RANDOM_WORD.search(value))
+    def _is_secret(self, name: str) -> bool:
+        value = os.environ[name]
+        if name in self._variables:
+            return not _is_path(value)
+        has_password = _URL_PASSWORD.search(value) is not None
+        return name.startswith("OPENAI_") or has_password or self.found_in(value)
+
+    @contextmanager
+    def hidden_in_errors(self) -> Iterator[None]:
+        """Servers and commands echo keys. To cut before hiding would leave half a key."""
+        try:
+            yield
+        except SpecError:
+            raise
+        except FclError as error:
+            message = self.redact(str(error))
+            if isinstance(error, ProviderError):
+                message = " ".join(message.split())
+                if len(message) > _LONGEST_COMPLAINT:
+                    message = f"{message[:_LONGEST_COMPLAINT]} ..."
+            error.args = (message,)
+            raise
+
+
+def hidden_option(logged: Model) -> str | None:
+    """The option that a resumed run needs again, because the log could not hold it."""
+    values = {
+        "--llm-command": logged.llm_command,
+        "--base-url": logged.base_url,
+        "--setting": str(logged.settings),
+    }
+    return next((option for option, value in values.items() if HIDDEN in (value or "")), None)
 
 
 def _could_be_key(value: str) -> bool:
     """A placeholder such as `ollama` or `anything` is none, and hiding it could damage an AM."""
-    is_path = value.startswith("/") and os.path.lexists(value)
-    return len(value) >= (16 if value.isalpha() else 8) and not is_path
+    shortest = 16 if value.replace("_", "").isalpha() else 8
+    return len(value) >= shortest and not _is_path(value)
+
+
+def _is_path(value: str) -> bool:
+    return value.startswith("/") and os.path.lexists(value)

@@ -31,6 +31,8 @@ _WHY_NO_CODE: dict[Stop, str] = {
 class Observer(Protocol):
     def waiting(self, what: str) -> AbstractContextManager[object]: ...
 
+    def progress(self, characters: int) -> None: ...
+
     def notify(self, text: str) -> None: ...
 
     def attempted(self, attempt: Attempt, receipt: Receipt | None) -> None: ...
@@ -65,7 +67,9 @@ class FeedbackLoop:
         self._log = log
         self._observer = observer
         self._before_paying = before_paying
-        self._conversation = Conversation(log, provider, project.keys, observer.notify)
+        self._conversation = Conversation(
+            log, provider, project.keys, observer.notify, observer.progress
+        )
         self._receipts: list[Receipt] = []
         self.examiner = Examiner(project.spec, header.rules, project.pytest)
         self.attempts: list[Attempt] = []
@@ -101,7 +105,7 @@ class FeedbackLoop:
         return bool(self.attempts) and self.attempts[-1].verdict.valid
 
     def _ask(self, iteration: int, follows: list[int]) -> tuple[str, Receipt] | None:
-        spent = sum(each.input_tokens + each.output_tokens for each in self._receipts)
+        spent = sum(each.tokens for each in self._receipts)
         needed = self._conversation.request(iteration, follows).estimated_tokens
         if spent + needed > self._budget.token_budget:
             return None
@@ -147,7 +151,7 @@ class FeedbackLoop:
             ending=ending,
             iterations=len(self._receipts),
             restarts=sum(bool(attempt.dead_end) for attempt in self.attempts[:-1]),
-            input_tokens=sum(receipt.input_tokens for receipt in self._receipts),
+            input_tokens=sum(each.input_tokens + each.wasted_tokens for each in self._receipts),
             output_tokens=sum(receipt.output_tokens for receipt in self._receipts),
             seconds=round(sum(times), 3),
             violations=[len(attempt.verdict.findings) for attempt in self.attempts],

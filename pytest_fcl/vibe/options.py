@@ -3,11 +3,12 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from pytest_fcl import limits
+from pytest_fcl.figures import seconds, whole_number
 from pytest_fcl.vibe import defaults
 
 _EXIT_CODES = """\
@@ -16,11 +17,29 @@ exit codes: 0 valid, 1 not valid, 2 bad spec, usage or folder, 3 provider failur
 
 `pytest-vibe experiment --help` tells how to run many loops from a file."""
 
+_LEAST = {
+    "iterations": 0,
+    "token_budget": 1,
+    "runs": 1,
+    "confirm_runs": 0,
+    "parallel": 1,
+    "max_tokens": 1,
+}
+"""The options that are whole numbers."""
+_MOST = 10**12
+
 
 def parse(arguments: Sequence[str]) -> dict[str, Any]:
     is_experiment = list(arguments[:1]) == ["experiment"]
     parser = _experiment_parser() if is_experiment else _loop_parser()
-    return vars(parser.parse_args(arguments[is_experiment:]))
+    options = vars(parser.parse_args(arguments[is_experiment:]))
+    for name, text in options.items():
+        option = f"--{name.replace('_', '-')}"
+        if name in _LEAST:
+            options[name] = whole_number(option, text, _LEAST[name], _MOST)
+        elif name.endswith("timeout"):
+            options[name] = seconds(option, text)
+    return options
 
 
 def _loop_parser() -> argparse.ArgumentParser:
@@ -33,25 +52,23 @@ def _loop_parser() -> argparse.ArgumentParser:
     add("--note", metavar="TEXT", help="where the replies come from; a replay shows it")
 
     add = parser.add_argument_group("the loop").add_argument
-    add("--iterations", type=_whole(0), metavar="N", help=f"default: {defaults.ITERATIONS}")
-    add("--token-budget", type=_whole(1), metavar="N", help=f"default: {defaults.TOKEN_BUDGET}")
+    add("--iterations", metavar="N", help=f"default: {defaults.ITERATIONS}")
+    add("--token-budget", metavar="N", help=f"default: {defaults.TOKEN_BUDGET}")
     add("--feedback", choices=["full", "generic", "metrics"], help="default: full")
     add("--template", metavar="FILE", help="a Jinja template for the prompt")
     add("--no-requirements", dest="requirements", action="store_false", help="leave them unsaid")
     add("--no-restart", dest="restart", action="store_false", help="stay on at a dead end")
 
     add = parser.add_argument_group("verification").add_argument
-    add("--runs", type=_whole(1), metavar="N", help="for each initial state (default: the spec's)")
+    add("--runs", metavar="N", help="for each initial state (default: the spec's)")
     add(
         "--confirm-runs",
-        type=_whole(0),
         metavar="N",
         help=f"fresh seeds for each initial state (default: {defaults.CONFIRM_RUNS})",
     )
     add("--no-confirm", dest="confirm_runs", action="store_const", const=0, help="no fresh seeds")
     add(
         "--timeout",
-        type=_seconds,
         metavar="SECONDS",
         help=f"the AM's time for one call (default: {limits.AM_CALL_SECONDS:g})",
     )
@@ -65,7 +82,7 @@ def _experiment_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("experiment", metavar="FILE.yaml")
     add("--dry-run", action="store_true", help="only say how many requests it may make")
-    add("--parallel", type=_whole(1), metavar="N", help="loops at a time, in place of the file's")
+    add("--parallel", metavar="N", help="loops at a time, in place of the file's")
     _add_model(parser)
     return parser
 
@@ -92,9 +109,10 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--replay", metavar="FOLDER", help="take the replies from a saved run")
     add = group.add_argument
     add("--model", dest="name", metavar="NAME", help=f"default: {defaults.MODEL}")
+    add("--api-key-env", metavar="NAME", help="the variable that holds the key for --base-url")
     add("--temperature", type=_number, metavar="T")
     add("--reasoning-effort", metavar="LEVEL")
-    add("--max-tokens", type=_whole(1), metavar="N", help="for one reply")
+    add("--max-tokens", metavar="N", help="for one reply")
     add(
         "--setting",
         dest="other_settings",
@@ -105,19 +123,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--request-timeout",
-        type=_seconds,
         metavar="SECONDS",
         help=f"default: {defaults.REQUEST_TIMEOUT:g}",
     )
-
-
-def _whole(least: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        if not text.strip().isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
-        return int(text)
-
-    return read
 
 
 def _number(text: str) -> float:
@@ -125,12 +133,6 @@ def _number(text: str) -> float:
         if math.isfinite(number := float(text)):
             return number
     raise argparse.ArgumentTypeError(f"{text!r} is not a number such as 0.5")
-
-
-def _seconds(text: str) -> float:
-    if not 0 < (seconds := _number(text)) <= limits.TIMEOUT_SECONDS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, up to a day")
-    return seconds
 
 
 def _setting(text: str) -> tuple[str, object]:

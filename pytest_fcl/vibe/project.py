@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 
-from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text
 from pytest_fcl.spec.load import load_spec
@@ -33,7 +32,6 @@ class Project:
         texts = [read_text(spec_path), read_text(self.architecture.path)]
         words = " ".join([*texts, self.architecture.description]).split()
         self.digest = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
-        keys.allow_words_of(" ".join([*words, base_class_source(self.architecture)]))
         self.inputs = _inputs(spec_path, self.architecture)
         self.pytest = Pytest(self.name, keys, self.inputs)
 

@@ -42,15 +42,22 @@ def render_prompt(
     environment.filters["outline"] = _outline
     # Spaces after a tag would leave its line in the prompt.
     source = "\n".join(line.rstrip() for line in read_text(path).split("\n"))
-    stated = [*map(_tell_constraint, spec.constraints), *map(_tell_target, spec.targets)]
+    binding = [_tell_constraint(each) for each in spec.constraints if not each.is_advice]
+    stated = {
+        "requirements": [*binding, *map(_tell_target, spec.targets)],
+        "advice": [each.sentence for each in spec.constraints if each.is_advice],
+        "goals": list(spec.goals),
+    }
+    if not requirements:
+        stated = {name: [] for name in stated}
     try:
         tree = environment.parse(source)
         _refuse_unknown_blocks(environment, tree)
         prompt = environment.from_string(tree).render(
             architecture=architecture,
             base_class=base_class_source(architecture).strip(),
-            requirements=stated if requirements else [],
             timeout=timeout,
+            **stated,
         )
     except jinja2.TemplateNotFound as error:
         problem = f'There is no template `{error.name}`. Only "default" can be used.'

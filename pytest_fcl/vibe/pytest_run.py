@@ -90,8 +90,8 @@ class Pytest:
             environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         with output.open("w+b") as file:
             streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-            with child(command, env=environment, **streams) as process:
-                status = process.wait()
+            with child(command, env=environment, **streams) as pytest:
+                status = pytest.process.wait()
             file.seek(max(0, output.stat().st_size - _OUTPUT_SHOWN))
             last_words = file.read().decode(errors="replace").strip()
         if not report.exists():

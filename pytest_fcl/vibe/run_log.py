@@ -53,8 +53,14 @@ class Receipt(Struct, frozen=True, kw_only=True):
     stop: Stop = "complete"
     input_tokens: int = 0
     output_tokens: int = 0
+    wasted_tokens: int = 0
+    """Of replies that were not used, because the server had cut the conversation."""
     estimated: bool = False
     seconds: float = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.wasted_tokens
 
 
 class _Versioned(Struct):
@@ -141,10 +147,12 @@ class RunLog:
         write_atomically(self.path(iteration, "reply.md"), text)
 
     def read_reply(self, iteration: int) -> tuple[str, Receipt] | None:
-        text, receipt = self.path(iteration, "reply.md"), self.path(iteration, "reply.json")
-        if not text.exists():
-            return None
-        return read_text(text), read_json(receipt, Receipt) if receipt.exists() else Receipt()
+        path = self.path(iteration, "reply.md")
+        return (read_text(path), self.read_receipt(iteration)) if path.exists() else None
+
+    def read_receipt(self, iteration: int) -> Receipt:
+        path = self.path(iteration, "reply.json")
+        return read_json(path, Receipt) if path.exists() else Receipt()
 
     def write_attempt(self, attempt: Attempt) -> None:
         write_json(self.path(attempt.iteration, "attempt.json"), attempt)

@@ -1,5 +1,6 @@
 """What a loop is asked to do. Options, experiment files and the run log share these names."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -20,6 +21,8 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str = ""
     """Empty for the provider's default."""
     base_url: str | None = None
+    api_key_env: str | None = None
+    """The variable that holds the key for that server."""
     llm_command: str | None = None
     replay: str | None = None
     settings: dict[str, Any] = {}
@@ -59,10 +62,17 @@ def override_model(model: Model, options: Mapping[str, Any]) -> Model:
     """A source of replies that is given replaces the one that was there."""
     if any(name in options for name in _SOURCES):
         kept = {} if "llm_command" in options else model.settings
-        model = replace(model, **dict.fromkeys(_SOURCES), settings=kept)
+        is_same_server = _server_of(options.get("base_url")) == _server_of(model.base_url)
+        key = model.api_key_env if is_same_server else None  # it is for that server alone
+        model = replace(model, **dict.fromkeys(_SOURCES), settings=kept, api_key_env=key)
     elif "name" in options:
         model = replace(model, replay=None)
     named = ("temperature", "reasoning_effort", "max_tokens")
     settings = {name: options[name] for name in named if name in options}
     settings |= options.get("other_settings", ())
     return replace(override(model, options), settings=model.settings | settings)
+
+
+def _server_of(url: str | None) -> str:
+    """Without the password and the query, which a log does not have."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url or "")

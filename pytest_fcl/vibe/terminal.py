@@ -1,12 +1,12 @@
 """The loop as a person sees it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
-from pytest_fcl.report.messages import count
+from pytest_fcl.figures import count
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.providers.protocol import Stop
 from pytest_fcl.vibe.run_log import Receipt
@@ -28,17 +28,29 @@ def advice_on(receipt: Receipt | None) -> str | None:
 
 
 class Terminal:
+    def __init__(self, is_shared: bool = False) -> None:
+        """A command shares the terminal, and a spinner would erase its question for a password."""
+        self._is_shared = is_shared
+        self._show_detail: Callable[[str], None] = lambda detail: None
+
     @contextmanager
     def waiting(self, what: str) -> Iterator[None]:
         if not sys.stdout.isatty():
             yield
-            return
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-        columns = SpinnerColumn("line"), TextColumn("{task.description}"), TimeElapsedColumn()
-        with Progress(*columns, transient=True, refresh_per_second=4) as progress:
-            progress.add_task(what)
+        elif self._is_shared:
+            say(f"{what} ...")
             yield
+        else:
+            from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+            columns = SpinnerColumn("line"), "{task.description}", TimeElapsedColumn()
+            with Progress(*columns, transient=True, refresh_per_second=4) as spinner:
+                task = spinner.add_task(what)
+                self._show_detail = lambda detail: spinner.update(task, description=what + detail)
+                yield
+
+    def progress(self, characters: int) -> None:
+        self._show_detail(f" ({count(characters, 'character')} so far)")
 
     def notify(self, text: str) -> None:
         say(f"  {text}")
@@ -75,6 +87,6 @@ def _some(slugs: list[str]) -> str:
 
 def _cost(attempt: Attempt, receipt: Receipt | None) -> str:
     seconds = f"{attempt.seconds + (receipt.seconds if receipt else 0):.1f} s"
-    tokens = receipt.input_tokens + receipt.output_tokens if receipt else 0
+    tokens = receipt.tokens if receipt else 0
     about = "about " if receipt and receipt.estimated else ""
     return f"{about}{tokens:,} tokens, {seconds}" if tokens else seconds

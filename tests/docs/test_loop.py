@@ -47,7 +47,7 @@ def test_the_template(tmp_path):
 
     assert prompt.endswith("SmartAdaptation alone, in one Python code block.\n")
     names = re.findall(r"{% block (\w+)", DEFAULT_TEMPLATE.read_text(encoding="utf-8"))
-    assert all(f"| `{name}` |" in TEXT for name in names)
+    assert all(f"`{name}`" in TEXT for name in names)
 
 
 def test_the_least_recording(tmp_path):

@@ -1,4 +1,5 @@
 import os
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +20,9 @@ from tests.vibe.server import Server
 
 @pytest.fixture(autouse=True)
 def no_account(monkeypatch):
-    """A developer's own key and server stay out of the tests."""
-    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+    """A developer's own key, server and proxy stay out of the tests."""
+    for name in [name for name in os.environ if re.search("(?i)^openai_|_proxy$", name)]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl.vibe.faults import hidden_option
+from pytest_fcl.vibe.keys import hidden_option
 from pytest_fcl.vibe.run_log import RunLog, locked
 from tests.vibe import pumps
 from tests.vibe.pumps import HIGH, reply
@@ -18,7 +18,7 @@ def everything_in(folder):
 
 
 def test_a_fault_is_mended_and_the_run_can_be_replayed(vibe, server, project, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("MINE", KEY)
     monkeypatch.setenv("PYTEST_ADDOPTS", "-k low")
     (project / "pytest.ini").write_text("[pytest]\naddopts = -k low")
     (project / "simulator.py").write_text(
@@ -27,15 +27,14 @@ def test_a_fault_is_mended_and_the_run_can_be_replayed(vibe, server, project, mo
     (project / "generated.py").write_text("my own work")
     server.script = [reply(pumps.ALWAYS_RUNS), reply(pumps.VALID) + KEY]
 
-    run = vibe("--iterations=5", "--temperature=0.3", "--note=scripted for a test")
+    run = vibe("--api-key-env=MINE", "--temperature=0.3", "--note=scripted for a test")
 
     assert run.status == 0
     assert "valid in 204 runs, 100 from fresh seeds" in run.output
     assert (project / "generated.py").read_text() == pumps.VALID
     assert [path.read_text() for path in run.log.glob("replaced/*/*")] == ["my own work"]
-    assert server.keys == [f"Bearer {KEY}"] * 2
+    assert server.keys == [KEY] * 2
     assert HIGH in server.conversations[1][-1]
-    assert server.requests[1].keys() == {"model", "messages", "temperature"}
     assert json.loads((run.log / "02/reply.json").read_text())["settings"] == {"temperature": 0.3}
     assert "is valid" in (run.log / "report.html").read_text()
     assert KEY not in everything_in(run.log) + run.output
@@ -46,6 +45,7 @@ def test_a_fault_is_mended_and_the_run_can_be_replayed(vibe, server, project, mo
         shutil.copy(run.log / name, recording / name)
     assert project.name not in everything_in(recording)
 
+    monkeypatch.delenv("MINE")
     replay = vibe("--replay=recording", "--out=again.py", "--no-confirm")
 
     assert replay.status == 0
@@ -114,7 +114,7 @@ def test_a_provider_failure_is_one_sentence_with_no_key(vibe, server, monkeypatc
     run = vibe(f"--base-url={server.url}?token=pa55word")
 
     assert run.status == 3
-    assert "set OPENAI_API_KEY. It said: Bad key [hidden] or [hidden]! \\x1b[2J\n" in run.output
+    assert "beside it. It said: Bad key [hidden] or [hidden]! \\x1b[2J\n" in run.output
     assert f"pytest-vibe --resume={run.log} --base-url ..." in run.output
     assert "pa55word" not in everything_in(run.log)
     assert server.paths == ["/v1/chat/completions?token=pa55word"]
@@ -181,7 +181,7 @@ def test_the_am_never_replaces_a_file_of_the_spec(vibe, server, name):
     assert f"would replace {name}" in run.output
 
 
-def test_a_word_of_the_spec_is_no_key_and_an_am_with_a_key_is_not_sent(vibe, server, monkeypatch):
+def test_code_is_left_alone_and_an_am_with_a_key_is_not_sent(vibe, server, monkeypatch):
     monkeypatch.setenv("SORT_KEY", "group_ids")
     monkeypatch.setenv("MY_TOKEN", KEY)
     Path("mine.py").write_text(f"{pumps.ALWAYS_RUNS}# {KEY}")

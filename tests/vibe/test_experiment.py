@@ -1,7 +1,9 @@
 import csv
 import io
+import sys
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from pytest_fcl.vibe.experiment.file import Plan, beside, list_trials
@@ -127,6 +129,18 @@ def test_names_stay_text_in_tables_and_pictures():
     assert r"=cmd\|\<b\>" in summary(outcomes, None, 1)
     for draw in (iterations_picture, violations_picture):
         assert draw(outcomes, 3).startswith(b"\x89PNG")
+
+
+def test_pictures_need_matplotlib_and_not_its_settings(vibe, server, monkeypatch):
+    with matplotlib.rc_context({"text.usetex": True}):
+        assert violations_picture([outcome("m", 1, 0)], 3).startswith(b"\x89PNG")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    Path("plan.yaml").write_text("spec: pumps.fcdsl\nmodels: [small]")
+
+    run = vibe("experiment", "plan.yaml")
+
+    assert (run.status, server.requests) == (2, [])
+    assert "pip install 'pytest-fcl[experiments]'" in run.output
 
 
 def test_a_label_keeps_its_model_when_an_experiment_is_resumed(vibe, server):

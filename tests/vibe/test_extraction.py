@@ -27,15 +27,33 @@ def fenced(code, opening="```python", closing="```"):
         f"{fenced(DRAFT)}</think>{fenced(AM)}",
         "1. Code:\n" + textwrap.indent(fenced(AM), "   "),
         fenced(AM, closing=""),
+        fenced(AM.rstrip()) + "That is all.",
+        fenced(DRAFT.rstrip()) + "Or better:\n" + fenced(AM),
+        "<details>\n" + fenced(AM) + "</details>",
+        textwrap.indent(fenced(AM), "> ", lambda line: True),
+        "Code:\n" + textwrap.indent(fenced(AM), " " * 8),
         AM,
+        f"# My plan\nIt is simple, as x = y:\n\n{AM}\nIt does nothing.\n",
+        f"import this file as it is\n{AM}\nEnjoy",
     ],
 )
 def test_the_block_is_chosen_by_the_class_that_it_defines(reply):
     assert extract_am(reply, "Control") == AM
 
 
-def test_a_fence_in_a_docstring_does_not_end_the_block():
-    assert extract_am(fenced(WITH_FENCE), "Control") == WITH_FENCE
+@pytest.mark.parametrize(
+    "code",
+    [WITH_FENCE, f'"""Use:\n```python\nControl()\n```\n"""\n{AM}', f"{AM}x = '''\n```\n'''\n"],
+)
+def test_a_fence_in_a_string_does_not_end_the_block(code):
+    assert extract_am(fenced(code) + "Run it:\n" + fenced("ls\n", "```sh"), "Control") == code
+    assert extract_am(f"Here it is.\n{code}", "Control") == code
+
+
+def test_a_syntax_error_is_kept_for_the_verifier_to_tell():
+    broken = AM.replace("pass", "x = (")
+    assert extract_am(fenced(broken) + fenced("ls\n", "```sh"), "Control") == broken
+    assert extract_am(f"Here it is.\n{broken}", "Control") == broken
 
 
 def test_code_with_another_class_is_taken_so_that_verification_says_why_it_fails():

@@ -1,4 +1,5 @@
 import os
+import pty
 import select
 import signal
 import subprocess
@@ -29,6 +30,34 @@ def test_a_killed_loop_goes_on_without_asking_twice(vibe, server, project, monke
     assert (project / "generated.py").read_text() == pumps.VALID
     assert len(server.requests) == 3
     assert server.requests[2] == server.requests[1]
+
+
+@pytest.mark.parametrize(("typed", "shown"), [(b"sesame\n", b"got sesame"), (b"\x03", b"Keyboard")])
+def test_a_command_can_ask_for_a_password(typed, shown):
+    command = "stty -echo </dev/tty; echo Word? >/dev/tty; read word </dev/tty; echo got $word"
+    program = f"""
+import os, sys
+os.login_tty(0)
+from pytest_fcl.vibe.providers import Model, Request, local_command
+try:
+    print(local_command.CommandProvider({command!r}, Model()).ask(Request(1, [], print)).text)
+except KeyboardInterrupt as interrupt:
+    print(repr(interrupt))
+print("The terminal is back:", os.tcgetpgrp(0) == os.getpgrp())
+"""
+    ours, theirs = pty.openpty()
+    screen = b""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=theirs) as process:
+        for awaited, answer in ((b"Word?", typed), (b"back: True", b"")):
+            while awaited not in screen and select.select([ours], [], [], 30)[0]:
+                screen += os.read(ours, 1000)
+            os.write(ours, answer)
+        process.kill()
+    os.close(ours)
+    os.close(theirs)
+
+    assert shown in screen
+    assert b"back: True" in screen
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

@@ -19,22 +19,32 @@ def test_a_key_in_a_models_address_is_hidden(model):
     assert Keys([model]).redact("Bad: hunter-22.") == "Bad: [hidden]."
 
 
-def test_variables_that_are_named_or_shaped_like_keys_stay_behind(monkeypatch):
+def test_only_plainly_named_secrets_are_withheld_and_hidden(monkeypatch):
     dropped = {
         "ANTHROPIC_API_KEY": "hunter-22",
+        "AWS_SECRET_ACCESS_KEY": "hunter-23",
+        "HF_TOKEN": "hunter-24",
+        "PGPASSWORD": "hunter-25",
+        "MY_LLM": "hunter-26",
         "A_COPY": "with hunter-22 inside",
-        "MY_LLM": "sk-abcdefghijkl",
-        "THING": "hf_" + "aB3x" * 8,
-        "DATABASE": "postgres://me:pw@127.0.0.1/x",
+        "DATABASE": "postgres://me:hunter-27@127.0.0.1/x",
     }
-    kept = {"SUMO_HOME": "/opt/" + "ab3f" * 8, "KEYBOARD": "dvorak-22", "MAX_TOKENS": "9"}
+    kept = {
+        "GIT_SHA": "ab3f" * 10,
+        "MONKEY": "banana-split-2",
+        "SORT_KEY": "threat_level2",
+        "MAX_TOKENS": "100000000",
+        "TOKEN_BUCKET": "bucket_size_2",
+    }
     for name, value in (dropped | kept).items():
         monkeypatch.setenv(name, value)
 
-    environment = Keys([]).environment()
+    keys = Keys([Model(api_key_env="MY_LLM", llm_command=f"ask --commit {kept['GIT_SHA']}")])
 
-    assert not environment.keys() & dropped.keys()
-    assert environment.items() >= kept.items()
+    assert not keys.environment().keys() & dropped.keys()
+    assert keys.environment().items() >= kept.items()
+    assert "hunter" not in keys.redact(str(dropped))
+    assert keys.redact(str(kept)) == str(kept)
 
 
 def test_a_placeholder_key_does_not_damage_code(monkeypatch):
@@ -47,11 +57,3 @@ def test_a_placeholder_key_does_not_damage_code(monkeypatch):
 def test_a_password_is_hidden_as_it_is_sent_too():
     keys = Keys([Model(base_url="http://me:hunter-22@127.0.0.1/v1")])
     assert keys.redact("Basic bWU6aHVudGVyLTIy") == "Basic [hidden]"
-
-
-def test_a_real_key_stays_hidden_even_if_the_spec_holds_it(monkeypatch):
-    monkeypatch.setenv("SORT_KEY", "wait_time")
-    monkeypatch.setenv("MAP_TOKEN", "a1b2c3d4e5")
-    keys = Keys([])
-    keys.allow_words_of('attribute wait_time  map: "a1b2c3d4e5"')
-    assert keys.redact("wait_time a1b2c3d4e5") == "wait_time [hidden]"

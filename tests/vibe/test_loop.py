@@ -85,7 +85,7 @@ def test_a_reply_with_no_code_is_a_generic_violation(loop, server, restart, leng
 
 def test_cut_off_and_refused_replies_are_named(loop, server, capsys):
     cut = completion(reply(pumps.VALID)[:-30], "length")
-    loop(cut, completion(None, refusal="No."), completion(None), NO_CODE, restart=False)
+    loop(cut, completion("", refusal="No."), completion(""), NO_CODE, restart=False)
 
     output, last = capsys.readouterr().out, server.conversations[-1]
     assert "cut off; if that repeats, raise --max-tokens" in output
@@ -99,6 +99,16 @@ def test_a_full_context_shortens_the_conversation(loop, server):
 
     answers = [messages[1::2] for messages in server.conversations]
     assert answers[2:] == [["one", "two"], ["two"], ["two", "three"], ["three"], []]
+
+
+def test_a_server_that_drops_old_messages_has_a_full_context(loop, server):
+    counts = {"one": 500, "two": 600, "without the task": 550, "three": 590}
+    script = [completion(text, prompt_tokens=tokens) for text, tokens in counts.items()]
+    result = loop(*script, iterations=3, restart=False)
+
+    assert [messages[1::2] for messages in server.conversations[2:]] == [["one", "two"], ["two"]]
+    assert Path("run/03/reply.md").read_text() == "three"
+    assert result.input_tokens + result.output_tokens == sum(counts.values()) + 400
 
 
 def test_a_prompt_that_cannot_fit_is_a_provider_failure(loop):

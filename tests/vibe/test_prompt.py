@@ -56,6 +56,18 @@ def test_several_types_conditions_shares_targets_and_obligations(project):
     assert "within 2 s" in prompt
 
 
+def test_advice_and_the_goal_stand_apart_from_the_requirements(project):
+    fcdsl = pumps.FCDSL.replace(f'constraint "{pumps.LOW}"', f'advice "{pumps.LOW}"')
+    Path("pumps.fcdsl").write_text(f"{fcdsl}maximize pumped")
+    spec = load_spec(Path("pumps.fcdsl"))
+
+    required, _, rest = render_prompt(spec).partition("## Advice")
+
+    assert (pumps.HIGH in required, pumps.LOW in required, pumps.LOW in rest) == (True, False, True)
+    assert "higher mean of the metric `pumped`" in rest
+    assert pumps.LOW not in render_prompt(spec, requirements=False)
+
+
 def render(template):
     Path("mine.jinja").write_bytes(template.encode())
     return render_prompt(load_spec(Path("pumps.fcdsl")), template=Path("mine.jinja"))

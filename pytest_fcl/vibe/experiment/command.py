@@ -1,5 +1,7 @@
 """`pytest-vibe experiment`, from the options to the exit code."""
 
+import importlib.util
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
@@ -9,15 +11,14 @@ from msgspec import Struct
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from pytest_fcl.errors import FclError, SpecError
+from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.report.messages import count
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.exits import Exit
+from pytest_fcl.vibe.exits import Exit, resumable
 from pytest_fcl.vibe.experiment.file import Plan, Trial, beside, list_trials, spec_path
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
 from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
-from pytest_fcl.vibe.faults import resumable, without_keys
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.run_log import (
@@ -53,7 +54,7 @@ def run(options: Mapping[str, Any]) -> Exit:
     plan.parallel = options.get("parallel", plan.parallel)
     trials = list_trials(plan, file, options)
     keys = Keys(trial.model for trial in trials if trial.repeat == 1)
-    with without_keys(keys):
+    with keys.hidden_in_errors():
         project = Project(spec_path(plan, file), keys)
         reference = Path(beside(file, plan.reference)) if plan.reference else None
         if reference:
@@ -68,6 +69,10 @@ def run(options: Mapping[str, Any]) -> Exit:
             f"{count(len(left), 'loop')} to run, of {len(trials):,}: at most "
             f"{count(len(left) * plan.iterations, 'request')}, not counting retries."
         )
+        if importlib.util.find_spec("matplotlib") is None:
+            raise FclError(
+                "An experiment's pictures need matplotlib: pip install 'pytest-fcl[experiments]'"
+            )
         if "dry_run" in options:
             return Exit.VALID
 
@@ -129,7 +134,10 @@ def _finished(project: Project, trials: list[Trial], folder: Path) -> dict[str, 
 def _run_with_progress(
     runner: Runner, trials: list[Trial], folder: Path, done: dict[str, Outcome]
 ) -> None:
-    progress = Progress("Loops", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    columns = "Loops", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    # Redrawing would erase a command's question for a password.
+    has_command = any(trial.model.llm_command for trial in trials)
+    progress = Progress(*columns, disable=has_command)
     total = len(done) + len(trials)
     with progress:
         task = progress.add_task("", total=total, completed=len(done))
@@ -154,6 +162,7 @@ def _write_results(
     write_atomically(folder / "results.csv", results_csv(outcomes))
     write_atomically(folder / "summary.md", text)
     say(f"\n{text}")
+    os.environ["MPLBACKEND"] = "agg"  # Jupyter names one that importing matplotlib may not find
     from pytest_fcl.vibe.experiment import pictures  # slow to import
 
     write_atomically(folder / "iterations.png", pictures.iterations_picture(outcomes, iterations))

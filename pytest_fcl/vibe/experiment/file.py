@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
 from pytest_fcl import limits
+from pytest_fcl.errors import FclError
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.settings import (
@@ -124,6 +125,8 @@ def _models(plan: Plan, file: Path, options: Mapping[str, Any]) -> dict[str, Mod
         if model.replay and not stands_in:
             model = replace(model, replay=beside(file, model.replay))
         models[labelled.label] = override_model(model, options)
+    if "api_key_env" in options and len({model.base_url for model in models.values()}) > 1:
+        raise FclError("--api-key-env would send one key to several servers. Use `api_key_env`.")
     return models
 
 

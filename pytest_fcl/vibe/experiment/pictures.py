@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeAlias
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -62,7 +62,8 @@ def _grid(
     groups = by_variant(outcomes)
     models, forms, prompts = (list(dict.fromkeys(names)) for names in zip(*groups, strict=True))
     colours = {prompt: _COLOURS[index % len(_COLOURS)] for index, prompt in enumerate(prompts)}
-    with mpl.rc_context({"text.parse_math": False}):  # a `$` in a name is text
+    # A user's settings may ask for LaTeX. A `$` in a name is text.
+    with style.context(["default", {"text.parse_math": False}]):
         size = (1.5 + 4.5 * len(models), 1.3 + 1.9 * len(forms))
         figure = Figure(figsize=size, layout="constrained")
         grid = figure.subplots(len(forms), len(models), sharex=True, sharey=True, squeeze=False)

@@ -33,6 +33,9 @@ class _Aside:
     def waiting(self, what: str) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def progress(self, characters: int) -> None:
+        pass
+
     def notify(self, text: str) -> None:
         self._say(f"{self._name}: {text}")
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from pytest_fcl.errors import printable
-from pytest_fcl.report.messages import figure
+from pytest_fcl.figures import figure
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome, by_variant
 
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -6,17 +6,17 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import writing
-from pytest_fcl.vibe.child import child
+from pytest_fcl.vibe.child import Child, child
 from pytest_fcl.vibe.exits import ProviderError
-from pytest_fcl.vibe.providers.protocol import Message, Reply, Request
+from pytest_fcl.vibe.providers.protocol import Message, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.settings import Model
 
 _CHUNK = 1 << 16
+_POLL_SECONDS = 0.05
 
 
 class CommandProvider:
@@ -35,48 +35,50 @@ class CommandProvider:
         with writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as conversation:
             conversation.write(_transcript(request.messages).encode())
             conversation.seek(0)
-            try:
-                return self._run(conversation)
-            except subprocess.TimeoutExpired:
-                raise ProviderError(
-                    f"The command gave no reply in {self._timeout:g} s; raise --request-timeout."
-                ) from None
-
-    def _run(self, conversation: IO[bytes]) -> Reply:
-        deadline = time.monotonic() + self._timeout
-        output, complaint = bytearray(), bytearray()
-        pipes = {"stdin": conversation, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with (
-            child(["/bin/sh", "-c", self._command], **pipes) as process,
-            selectors.DefaultSelector() as selector,
-        ):
-            assert process.stdout is not None
-            assert process.stderr is not None
-            selector.register(process.stdout, selectors.EVENT_READ, output)
-            selector.register(process.stderr, selectors.EVENT_READ, complaint)
-            while selector.get_map():
-                if time.monotonic() > deadline:
-                    raise subprocess.TimeoutExpired("", self._timeout)
-                ready = selector.select(0.2)
-                if not ready and process.poll() is not None:
-                    break  # something that it left in the background holds a pipe open
-                for key, _ in ready:
-                    if chunk := os.read(key.fd, _CHUNK):
-                        key.data.extend(chunk)
-                    else:
-                        selector.unregister(key.fileobj)
-                del complaint[:-_CHUNK]
-                if len(output) > limits.REPLY_BYTES:
-                    return Reply("", "too-long")
-            status = process.wait(max(deadline - time.monotonic(), 1))
+            pipes = {"stdin": conversation, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            with child(["/bin/sh", "-c", self._command], **pipes) as command:
+                output, complaint = self._read(command)
+                status = command.process.poll()
+        if len(output) > limits.REPLY_BYTES:
+            return Reply("", "too-long", output_tokens=estimate_tokens(len(output)))
         if status == 0 and output.strip():
             return Reply(output.decode("utf-8-sig", errors="replace"))
         what = f"ended with status {status}" if status else "printed nothing"
-        said = (complaint or output).decode(errors="replace").strip().splitlines()[-3:]
-        raise ProviderError(
-            f"The command {what}; check --llm-command."
-            + (f" It said: {' '.join(said)}" if said else "")
-        )
+        last_lines = (complaint or output).decode(errors="replace").strip().splitlines()[-3:]
+        said = f" It said: {' '.join(last_lines)}" if last_lines else ""
+        raise ProviderError(f"The command {what}; check --llm-command.{said}")
+
+    def _read(self, command: Child) -> tuple[bytearray, bytearray]:
+        """Its output and the end of its errors, once it has ended or has printed too much."""
+        deadline = time.monotonic() + self._timeout
+        process, output, complaint = command.process, bytearray(), bytearray()
+        assert process.stdout is not None
+        assert process.stderr is not None
+        with selectors.DefaultSelector() as selector:
+            selector.register(process.stdout, selectors.EVENT_READ, output)
+            selector.register(process.stderr, selectors.EVENT_READ, complaint)
+            while len(output) <= limits.REPLY_BYTES:
+                if time.monotonic() > deadline:
+                    raise ProviderError(self._why_late(command))
+                command.lend_terminal_if_wanted()
+                has_ended = process.poll() is not None
+                # Something that it left in the background may hold a pipe open.
+                ready = selector.select(_POLL_SECONDS)
+                if has_ended and not ready:
+                    break
+                for key, _ in ready:
+                    chunk = os.read(key.fd, _CHUNK)
+                    key.data.extend(chunk)
+                    if not chunk:
+                        selector.unregister(key.fileobj)
+                del complaint[:-_CHUNK]
+        return output, complaint
+
+    def _why_late(self, command: Child) -> str:
+        late = f"The command gave no reply in {self._timeout:g} s"
+        if command.wants_terminal:
+            return f"{late}. It waits for the terminal, so run pytest-vibe in the foreground."
+        return f"{late}; raise --request-timeout."
 
 
 def _transcript(messages: list[Message]) -> str:

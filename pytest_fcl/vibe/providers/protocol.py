@@ -1,6 +1,6 @@
 """What the loop asks of a provider, and the hook that supplies one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
@@ -30,10 +30,12 @@ class Request:
     messages: list[Message]
     notify: Callable[[str], None]
     """Tells the person who is waiting, for instance of a retry."""
+    progress: Callable[[int], None] = lambda characters: None
+    """Shows how many characters of the reply have come."""
 
     @property
     def estimated_tokens(self) -> int:
-        return estimate_tokens(message["content"] for message in self.messages)
+        return estimate_tokens(sum(len(message["content"]) for message in self.messages))
 
 
 @dataclass(frozen=True)
@@ -59,5 +61,5 @@ def pytest_vibe_provider(model: Model) -> Provider | None:
     """Return the provider for this model, or None to leave it to others."""
 
 
-def estimate_tokens(texts: Iterable[str]) -> int:
-    return sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+def estimate_tokens(characters: int) -> int:
+    return characters // _CHARACTERS_PER_TOKEN
