@@ -17,6 +17,11 @@ class Violations(Sequence[Violation]):
         self._judgement = judgement
         self._constraint = constraint
 
+    @property
+    def margin(self) -> float:
+        margin = float(self._judgement.margins[0])
+        return round(margin, 8) or margin  # without what only breaks ties between runs
+
     def __len__(self) -> int:
         return int(self._judgement.failures[0])
 
@@ -42,6 +47,11 @@ class Violations(Sequence[Violation]):
 class Result:
     holds: bool
     violations: Sequence[Violation]
+
+    @property
+    def margin(self) -> float | None:
+        """How far the trace was from the other verdict. None from a `Monitor`."""
+        return self.violations.margin if isinstance(self.violations, Violations) else None
 
     def __bool__(self) -> bool:
         return self.holds

@@ -109,17 +109,18 @@ def test_escape_codes_in_an_id_stay_text():
 def test_vacuous_passes(formula, reason):
     judgement = judged(formula, run(a="ggg"))
     assert judgement.holds
-    assert reason in judgement.exercise.vacuous if reason else judgement.exercise.vacuous is None
+    assert reason in judgement.coverage.vacuous if reason else judgement.coverage.vacuous is None
 
 
 def test_triggers_and_the_closest_call():
     formula = "forall u in Units: u in Rest implies within(1, 3) u in Go"
-    early, late = judged(formula, run(a="rgggg")).exercise, judged(formula, run(a="grrgg")).exercise
+    early, late = judged(formula, run(a="rgggg")).coverage, judged(formula, run(a="grrgg")).coverage
     both = early.merge(late)
     assert (early.triggers, late.triggers, both.triggers) == (1, 2, 3)
-    assert early.closest.spare == 2
-    assert both.closest.step == 2
-    assert both.closest.text == "`within(1, 3) u in Go` held with 1 step to spare"
+    assert early.closest.margin > late.closest.margin
+    assert both.closest.text == (
+        "`within(1, 3) u in Go` came closest to failing in step 2, for a, with a margin of 1.667"
+    )
 
 
 def test_a_numeric_id_does_not_read_as_a_count():

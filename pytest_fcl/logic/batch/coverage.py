@@ -1,30 +1,32 @@
 """How hard some runs tried a constraint."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 from msgspec import Struct
 
+from pytest_fcl.logic.batch.due import Due, Gate, follow
+from pytest_fcl.logic.batch.evaluate import Evaluator
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan, unfold
+from pytest_fcl.logic.language.formula import Connective, Node, Not, Quantifier, Window
 
-class CloseCall(Struct, frozen=True):
-    """The demand that was met with the least to spare."""
 
-    spare: float
-    in_steps: bool
-    """`spare` counts steps; otherwise it is the gap between two compared numbers."""
+class CloseCall(Struct, frozen=True, order=True):
+    """Where the margin was least, in the runs that held."""
+
+    margin: float
     run: int
-    step: int
     text: str
 
-    @property
-    def rank(self) -> tuple[bool, float]:
-        return not self.in_steps, self.spare
 
-
-class Exercise(Struct, frozen=True):
+class Coverage(Struct, frozen=True):
     triggers: int = 0
     """How many single cases were checked."""
     gates: dict[str, int] = {}
     """How many cases passed each gate, by what to say if none did. Outer gates come first."""
+    is_tested: bool = False
+    """Some case passed all the gates on its way, and so was asked for something."""
     closest: CloseCall | None = None
 
     @property
@@ -33,7 +35,61 @@ class Exercise(Struct, frozen=True):
         return next((reason for reason, passed in self.gates.items() if not passed), None)
 
     def merge(self, later: Self) -> Self:
-        gates = {key: self.gates.get(key, 0) + later.gates.get(key, 0) for key in self.gates}
-        calls = [call for call in (self.closest, later.closest) if call]
-        closest = min(calls, key=lambda call: (*call.rank, call.run, call.step), default=None)
-        return type(self)(self.triggers + later.triggers, gates | later.gates | gates, closest)
+        gates = dict(self.gates)
+        for reason, passed in later.gates.items():
+            gates[reason] = gates.get(reason, 0) + passed
+        closest = min(filter(None, (self.closest, later.closest)), default=None)
+        is_tested = self.is_tested or later.is_tested
+        return type(self)(self.triggers + later.triggers, gates, is_tested, closest)
+
+
+def coverage_of(evaluator: Evaluator, found: Due | Gate) -> Coverage:
+    """With the gates inside a claim, such as those in a counting window."""
+    coverage = Coverage(len(found.points) if isinstance(found, Due) else 0)
+    for inner in _innermost(evaluator, found):
+        if isinstance(inner, Gate):
+            coverage = coverage.merge(Coverage(gates={inner.if_shut: inner.passed}))
+        elif len(inner.points):
+            coverage = coverage.merge(Coverage(is_tested=True))
+    return coverage
+
+
+def _innermost(evaluator: Evaluator, found: Due | Gate) -> Iterator[Due | Gate]:
+    plan = _inside(found.claim) if isinstance(found, Due) else None
+    if plan is None or isinstance(found, Gate):
+        yield found
+        return
+    for inner in follow(evaluator, plan, found.points):
+        yield from _innermost(evaluator, inner)
+
+
+def _inside(claim: Claim) -> Plan | None:
+    """A plan for the places that a claim reads, if they can be gated."""
+    node, wanted = claim.node, claim.wanted
+
+    def plan_of(part: Node) -> Plan:
+        return unfold(replace(claim, node=part))
+
+    if not any(map(_is_gate, node.walk())):
+        return None
+    match node:
+        case Not():
+            return unfold(replace(claim, node=node.body, wanted=not wanted))
+        case Connective() if node.operator == ("and" if wanted else "or"):
+            return Both(plan_of(node.left), If(((node.left, wanted),), plan_of(node.right)))
+        case Quantifier(joining=True):
+            joiners = Each(node, node.newcomers.domain, plan_of(node.body))
+            return Both(plan_of(node.present), Always(node.later, joiners))
+        case Quantifier():
+            return Each(node, node.domain, plan_of(node.body))
+        case Window():
+            return Always(node, plan_of(node.body))
+    return None
+
+
+def _is_gate(node: Node) -> bool:
+    implies = isinstance(node, Connective) and node.operator == "implies"
+    return implies or isinstance(node, Window | Quantifier)
+
+
+Exercise = Coverage

@@ -51,7 +51,7 @@ class Counts:
 class Evaluator:
     def __init__(self, trace: Trace, exact: bool) -> None:
         self.trace = trace
-        self._exact = exact
+        self.exact = exact
 
     def truths(self, node: Node, points: Points) -> Array:
         return operations.as_truths(self.values(node, points), node, points)
@@ -184,7 +184,7 @@ class Evaluator:
 
     def _truths_within(self, node: Node, spread: Spread) -> Array:
         """At the spread's points. Those outside all of its ranges may be wrong."""
-        if not self._exact:
+        if not self.exact:
             return self.truths(node, spread.points)
         result, chosen = np.zeros(len(spread.points), bool), spread.covered()
         result[chosen] = self.truths(node, spread.points.take(chosen))
@@ -218,7 +218,7 @@ class Evaluator:
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
         undecided = ~left if node.operator == "or" else left
-        if node.right.is_plain and not self._exact:
+        if node.right.is_plain and not self.exact:
             right = self.truths(node.right, points)
         else:
             chosen, right = true_places(undecided), np.zeros(len(points), bool)

@@ -1,48 +1,137 @@
-"""Whether demands are met, and which of them came closest to failing."""
+"""How far each run was from the other verdict.
+
+It is the least margin of any claim at any point. Where a claim is not due, what it would take to
+make it due is added, so an antecedent that is nearly true shows too.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.coverage import CloseCall
-from pytest_fcl.logic.batch.demands import Demand
-from pytest_fcl.logic.batch.evaluate import Counts, Evaluator
-from pytest_fcl.logic.batch.operations import ORDERINGS
-from pytest_fcl.logic.explain.wording import count_of
-from pytest_fcl.logic.language.formula import Compare, Window
+from pytest_fcl.logic.batch.due import members_of, steps_of
+from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.batch.robustness import EDGE, TRUTH, Robustness
+from pytest_fcl.logic.explain.violation import join_words
+from pytest_fcl.logic.explain.wording import label, moment
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan
+from pytest_fcl.logic.language.formula import Compare
 from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.trace import Trace
 
 
-def measure(evaluator: Evaluator, demand: Demand) -> tuple[Array, CloseCall | None]:
-    node, points = demand.node, demand.points
-    if isinstance(node, Window) and not node.is_universal:
-        counts = evaluator.counts(node, points)
-        met, spare = counts.holds == demand.wanted, _spare_steps(demand, node, counts)
-    elif isinstance(node, Compare) and node.operator in ORDERINGS:
-        left, right = evaluator.numbers(node.left, points), evaluator.numbers(node.right, points)
-        met = ORDERINGS[node.operator](left, right) == demand.wanted
-        spare = np.abs(np.subtract(left, right, dtype=float))
-    else:
-        return evaluator.truths(node, points) == demand.wanted, None
+class Margins:
+    def __init__(self, plans: Sequence[Plan], trace: Trace, holds: Array) -> None:
+        """`holds` has the verdict on each run."""
+        self._trace, self._holds = trace, holds
+        self._robustness = Robustness(trace, exact=False)
+        self.closest: CloseCall | None = None
+        with np.errstate(all="ignore"):
+            try:
+                self.of_runs = self._measure(plans, np.arange(len(holds)))
+            except TraceError:
+                self.closest = None
+                alone = [self._measure_alone(plans, run) for run in range(len(holds))]
+                self.of_runs = np.array(alone)
 
-    spare = np.where(met & np.isfinite(spare), spare, np.inf)
-    if (least := spare.min(initial=np.inf)) == np.inf:
-        return met, None
-    step, in_steps = int(points.steps[spare == least].min()), isinstance(node, Window)
-    amount = count_of(int(least), "step") if in_steps else spell(float(least))
-    text = f"`{node.text}` {'held' if demand.wanted else 'was avoided'} with {amount} to spare"
-    run, number = int(points.trace.runs_of(step)), points.trace.number_of(step)
-    return met, CloseCall(float(least), in_steps, run, number, text)
+    def _measure_alone(self, plans: Sequence[Plan], run: int) -> float:
+        """A run with something that cannot be read must not take the margins of the others."""
+        try:
+            return float(self._measure(plans, np.array([run]))[run])
+        except TraceError:
+            return TRUTH if self._holds[run] else -TRUTH
+
+    def _measure(self, plans: Sequence[Plan], runs: Array) -> Array:
+        trace, size = self._trace, len(self._holds)
+        starts = Points(trace, trace.run_starts[runs])
+        least, pressure, count = np.full(size, np.inf), np.zeros(size), np.zeros(size)
+        for plan in plans:
+            for claim, points, margins in self._follow(plan, starts, np.zeros(len(runs))):
+                owners = np.broadcast_to(trace.runs_of(points.index), len(points))
+                np.minimum.at(least, owners, margins)
+                pressure += np.bincount(owners, 1 / (1 + np.abs(margins)), size)
+                count += np.bincount(owners, minlength=size)
+                self._note_closest(claim, points, np.where(self._holds[owners], margins, np.inf))
+        least[np.isinf(least)] = TRUTH
+        # A part that is at its edge in every run would hide the others, so they break the tie.
+        return np.asarray(least - EDGE / 2 * pressure / np.maximum(count, 1))
+
+    def _follow(
+        self, plan: Plan, points: Points, to_be_due: Array
+    ) -> Iterator[tuple[Claim, Points, Array]]:
+        """`to_be_due` is how far each point is from those at which the plan applies."""
+        robustness = self._robustness
+        if not len(points):
+            return
+        match plan:
+            case Claim():
+                margins = self._of_claim(plan, points)
+                yield plan, points, np.where(to_be_due > 0, to_be_due + margins.clip(0), margins)
+            case Both():
+                yield from self._follow(plan.first, points, to_be_due)
+                yield from self._follow(plan.second, points, to_be_due)
+            case If(is_shield=True):
+                for node, truth in plan.conditions:
+                    kept = np.flatnonzero(robustness.truths(node, points) == truth)
+                    points, to_be_due = points.take(kept), to_be_due[kept]
+                yield from self._follow(plan.then, points, to_be_due)
+            case If(conditions=[(node, truth)]):
+                lack = robustness.margins(node, points) * (-1 if truth else 1)
+                yield from self._follow(plan.then, *_nearest(points, to_be_due + lack.clip(0)))
+            case Each() if plan.binder.joining or _has_always(plan.then):
+                for members in members_of(robustness, plan, points.where(to_be_due == 0)):
+                    yield from self._follow(plan.then, members, np.zeros(len(members)))
+            case Each():
+                for chosen, some in robustness.portions(plan.domain, points):
+                    owners, rows, membership = robustness.candidates(plan.domain, some)
+                    members = some.take(owners).binding(plan.variable, rows)
+                    distance = to_be_due[chosen][owners] - membership.clip(None, 0)
+                    yield from self._follow(plan.then, *_nearest(members, distance))
+            case Always():
+                for steps in steps_of(robustness, plan.window, points):
+                    yield from self._follow(plan.then, steps, np.zeros(len(steps)))
+
+    def _of_claim(self, claim: Claim, points: Points) -> Array:
+        node = claim.node
+        if isinstance(node, Compare) and node.operator not in ("==", "!="):  # `STEP <= 30` too
+            margins = self._robustness.comparison(node, points)
+        else:
+            margins = self._robustness.margins(node, points)
+        return margins if claim.wanted else -margins
+
+    def _note_closest(self, claim: Claim, points: Points, margins: Array) -> None:
+        least = float(margins.min())
+        if least >= TRUTH or (self.closest and least > self.closest.margin):
+            return
+        ties = np.flatnonzero(margins == least)
+        point = points.one(ties[points.steps[ties].argmin()])
+        trace, step = self._trace, int(point.steps[0])
+        run, number = int(trace.runs_of(step)), trace.number_of(step)
+        place = moment((number, number), step > trace.last_steps[run])
+        if ids := [label(trace.id_of(rows[0])) for rows in point.rows.values()]:
+            place += f", for {join_words(ids)}"
+        amount = spell(round(least, 3) or round(least, 8))
+        text = f"`{claim.text}` came closest to failing in {place}, with a margin of {amount}"
+        self.closest = min(filter(None, (self.closest, CloseCall(least, run, text))))
 
 
-def _spare_steps(demand: Demand, node: Window, counts: Counts) -> Array:
-    """What was left of each window when it was met; for one that must fail, the hits it lacked."""
-    hits, needed = counts.hits, counts.needed
-    starts, stops = np.asarray(counts.spread.starts), np.asarray(counts.spread.stops)
-    if not demand.wanted:
-        return np.asarray(needed - 1 - counts.seen)
-    n = np.nan_to_num(needed).clip(0, len(hits.truths)).astype(np.intp)
-    if node.reach.past:
-        spare = hits.nth_before(stops, n) - starts
-    else:
-        spare = stops - 1 - hits.nth_from(starts, n)
-    return np.where(n > 0, spare, np.inf)
+def _nearest(points: Points, to_be_due: Array) -> tuple[Points, Array]:
+    """Without the points that a truth value rules out, in the runs that have better ones."""
+    is_far = to_be_due >= TRUTH
+    if not is_far.any():
+        return points, to_be_due
+    runs = np.broadcast_to(points.trace.runs_of(points.index), len(points))
+    has_near = np.bincount(runs, ~is_far) > 0
+    kept = np.flatnonzero(~(is_far & has_near[runs]))
+    return points.take(kept), to_be_due[kept]
+
+
+def _has_always(plan: Plan) -> bool:
+    match plan:
+        case Both():
+            return _has_always(plan.first) or _has_always(plan.second)
+        case If() | Each():
+            return _has_always(plan.then)
+    return isinstance(plan, Always)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, stretches
-from pytest_fcl.logic.batch.demands import Demand
+from pytest_fcl.logic.batch.due import Due
 from pytest_fcl.logic.batch.operations import ORDERINGS
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.explain import wording
@@ -18,18 +18,18 @@ from pytest_fcl.logic.language.formula import Node
 _MOST_SENTENCES = 10
 
 
-def explain(demand: Demand, length: int, constraint: str, blame: Blame | None) -> Violation:
+def explain(demand: Due, length: int, constraint: str, blame: Blame | None) -> Violation:
     """The demand has one point, and fails in `length` steps in a row from there."""
     point, trace = demand.points, demand.points.trace
     story = _Story(demand, length)
-    story.tell(demand.node, demand.wanted, point)
+    story.tell(demand.claim.node, demand.claim.wanted, point)
     story.finish()
     scene = Scene(story.first, story.last, story.example, story.follows_window, story.subject)
     return Violation(
         constraint=constraint,
         component=None if story.subject is None else str(trace.id_of(story.subject)),
         steps=(trace.number_of(story.first), trace.number_of(story.last)),
-        needed=demand.node.text if demand.wanted else f"not ({demand.node.text})",
+        needed=demand.claim.node.text if demand.claim.wanted else f"not ({demand.claim.node.text})",
         seen=tuple(story.sentences),
         values=story.values,
         stays=tuple(stays_behind(demand, scene, blame)),
@@ -37,7 +37,7 @@ def explain(demand: Demand, length: int, constraint: str, blame: Blame | None) -
 
 
 class _Story:
-    def __init__(self, demand: Demand, length: int) -> None:
+    def __init__(self, demand: Due, length: int) -> None:
         point = demand.points
         self._demand = demand
         self._trace = point.trace
@@ -52,11 +52,11 @@ class _Story:
         self.subject: int | None = None
         self.sentences: list[str] = []
         self.values: dict[str, str] = {}
-        for binder in demand.binders:
+        for binder in demand.claim.binders:
             if binder.variable in point.rows:
                 self._meet(binder, point, is_subject=True)
-        for guard in demand.guards:
-            self._state(guard, True, point)
+        for guard, truth in demand.claim.guards:
+            self._state(guard, truth, point)
 
     def tell(self, node: Node, wanted: bool, point: Points) -> None:
         """`node` is not `wanted` at the point."""
@@ -85,7 +85,7 @@ class _Story:
             self.sentences.append(f"The demand of {again} failed too.")
 
     def _core_of_demand(self) -> Node:
-        node = self._demand.node
+        node = self._demand.claim.node
         while isinstance(node, core.Not):
             node = node.body
         return node

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, stretches
-from pytest_fcl.logic.batch.demands import Demand
+from pytest_fcl.logic.batch.due import Due
 from pytest_fcl.logic.explain.violation import Stay, Steps, name_steps
 from pytest_fcl.logic.explain.wording import label, some_of
 from pytest_fcl.logic.language.formula import Ensemble, Removed
@@ -32,10 +32,14 @@ class Scene(NamedTuple):
     """A row of the component that it is about."""
 
 
-def stays_behind(demand: Demand, scene: Scene, blame: Blame | None) -> list[Stay]:
+def stays_behind(demand: Due, scene: Scene, blame: Blame | None) -> list[Stay]:
     """Those of the components that the demand is about, or else everyone's."""
     trace, first, last, example = demand.points.trace, scene.first, scene.last, scene.example
-    asked = [demand.node, *demand.guards, *(binder.domain for binder in demand.binders)]
+    asked = [
+        demand.claim.node,
+        *(guard for guard, _ in demand.claim.guards),
+        *(binder.domain for binder in demand.claim.binders),
+    ]
     parts = [part for node in asked for part in node.walk()]
     named = {part.name for part in parts if isinstance(part, Ensemble)}
     if not named and not any(isinstance(part, Removed) for part in parts):

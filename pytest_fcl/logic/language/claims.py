@@ -12,7 +12,7 @@ from functools import cached_property
 from zlib import crc32
 
 from pytest_fcl.logic.language import formula as core
-from pytest_fcl.logic.language.formula import Node, Quantifier, Reach, Window
+from pytest_fcl.logic.language.formula import Formula, Node, Quantifier, Reach, Window
 
 Condition = tuple[Node, bool]
 """A node, and the value that it must have."""
@@ -90,6 +90,11 @@ class Both:
 
 
 Plan = Claim | If | Each | Always | Both
+
+
+def plans_of(constraint: str, formula: Formula) -> list[Plan]:
+    """One for each side of the outermost `and`. They apply at step 1."""
+    return [unfold(Claim(constraint, part.at_start)) for part in formula.parts]
 
 
 def unfold(claim: Claim) -> Plan:
