@@ -1,6 +1,7 @@
-"""Fixed cases, and random formulas (the tuples of `naive`) and traces with births and deaths."""
+"""Fixed cases, and strategies for formulas (the tuples of `naive`) and for traces."""
 
 import json
+from itertools import combinations, product
 from pathlib import Path
 
 from hypothesis import settings
@@ -48,10 +49,19 @@ def text(f):
 
 
 class Writer:
-    """Writes well-typed formulas. `scope` lists the variables that are bound."""
+    """Writes well-typed formulas. `scope` lists the variables that are bound.
 
-    def __init__(self, random):
-        self.pick, self.chance = random.choice, lambda p: random.random() < p
+    A failing formula shrinks towards the first of the choices, and towards `chance` being true.
+    """
+
+    def __init__(self, draw):
+        self._draw = draw
+
+    def pick(self, choices):
+        return choices[self._draw(st.integers(0, len(choices) - 1))]
+
+    def chance(self, p):
+        return self.pick(range(20)) < 20 * p
 
     def variable(self, scope):
         return ("var", self.pick([*scope, scope[-1]]))
@@ -61,9 +71,11 @@ class Writer:
         return (word, x, self.set(depth - 1, scope), body(depth - 1, (*scope, x)))
 
     def truth(self, depth, scope):
-        if depth <= 0 or self.chance(0.1):
+        if depth <= 0 or self.chance(0.05):
             return self.atom(scope)
+        return self._draw(_compounds(depth, scope))
 
+    def compound(self, depth, scope):
         def inner():
             return self.truth(depth - 1, scope)
 
@@ -150,35 +162,51 @@ class Writer:
         return (word, self.set(depth - 1, scope), self.set(depth - 1, scope))
 
 
-def random_formula(random, depth=4):
-    return Writer(random).truth(random.randint(1, depth), ())
+@st.composite
+def _compounds(draw, depth, scope):
+    """A strategy of its own, so that Hypothesis can put a part in the place of the whole."""
+    return Writer(draw).compound(depth, scope)
 
 
-def random_step(random, alive, final=False):
-    """`alive` is the previous step's ids. Every name appears in every step."""
-    ids = [id for id in "abc" if random.random() < (0.8 if id in alive else 0.4)]
-
-    def some():
-        return [id for id in ids if random.random() < 0.5]
-
-    units = [{"id": id, "hp": random.randint(0, 2), "role": random.choice("ab")} for id in ids]
-    values = {"p": random.random() < 0.6, "q": random.random() < 0.4, "x": random.randint(0, 2)}
-    step = {"components": {"Units": units}, "values": values}
-    ensembles = {"Red": some(), "Blue": some(), "Near": {id: some() for id in some()}}
-    return {**step, "final": True} if final else {**step, "ensembles": ensembles}
+def _subsets(items):
+    return [[*some] for size in range(len(items) + 1) for some in combinations(items, size)]
 
 
-def random_trace(random, longest=7):
-    steps, alive = [], "abc"
-    for final in [False] * random.randint(1, longest) + [True] * random.randint(0, 1):
-        steps.append(random_step(random, alive, final))
-        alive = [one["id"] for one in steps[-1]["components"]["Units"]]
-    return steps
+# A step is four bytes: one picks its signals, and one each unit. The simplest choices come first.
+_SIGNALS = list(product([False, True], [False, True], range(3)))
+_PLACES = list(product(_subsets(["Red", "Blue"]), _subsets("abc")))
+_UNITS = [None] * 64 + list(product(_PLACES, range(3), "ab"))
+
+
+def _step(picks):
+    """Every name appears in every step."""
+    members, ensembles = [], {"Red": [], "Blue": [], "Near": {}}
+    for id, pick in zip("abc", picks[1:], strict=True):
+        if _UNITS[pick]:
+            (colours, neighbours), hp, role = _UNITS[pick]
+            members.append({"id": id, "hp": hp, "role": role})
+            for colour in colours:
+                ensembles[colour].append(id)
+            for neighbour in neighbours:
+                ensembles["Near"].setdefault(neighbour, []).append(id)
+    values = dict(zip("pqx", _SIGNALS[picks[0] % len(_SIGNALS)], strict=True))
+    return {"components": {"Units": members}, "values": values, "ensembles": ensembles}
+
+
+def as_final(step):
+    return {**{key: part for key, part in step.items() if key != "ensembles"}, "final": True}
+
+
+@st.composite
+def _traces(draw):
+    run = draw(st.lists(steps, min_size=draw(st.integers(1, 5)), max_size=7))
+    return [*run, as_final(draw(steps))] if draw(st.booleans()) else run
 
 
 randoms = st.randoms(use_true_random=True)
-formulas = randoms.map(random_formula)
-traces = randoms.map(random_trace)
+formulas = st.sampled_from([1, 2, 3, 3, 4, 4]).flatmap(lambda depth: _compounds(depth, ()))
+steps = st.binary(min_size=4, max_size=4).map(_step)
+traces = _traces()
 
 
 def damaged(original, random):

@@ -5,7 +5,7 @@ from pytest_fcl import SpecError, limits
 from pytest_fcl.logic.language.feasibility import impossible_bounds
 from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
-from tests.logic.strategies import SEEDED, damaged, random_formula, randoms, text
+from tests.logic.strategies import SEEDED, damaged, formulas, randoms, text
 
 SCHEMA = Schema(
     components={
@@ -103,9 +103,9 @@ def test_limits():
 
 
 @settings(SEEDED, max_examples=500)
-@given(randoms)
-def test_damaged_text_gives_a_formula_or_a_positioned_error(random):
-    formula, mistakes = damaged(text(random_formula(random)), random), ()
+@given(formulas, randoms)
+def test_damaged_text_gives_a_formula_or_a_positioned_error(whole, random):
+    formula, mistakes = damaged(text(whole), random), ()
     try:
         assert read_formula(formula, SCHEMA).parts
     except SpecError as error:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from pytest_fcl import SpecError, Trace, TraceError, check, limits
 from pytest_fcl.logic.trace.jsonl import write_trace
-from tests.logic.strategies import SEEDED, damaged, random_trace, randoms
+from tests.logic.strategies import SEEDED, damaged, randoms, traces
 
 STEP = {
     "components": {"Drones": [{"id": "dé", "at": {"x": 1.5}}], "Fields": [{"id": 7}]},
@@ -95,10 +95,10 @@ def test_a_bad_file_is_refused(tmp_path, monkeypatch, content, message):
 
 
 @settings(SEEDED, max_examples=500)
-@given(random=randoms)
-def test_a_damaged_file_gives_a_verdict_or_a_positioned_error(tmp_path_factory, random):
+@given(steps=traces, random=randoms)
+def test_a_damaged_file_gives_a_verdict_or_a_positioned_error(tmp_path_factory, steps, random):
     path, message = tmp_path_factory.getbasetemp() / "damaged.jsonl", None
-    content = "\n".join(map(json.dumps, random_trace(random, longest=2)))
+    content = "\n".join(map(json.dumps, steps[:2]))
     path.write_text(damaged(content, random), encoding="utf-8")
     try:
         list(check("forall u in Red: p or u.hp > x or u in Near[u]", Trace.read(path)).violations)

@@ -195,7 +195,9 @@ class Robustness(Evaluator):
         if node.is_unbounded:
             return np.asarray(1 / (1 + waits))
         length = np.floor(self.numbers(node.length, points) + EDGE)
-        return np.where(np.isfinite(length), np.maximum(length - waits, EDGE), 1 / (1 + waits))
+        return np.asarray(
+            np.where(np.isfinite(length), np.maximum(length - waits, EDGE), 1 / (1 + waits))
+        )
 
     def _until_margins(self, node: core.Until, points: Points) -> Array:
         """The weakest step on the way to the goal; without a goal, the nearest thing to one."""

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import Monitor, Trace, check
-from tests.logic.strategies import CASES, SEEDED, formulas, random_step, randoms, text, traces
+from tests.logic.strategies import CASES, SEEDED, formulas, text, traces
 
 
 def signals(**columns):
@@ -43,18 +43,14 @@ def test_it_ends_with_the_verdict_of_check(formula, steps):
 
 
 @settings(SEEDED, max_examples=400)
-@given(formulas, traces, randoms)
-def test_no_continuation_undoes_an_early_violation(formula, steps, random):
+@given(formulas, traces, traces)
+def test_no_continuation_undoes_an_early_violation(formula, steps, later):
     monitor = Monitor(text(formula))
     seen = next((steps[:n] for n, step in enumerate(steps, 1) if monitor.step(step)), None)
     if seen is None or seen[-1].get("final"):
         return
-    for length in (0, 0, 1, 2, 3, 8):
-        run = list(seen)
-        for final in [False] * length + [True] * random.randint(0, 1):
-            alive = [one["id"] for one in run[-1]["components"]["Units"]]
-            run.append(random_step(random, alive, final))
-        assert not check(text(formula), Trace.from_steps(run)).holds
+    for start in range(len(later) + 1):
+        assert not check(text(formula), Trace.from_steps(seen + later[start:])).holds
 
 
 @pytest.mark.parametrize(
