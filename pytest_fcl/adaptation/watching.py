@@ -40,5 +40,5 @@ class Watcher:
 
     def note(self, step: dict[str, Any]) -> None:
         if self._watch:
-            violations = self._watch.step(step)
+            violations = [one for one in self._watch.step(step) if not one.unreadable]
             self.violated |= any(one.constraint in self._decisive for one in violations)

@@ -19,13 +19,20 @@ def step(tending=None, **bed):
     return {"components": components, "ensembles": {"Tending": tending or {"1": ["n"], "9": []}}}
 
 
+FORMULA = 'forall b in Beds: b.ward != "green" and b.at.x == none'
+
+
 def offline(lines):
-    return check("true", Trace.from_steps(lines)).holds
+    return check(FORMULA, Trace.from_steps(lines)).holds
 
 
 def online(lines):
-    monitor = Monitor("true")
-    return not any(map(monitor.step, lines)) and monitor.finish().holds
+    """A bad value is a violation, and not an exception."""
+    monitor = Monitor(FORMULA)
+    for violations in map(monitor.step, lines):
+        if violations and violations[0].unreadable:
+            raise TraceError(violations[0].seen[1])
+    return monitor.finish().holds
 
 
 @pytest.mark.parametrize("judge", [offline, online])

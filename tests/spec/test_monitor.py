@@ -1,4 +1,9 @@
+import copy
 import json
+import math
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,14 +51,94 @@ def test_a_malformed_step_changes_nothing():
     assert monitor.finish().holds
 
 
-@pytest.mark.parametrize("values", [{}, {"p": "yes"}, {"p": 1}])
-def test_a_value_that_cannot_be_read_never_ends_in_a_pass(values):
-    monitor = Monitor("always p")
-    monitor.step({"values": {"p": True}})
-    with pytest.raises(TraceError, match=r"[Ss]tep 2"):
-        monitor.step({"values": values})
-    with pytest.raises(TraceError, match="stopped in step 2"):
+@pytest.mark.parametrize("bad", [{}, {"x": None}, {"x": "9"}, {"x": math.nan}, {"x": np.ma.masked}])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x > 0",
+        "STEP == 1 implies within(1, 1) x > 0 or MAX == 0",
+        "STEP == 1 implies within(1, 3) x > 5",
+        "STEP == 3 implies historically x > 0",
+        "STEP == 3 implies not previously x > 0",
+        "STEP == 3 implies within(2, -2) x > 0",
+        "STEP == 3 implies prev(x) > 0",
+        "eventually x > 5",
+    ],
+)
+def test_a_value_that_cannot_be_read_fails_its_constraint_once(formula, bad):
+    monitor = Monitor(formula)
+    found = [
+        one for values in ({"x": 1}, bad, {"x": 9}) for one in monitor.step({"values": values})
+    ]
+    result = monitor.finish()
+    [violation] = [*found, *result.violations]
+    assert violation.unreadable
+    assert "x" in violation.seen[1]
+    assert not result.holds
+
+
+def test_the_other_components_and_later_steps_are_still_judged():
+    monitor = Monitor("forall r in Rooms: r.heat > 10")
+
+    def judge(*heats):
+        rooms = [{"id": id, "heat": heat} for id, heat in zip("ab", heats, strict=True)]
+        found = monitor.step({"components": {"Rooms": rooms}})
+        return [(one.component, one.unreadable) for one in found]
+
+    assert judge(20, 20) == []
+    assert judge(None, 5) == [("a", True), ("b", False)]
+    assert judge(5, 20) == [("a", False)]
+
+
+def test_nan_is_none():
+    monitor = Monitor("x != none")
+    found = [monitor.step({"values": {"x": x}}) for x in (1.5, math.nan, np.float32("nan"))]
+    assert [[one.unreadable for one in step] for step in found] == [[], [False], [False]]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"components": {"Zones": [{"id": 1}, {"id": "1"}]}}, "are the same id"),
+        ({"components": {"Zones": [{"id": "1"}]}}, "are the same id"),
+        ({"components": {"zones": [{"id": 1}]}}, "Did you mean `Zones`"),
+        ({"time": 3}, "others have none"),
+    ],
+)
+def test_a_step_that_would_be_misread_is_refused(second, message):
+    monitor = Monitor("|Zones| <= 1")
+    monitor.step({"components": {"Zones": [{"id": 1}]}})
+    with pytest.raises(TraceError, match=message):
+        monitor.step(second)
+
+
+def test_a_run_that_never_lists_a_set_is_not_of_the_system():
+    monitor = Monitor.from_spec("farm.fcdsl")
+    monitor.step({"components": {"Drones": []}, "ensembles": {}})
+    with pytest.raises(TraceError, match="No step lists `Fields`"):
         monitor.finish()
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_is_independent(duplicate):
+    monitor = Monitor("within(2, 2) p")
+    monitor.step({"values": {"p": True}})
+    twin = duplicate(monitor)
+    assert twin.step({"values": {"p": False}})
+    assert not monitor.step({"values": {"p": True}})
+    assert (monitor.finish().holds, twin.finish().holds) == (True, False)
+
+
+def test_a_pickled_monitor_goes_on_in_another_process():
+    # Each step adds a link to a chain that is deeper than Python's stack.
+    monitor = Monitor("(eventually STEP > 9999) until (p and within(0.5 * MAX, MAX) not p)")
+    for step in range(1200):
+        monitor.step({"values": {"p": step % 2 == 0, "unpicklable": lambda: None}})
+    program = "import pickle, sys; print(pickle.load(sys.stdin.buffer).finish().holds)"
+    run = subprocess.run(
+        [sys.executable, "-c", program], input=pickle.dumps(monitor), capture_output=True
+    )
+    assert (run.stdout.strip(), monitor.finish().holds) == (b"True", True)
 
 
 def test_a_run_has_steps_and_none_after_its_end():

@@ -45,6 +45,8 @@ class Violation(Struct, frozen=True, kw_only=True):
     values: dict[str, str] = {}
     """The terms behind those sentences, and their values as FCL writes them."""
     stays: tuple[Stay, ...] = ()
+    unreadable: bool = False
+    """From a monitor: a value that the constraint reads was missing or of the wrong kind."""
 
     @property
     def lines(self) -> list[int]:

@@ -6,16 +6,27 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language import values
 from pytest_fcl.logic.language.formula import Attribute, Named, Node, Signal
 from pytest_fcl.logic.language.values import KINDS, plain
-from pytest_fcl.logic.monitor.frame import Frame, Life
+from pytest_fcl.logic.monitor.frame import UNASSIGNED, Frame, Life, UnassignedError
+from pytest_fcl.logic.trace.validation import misfits
 
 _ABSENT = object()
 
 
 def field(frame: Frame, node: Signal | Attribute, owner: Life | None = None) -> Any:
+    declared = frame.schema.components.get(owner.home) if owner else None
+    is_parameter = declared and node.path in declared.parameters
+    if is_parameter and frame.ensembles is UNASSIGNED:
+        raise UnassignedError
     value = _dig(owner.record if owner else frame.values, node.path)
+    if value is _ABSENT and is_parameter:
+        return None
     if value is _ABSENT:
         raise TraceError(values.missing(node, frame.now, owner.id if owner else None))
-    return value if type(value) in KINDS else plain(value)
+    if owner and frame.strict:
+        alone = {"components": {owner.home: [{"id": owner.id, node.path: value}]}}
+        for misfit in misfits(alone, frame.schema):
+            raise TraceError(f"Step {frame.now}: {misfit}")
+    return plain(value)
 
 
 def _dig(record: object, path: str) -> object:
@@ -29,11 +40,11 @@ def _dig(record: object, path: str) -> object:
 
 
 def named(frame: Frame, node: Named) -> Life:
-    if life := find(
-        frame, plain(frame.names[node.name]) if node.name in frame.names else node.name
-    ):
-        return life
-    raise TraceError(values.missing(node, frame.now))
+    id = plain(frame.names[node.name]) if node.name in frame.names else node.name
+    life = find(frame, id)
+    if life is None:
+        raise TraceError(values.missing(node, frame.now))
+    return life
 
 
 def find(frame: Frame, id: object) -> Life | None:

@@ -1,17 +1,20 @@
 """The present step, as the monitor sees it, and the lives of its components."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import plain
-from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, misfits, problem_with
+from pytest_fcl.logic.trace import validation
+from pytest_fcl.logic.trace.clock import Clock
+from pytest_fcl.logic.trace.validation import LISTS, NO_STEPS, STEP_KEYS
 
 NOBODY: dict[Any, Any] = {}
-NO_STEPS = "The trace has no steps, so there is nothing to check."
+_MALFORMED = "The step is malformed."
+"""The frame only notices trouble. It asks `problem_with` for better words than these."""
 
 
 class Life:
@@ -39,19 +42,24 @@ class _Unassigned(dict[str, Any]):
         raise UnassignedError
 
 
+UNASSIGNED = _Unassigned()
+
+
 class Frame:
     __slots__ = (
-        *("ended", "ensembles", "final", "living", "memo", "names", "now", "quiet", "failure"),
-        *("removals", "schema", "sets", "strict", "values", "validates"),
+        *("clock", "ended", "ensembles", "failure", "final", "living", "memo", "names", "now"),
+        *("only_signals", "removals", "schema", "sets", "start_time", "strict", "time", "values"),
+        *("seen_sets", "seen_ensembles", "has_ensembles"),
     )
 
-    def __init__(self, schema: Schema, strict: bool = True, validates: bool = False) -> None:
-        """Unless it is `strict`, steps may have sets and ensembles that the schema lacks.
-
-        If it `validates` them, their values and members are held to the schema too.
-        """
-        self.schema, self.strict, self.validates = schema, strict, validates
+    def __init__(self, schema: Schema, strict: bool = True) -> None:
+        """If it is `strict`, the schema was declared, and steps are held to it."""
+        self.schema, self.strict = schema, strict
         self.now = 0
+        self.clock = Clock()
+        self.time: int | None = None
+        """In microseconds, like `start_time`, which is that of step 1."""
+        self.start_time: int | None = None
         self.values: dict[str, Any] = NOBODY
         self.names: dict[str, Any] = NOBODY
         self.living: dict[object, Life] = NOBODY
@@ -60,114 +68,177 @@ class Frame:
         """The members as the keys of a dict; for an indexed ensemble, by instance."""
         self.memo: dict[object, Any] = {}
         """What has been worked out in this step."""
+        self.seen_sets: frozenset[str] = frozenset()
+        self.seen_ensembles: frozenset[str] = frozenset()
+        self.has_ensembles = False
+        """Some step had that key."""
         self.final = self.removals = self.ended = False
-        self.quiet = False
-        """A step with only signals can follow by setting `values` and `now`."""
+        self.only_signals = False
+        """This step has nothing else, so one like it can follow by setting `values` and `now`."""
         self.failure: str | None = None
 
     def enter(self, step: Any) -> None:
         """Move on to the next step. One that is malformed is refused, and changes nothing."""
         before = self.living
         self._load(step)
+        living = self.living
         self.removals = False
         for id, life in before.items():
-            if self.living.get(id) is not life:
-                life.last, life.record, self.removals = self.now - 1, NOBODY, True
-        self.quiet = not (self.living or self.names or self.removals or self.final)
+            if living.get(id) is not life:
+                life.last, life.record = self.now - 1, NOBODY
+                self.removals = True
+        has_more = living or self.names or self.removals or self.final or self.time is not None
+        self.only_signals = not has_more
 
     @contextmanager
     def preview(self, state: Any) -> Iterator[None]:
         """Look at the next step before its assignment is made, and then step back."""
-        saved = copy.copy(self)
+        saved = [getattr(self, name) for name in self.__slots__]
         try:
+            self.clock = copy.copy(self.clock)
             self._load(state)
-            self.ensembles = _Unassigned()
+            self.ensembles = UNASSIGNED
             yield
         finally:
-            for name in self.__slots__:
-                setattr(self, name, getattr(saved, name))
+            for name, value in zip(self.__slots__, saved, strict=True):
+                setattr(self, name, value)
 
     def release(self) -> None:
         """Let go of the caller's dicts, which may have changed since the step."""
         self.values = self.names = NOBODY
+        self.memo = {}
         for life in self.living.values():
             life.record = NOBODY
 
     def end(self) -> None:
-        self.ended, self.quiet = True, False
+        self.ended, self.only_signals = True, False
 
     def fail(self, error: BaseException) -> None:
-        """A step was taken only in part, so no later verdict could be trusted."""
+        """A step was interrupted halfway, so no later verdict could be trusted."""
         cause = str(error) or type(error).__name__
-        self.failure, self.quiet = f"The monitor stopped in step {self.now}: {cause}", False
+        self.failure = f"The monitor stopped in step {self.now}: {cause}"
+        self.only_signals = False
 
     def require_sound(self) -> None:
         if self.failure:
             raise TraceError(self.failure)
 
     def _load(self, step: Any) -> None:
-        self.require_sound()
-        if self.ended:
+        if self.ended or self.failure:
+            self.require_sound()
             ending = "the final state" if self.final else "finish()"
             raise TraceError(f"Step {self.now + 1}: A step follows {ending}.")
         try:
-            _require(isinstance(step, dict) and step.keys() <= STEP_KEYS)
+            if not isinstance(step, dict) or not STEP_KEYS.issuperset(step):
+                raise ValueError(_MALFORMED)
             values, names = step.get("values", NOBODY), step.get("names", NOBODY)
-            final: Any = "final" in step and plain(step["final"])
-            _require(isinstance(values, dict) and isinstance(names, dict) and type(final) is bool)
+            final = "final" in step and plain(step["final"])
+            if not (isinstance(values, dict) and isinstance(names, dict) and type(final) is bool):
+                raise ValueError(_MALFORMED)
             living, sets = self._components(step.get("components", NOBODY))
-            listed = step.get("ensembles", NOBODY)
-            _require(isinstance(listed, dict) and not (final and any(listed.values())))
-            ensembles = {name: self._ensemble(name, one, living) for name, one in listed.items()}
-            _require(not (self.validates and any(misfits(step, self.schema))))
+            ensembles = {}
+            for name, listed in step.get("ensembles", NOBODY).items():
+                if final and listed:
+                    raise ValueError(_MALFORMED)
+                ensembles[name] = self._ensemble(name, listed, living)
+            if final and not self.now:
+                raise TraceError(NO_STEPS)
+            seen_sets = self._with_new(self.seen_sets, sets)
+            seen_ensembles = self._with_new(self.seen_ensembles, ensembles)
+            if "time" in step or self.time is not None:
+                self._read_time(step)
         except (TypeError, AttributeError, LookupError, ValueError) as error:
-            problem = problem_with(step, self.schema if self.strict else None) or error
+            problem = validation.problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None
-        if final and not self.now:
-            raise TraceError(NO_STEPS)
-        self.values, self.names, self.final, self.memo = values, names, final, {}
+        self.values, self.names, self.final = values, names, final
         self.living, self.sets, self.ensembles = living, sets, ensembles
+        self.seen_sets, self.seen_ensembles = seen_sets, seen_ensembles
+        self.has_ensembles |= "ensembles" in step
+        self.memo = {}
         self.now += 1
 
+    def _with_new(self, seen: frozenset[str], listed: dict[str, Any]) -> frozenset[str]:
+        if seen.issuperset(listed):
+            return seen
+        if not self.strict:
+            for name in listed.keys() - seen:
+                if slip := validation.misspelling(name, sorted(seen.difference(listed))):
+                    raise ValueError(slip)
+        return seen.union(listed)
+
+    def _read_time(self, step: dict[str, Any]) -> None:
+        if self.now and ("time" in step) != (self.time is not None):
+            raise ValueError(validation.NO_TIME)
+        self.time = self.clock.read(step["time"])
+        if not self.now:
+            self.start_time = self.time
+
     def _components(self, listed: Any) -> tuple[dict[object, Life], dict[str, list[Life]]]:
-        _require(isinstance(listed, dict))
         before, living, sets = self.living, {}, {}
+        count = 0
+        born = []
         for name, records in listed.items():
-            _require(isinstance(records, LISTS))
-            _require(not self.strict or name in self.schema.components)
+            is_unknown = self.strict and name not in self.schema.components
+            if is_unknown or not isinstance(records, LISTS):
+                raise ValueError(_MALFORMED)
             lives: list[Life] = []
             for record in records:
-                id = dict.__getitem__(record, "id")
-                if type(id) is not str and type(id) is not int:
-                    _require(is_id(id))
-                    id = plain(id)
+                id = record["id"]
+                if type(record) is not dict or (type(id) is not str and type(id) is not int):
+                    id = _unusual_id(record)
                 life = before.get(id)
                 if life is None or life.home != name:
                     life = Life(id, name, self.now + 1)
+                    born.append(id)
                 life.record = record
                 living[id] = life
                 lives.append(life)
             sets[name] = lives
-        _require(len(living) == sum(map(len, sets.values())))
+            count += len(lives)
+        if len(living) != count:
+            raise ValueError(_MALFORMED)
+        if born:
+            _refuse_respelt(born, before)
         return living, sets
 
     def _ensemble(self, name: str, listed: Any, living: dict[object, Life]) -> Any:
-        known, indexed = self.schema.ensembles.get(name), isinstance(listed, dict)
-        _require(known is not None or not self.strict)
+        known = self.schema.ensembles[name] if self.strict else self.schema.ensembles.get(name)
+        indexed = isinstance(listed, dict)
         if listed and known and known.indexed != indexed:
-            raise ValueError(
-                f"`{name}` is a list of ids in some steps, and has instances in others."
-            )
-        if indexed:
-            return {str(key): _members(ids, living) for key, ids in listed.items()}
-        return _members(listed, living)
+            raise ValueError(validation.changed_shape(name))
+        homes = known.members if known and self.strict else ()
+        if not indexed:
+            return _members(listed, living, homes)
+        instances = {str(key): _members(ids, living, homes) for key, ids in listed.items()}
+        if known and known.per and self.strict:
+            hosts = {str(id) for id, life in living.items() if life.home == known.per}
+            if any(members and key not in hosts for key, members in instances.items()):
+                raise ValueError(_MALFORMED)
+        return instances
 
 
-def _members(ids: Any, living: dict[object, Life]) -> dict[Life, bool]:
-    _require(isinstance(ids, LISTS))
-    return {living.get(id) or living[plain(id)]: True for id in ids}
+def _refuse_respelt(born: list[object], earlier: Iterable[object]) -> None:
+    """1 and "1" are one id, in one step or in two that follow each other."""
+    by_text = {str(id): id for id in earlier}
+    for id in born:
+        twin = by_text.setdefault(str(id), id)
+        if twin != id:
+            raise ValueError(validation.same_id(twin, id))
 
 
-def _require(well_formed: bool) -> None:
-    if not well_formed:
-        raise ValueError("The step is malformed.")
+def _unusual_id(record: Any) -> object:
+    if not isinstance(record, dict) or not validation.is_id(record["id"]):
+        raise ValueError(_MALFORMED)
+    return plain(record["id"])
+
+
+def _members(ids: Any, living: dict[object, Life], homes: tuple[str, ...]) -> dict[Life, bool]:
+    if not isinstance(ids, LISTS):
+        raise ValueError(_MALFORMED)
+    members = {}
+    for id in ids:
+        life = living.get(id) or living[plain(id)]
+        if homes and life.home not in homes:
+            raise ValueError(_MALFORMED)
+        members[life] = True
+    return members

@@ -15,8 +15,10 @@ from pytest_fcl.logic.language.claims import Claim
 from pytest_fcl.logic.language.formula import Window
 from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
-from pytest_fcl.logic.monitor.pending import Listener, Pending, Value, Web, current, insist
+from pytest_fcl.logic.monitor.pending import Listener, Pending, Value, Web, current
 from pytest_fcl.logic.monitor.windows import OpenWindow
+
+_MOST_ERRORS_REMEMBERED = 256
 
 
 class Obligation(Struct, frozen=True, kw_only=True):
@@ -71,107 +73,114 @@ class Progress(NamedTuple):
 
 
 class Obligations:
+    """The open claims of one monitor, and the violations that it has yet to return."""
+
     def __init__(self, frame: Frame, web: Web, explain: Callable[[Occurrence], Violation]) -> None:
         self.frame, self.web, self.explain = frame, web, explain
-        self.found: list[Violation] = []
         self.open: dict[tuple[Claim, Value, Value], _OpenClaim] = {}
+        self.found: list[tuple[Occurrence, Violation]] = []
+        self.collected: list[tuple[Occurrence, Violation]] = []
+        self.has_failed = False
+        self._told: dict[tuple[str, str], None] = {}
+        """The latest errors. An operator that looks back meets the same one in many steps."""
+
+    def collect(self) -> list[Violation]:
+        self.collected, self.found = self.found, []
+        self.has_failed |= bool(self.collected)
+        return [violation for _, violation in self.collected]
 
     def fail(self, claim: Claim, *lives: Life) -> None:
         self.report(Occurrence(claim, lives, self.frame.now))
 
     def report(self, occurrence: Occurrence) -> None:
-        self.found.append(self.explain(occurrence))
+        self.found.append((occurrence, self.explain(occurrence)))
+
+    def report_unreadable(self, occurrence: Occurrence, error: TraceError) -> None:
+        claim, lives, step, _ = occurrence
+        key = claim.constraint, str(error)
+        is_news = self._told.pop(key, True)
+        self._told[key] = None
+        if len(self._told) > _MOST_ERRORS_REMEMBERED:
+            del self._told[next(iter(self._told))]
+        if is_news:
+            violation = Violation(
+                constraint=claim.constraint,
+                component=str(lives[-1].id) if lives else None,
+                steps=(step, self.frame.now),
+                needed=claim.text,
+                seen=("The constraint could not be read, so it does not hold.", str(error)),
+                unreadable=True,
+            )
+            self.found.append((occurrence, violation))
 
     def add(self, claim: Claim, due: Value, truth: Value, *lives: Life) -> None:
+        """`truth` may be an error, which counts only if the claim turns out to be due."""
         if current(truth) is not claim.wanted:
             _OpenClaim(self, Occurrence(claim, lives, self.frame.now), due, truth).review()
 
-    def tentatively(self, due: Value, check: Callable[..., None], *lives: Life) -> None:
-        """Make checks that count, like their errors, only if `due` turns out to be true."""
-        if (due := insist(current(due))) is not False:
-            try:
-                check(due, *lives)
-            except TraceError as error:
-                _TentativeError(self.web, due, error).update()
-
     def occurrences(self) -> Iterator[Occurrence]:
-        return (
-            obligation.occurrence
-            for obligation in self.open.values()
-            if isinstance(obligation.truth, Pending)
-        )
-
-
-class _TentativeError(Listener):
-    def __init__(self, web: Web, due: Value, error: TraceError) -> None:
-        super().__init__(web)
-        self._due, self._error = due, error
-
-    def update(self) -> None:
-        self._due = insist(current(self._due))
-        self.listen(self._due)
-        if self._due is True:
-            raise self._error
+        return (one.occurrence for one in self.open.values() if isinstance(one.truth, Pending))
 
 
 class _OpenClaim(Listener):
     """If `due` is true, `truth` must be what the claim wants. Of equal ones, the oldest stays."""
 
-    __slots__ = ("_obligations", "_occurrence", "_violation", "_window", "due", "truth")
+    __slots__ = ("_arose", "_owner", "_violation", "_window", "due", "truth")
 
-    def __init__(
-        self, obligations: Obligations, occurrence: Occurrence, due: Value, truth: Value
-    ) -> None:
-        super().__init__(obligations.web)
-        self._obligations, self._occurrence, self.due, self.truth = (
-            obligations,
-            occurrence,
-            due,
-            truth,
-        )
-        counts = isinstance(truth, OpenWindow) and isinstance(occurrence.claim.node, Window)
+    def __init__(self, owner: Obligations, arose: Occurrence, due: Value, truth: Value) -> None:
+        super().__init__(owner.web)
+        self._owner, self._arose = owner, arose
+        self.due, self.truth = due, truth
+        counts = isinstance(truth, OpenWindow) and isinstance(arose.claim.node, Window)
         self._window: OpenWindow | None = truth if counts else None
         self._violation: Violation | None = None
 
     @property
     def occurrence(self) -> Occurrence:
-        if (window := self._window) is None:
-            return self._occurrence
+        window = self._window
+        if window is None:
+            return self._arose
         needed = current(window.needed)
-        needed = None if isinstance(needed, Pending | TraceError) else needed
-        return self._occurrence._replace(progress=Progress(window.hits, needed, window.length))
+        if isinstance(needed, Pending | TraceError):
+            needed = None
+        return self._arose._replace(progress=Progress(window.hits, needed, window.length))
 
     def update(self) -> None:
         self.web.afterwards[self.review] = None
 
     def review(self) -> None:
-        obligations, claim = self._obligations, self._occurrence.claim
-        if obligations.open.get(key := (claim, self.due, self.truth)) is self:
-            del obligations.open[key]
-        current(self._window)  # which cuts the trail of what it became
-        due, truth = self.due, self.truth = insist(current(self.due)), current(self.truth)
+        owner, claim = self._owner, self._arose.claim
+        if owner.open.get((claim, self.due, self.truth)) is self:
+            del owner.open[claim, self.due, self.truth]
+        current(self._window)  # which lets go of the values that it has been merged into
+        due, truth = current(self.due), current(self.truth)
+        if isinstance(due, TraceError):
+            due, truth = True, due
+        self.due, self.truth = due, truth
         if due is False or truth is claim.wanted:
             self._cancel()
             return
         if type(truth) is bool and not self._violation:
-            self._violation = obligations.explain(
-                self.occurrence
-            )  # while its step can still be read
-        if due is True and not isinstance(truth, Pending):
-            insist(truth)
-            obligations.found += filter(None, [self._violation])
-            self._cancel()
-        else:
+            # It may not be due yet, but only now can its step be read.
+            self._violation = owner.explain(self.occurrence)
+        if due is not True or isinstance(truth, Pending):
             self.listen(due, truth)
-            self._merge((claim, due, truth))
+            self._merge()
+            return
+        if isinstance(truth, TraceError):
+            owner.report_unreadable(self._arose, truth)
+        elif self._violation:
+            owner.found.append((self._arose, self._violation))
+        self._cancel()
 
-    def _merge(self, key: tuple[Claim, Value, Value]) -> None:
-        if (twin := self._obligations.open.setdefault(key, self)) is not self:
-            older, newer = (
-                (self, twin) if self._occurrence.step < twin._occurrence.step else (twin, self)
-            )
-            self._obligations.open[key] = older
-            newer._cancel()
+    def _merge(self) -> None:
+        key = self._arose.claim, self.due, self.truth
+        twin = self._owner.open.setdefault(key, self)
+        if self._arose.step < twin._arose.step:
+            self._owner.open[key] = self
+            twin._cancel()
+        elif twin is not self:
+            self._cancel()
 
     def _cancel(self) -> None:
         self.due = False
@@ -223,10 +232,20 @@ class Queue:
             entries.append((hits, now, lives))
 
     def take(self) -> None:
-        if self._body(*self._key):
+        try:
+            is_hit = self._body(*self._key)
+        except TraceError as error:
+            self.skip(error)
+            return
+        if is_hit:
             self.hit()
         elif self._frame.now > self.safe:
             self.miss()
+
+    def skip(self, error: TraceError) -> None:
+        """A step that cannot be read meets no obligation."""
+        self._obligations.report_unreadable(self._occurrence(self.entries[0]), error)
+        self.miss()
 
     def hit(self) -> None:
         self.hits += 1

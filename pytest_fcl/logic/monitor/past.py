@@ -52,45 +52,32 @@ class Previous(Memory[Value]):
 
 
 class Since(Memory[Value]):
-    """With sides that the present step decides."""
-
-    def __init__(
-        self, frame: Frame, web: Web, candidates: Candidates, left: Read, right: Read
-    ) -> None:
-        super().__init__(frame, web, candidates)
-        self._left, self._right = left, right
-
-    def before(self, *lives: Life) -> Value:
-        return insist(current(self._states.get(lives, False)))
-
-    def now(self, *lives: Life) -> Value:
-        return self._right(*lives) or (self.before(*lives) and self._left(*lives))
-
-    def _next(self, lives: Lives) -> Value:
-        return self._keep(attempt(self.now, *lives))
-
-
-class WaitingSince(Since):
     """With a side that looks ahead."""
 
     def __init__(
         self, frame: Frame, web: Web, candidates: Candidates, commutes: bool, *sides: Read
     ) -> None:
-        super().__init__(frame, web, candidates, *sides)
-        self._commutes = commutes
+        super().__init__(frame, web, candidates)
+        self._commutes, self._sides = commutes, sides
         self._chains: dict[Lives, Chain] = {}
+
+    def before(self, *lives: Life) -> Value:
+        return insist(current(self._states.get(lives, False)))
 
     def now(self, *lives: Life) -> Value:
         memo = self._frame.memo
         if (self, lives) not in memo:
             chain = self._chains.setdefault(lives, Chain(self._web, self._commutes))
-            left, right, rest = (attempt(f, *lives) for f in (self._left, self._right, self.before))
+            left, right, rest = (attempt(read, *lives) for read in (*self._sides, self.before))
             memo[self, lives] = chain.link(left, right, rest, depth=-self._frame.now)
         return memo[self, lives]
 
     def advance(self) -> None:
         super().advance()
         self._chains = {lives: self._chains[lives] for lives in self._states}
+
+    def _next(self, lives: Lives) -> Value:
+        return self._keep(attempt(self.now, *lives))
 
 
 class _Ledger:
@@ -149,7 +136,7 @@ class History(Memory[_Ledger]):
             return math.nan
         first = self._frame.now - length
         if ledger.error and ledger.error_step >= first:
-            raise ledger.error
+            insist(ledger.error)
         known = len(ledger.hits) - bisect_left(ledger.hits, first)
         known += ledger.forgotten if self._enough is None else 0
         if not ledger.undecided:

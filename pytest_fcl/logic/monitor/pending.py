@@ -177,5 +177,5 @@ def attempt(read: Callable[..., Value], *arguments: Any) -> Value:
 
 def insist(value: Value) -> Value:
     if isinstance(value, TraceError):
-        raise value
+        raise value.with_traceback(None)  # or each raise would lengthen it
     return value

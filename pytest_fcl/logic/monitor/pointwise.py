@@ -11,5 +11,6 @@ from pytest_fcl.logic.monitor.frame import Frame
 def compile_condition(node: Node) -> Callable[..., bool]:
     """The function takes the values, and the step that a TraceError should name."""
     expressions = Expressions(Frame(Schema()))
-    lines = ["frame.values, frame.now = values, step", f"return {expressions.code(node, 'truth')}"]
-    return expressions.module.define(["values", "step=1"], lines)
+    lines = [f"return {expressions.code(node, 'truth')}"]
+    opening = ["frame.values, frame.now = values, now"]
+    return expressions.module.define(["values", "now=1"], lines, opening)

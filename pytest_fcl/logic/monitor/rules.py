@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial, reduce
+from functools import partial, reduce
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.values import instance_key
@@ -45,8 +45,9 @@ def _choice(truth: Value, chosen: Value, otherwise: float) -> Value:
     return bounds and (min(bounds[0], otherwise), max(bounds[1], otherwise))
 
 
-both = partial(derive, partial(_gate, False))
-either = partial(derive, partial(_gate, True))
+_conjunction, _disjunction = partial(_gate, False), partial(_gate, True)
+both = partial(derive, _conjunction)
+either = partial(derive, _disjunction)
 negate = partial(derive, _negation)
 choose = partial(derive, _choice)
 
@@ -73,10 +74,9 @@ def strict(function: Callable[..., Value], guess: Rule = lambda *bounds: None) -
 
 
 def calculate(function: str, *operands: Value) -> Value:
-    return derive(_calculation(function), *operands)
+    return derive(_CALCULATIONS[function], *operands)
 
 
-@cache
 def _calculation(function: str) -> Rule:
     exact = FUNCTIONS[function]
     return strict(lambda *numbers: exact(*map(real, numbers)), partial(estimate, function))
@@ -85,10 +85,9 @@ def _calculation(function: str) -> Rule:
 def order(operator: str, left: Value, right: Value) -> Value:
     if any(isinstance(side, float) and math.isnan(side) for side in (left, right)):
         return False
-    return derive(_ordering(operator), left, right)
+    return derive(_ORDERINGS[operator], left, right)
 
 
-@cache
 def _ordering(operator: str) -> Rule:
     def guess(left: Value, right: Value) -> bool | None:
         results = {ORDERINGS[operator](a, b) for a in left or () for b in right or ()}
@@ -97,21 +96,20 @@ def _ordering(operator: str) -> Rule:
     return strict(ORDERINGS[operator], guess)
 
 
-def equality(equal: Callable[[Value, Value], bool]) -> Callable[[Value, Value], Value]:
+def equality(equal: Callable[[Value, Value], bool]) -> Rule:
     def guess(left: Value, right: Value) -> bool | None:
         if left and right and (left[1] < right[0] or right[1] < left[0]):
             return False
         return True if left and right and len({*left, *right}) == 1 else None
 
-    return partial(derive, strict(equal, guess))
+    return strict(equal, guess)
 
 
 def fold(function: str, values: Iterable[Value]) -> Value:
     """The sum, the least or the greatest."""
-    return derive(_folding(function), OF_NOTHING[function], *values)
+    return derive(_FOLDINGS[function], OF_NOTHING[function], *values)
 
 
-@cache
 def _folding(function: str) -> Rule:
     def rule(*values: Value) -> Value:
         waiting = [one for one in values if isinstance(one, Pending)]
@@ -188,3 +186,12 @@ def instance(instances: dict[str, Members], index: Value) -> Members:
         dict.fromkeys(members, derive(_is_instance, index, key))
         for key, members in instances.items()
     )
+
+
+_CALCULATIONS = {function: _calculation(function) for function in FUNCTIONS}
+_ORDERINGS = {operator: _ordering(operator) for operator in ORDERINGS}
+_FOLDINGS = {function: _folding(function) for function in OF_NOTHING}
+
+RULES = [_conjunction, _disjunction, _is_id, _is_instance]
+"""Those that pickle cannot find by name. A saved state refers to them by their place here."""
+RULES += [*_CALCULATIONS.values(), *_ORDERINGS.values(), *_FOLDINGS.values()]

@@ -11,7 +11,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.monitor.compile.analysis import remembers
+from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times, remembers
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.obligations import Occurrence, Progress, key_of
 from pytest_fcl.logic.monitor.past import History
@@ -138,8 +138,8 @@ class _Story:
         history = self._compiler.operators.keepers.get(node)
         if not (self._can_recall and wanted):
             return None
-        if node.asks_once:
-            return Progress(0, 1, math.inf)
+        if fixed_times(node) == 1 and fixed_length(node) is not None:
+            return Progress(0, 1, fixed_length(node) or 0)
         if not isinstance(history, History):
             return None
         needed, length = self._compiler.bounds(node)(*self._occurrence.key(node.free))

@@ -12,10 +12,13 @@ from pytest_fcl.logic.language.formula import Attribute, Formula
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.program import Program
-from pytest_fcl.logic.monitor.frame import NO_STEPS, Frame
+from pytest_fcl.logic.monitor.frame import Frame
 from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
+from pytest_fcl.logic.monitor.rules import RULES
+from pytest_fcl.logic.monitor.saving import State
 from pytest_fcl.logic.monitor.story import explain
+from pytest_fcl.logic.trace.validation import NO_STEPS, never_listed
 
 
 class Watch:
@@ -29,26 +32,50 @@ class Watch:
         *,
         hidden: Collection[str] = (),
         strict: bool = True,
-        validates: bool = False,
     ) -> None:
         """`hidden` has the paths of attributes that `outlook` must not give away.
 
-        `strict` and `validates` are those of a Frame.
+        If it is `strict`, the schema was declared, and steps are held to it.
         """
+        self._make = partial(Watch, constraints, schema, hidden=hidden, strict=strict)
         roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
-        self._frame = Frame(schema, strict, validates)
+        self._frame = Frame(schema, strict)
         self._compiler = Compiler(self._frame, [root for _, root in roots])
-        web = self._compiler.operators.web
-        self._obligations = Obligations(self._frame, web, partial(explain, self._compiler))
+        operators, explainer = self._compiler.operators, partial(explain, self._compiler)
+        self._obligations = Obligations(self._frame, operators.web, explainer)
         self._plans = [unfold(Claim(name, root)) for name, root in roots]
         self._program = Program(self._compiler, self._obligations, self._plans)
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}
+        constants = [schema, operators, explainer, *RULES, *self._compiler.module.things]
+        self._state = State(self._program.holders, constants)
         self.step = self._program.step
+
+    def save(self) -> bytes:
+        """All that it has learnt from the steps so far."""
+        self._frame.release()
+        self._obligations.collected = []
+        return self._state.save()
+
+    def restore(self, saved: bytes) -> None:
+        """Go on from where a Watch of the same constraints and schema was saved."""
+        self._state.restore(saved)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._make, (), self.save()
+
+    __setstate__ = restore
 
     @property
     def holds(self) -> bool:
         """No violation has been found."""
-        return not self._program.has_failed
+        return not self._obligations.has_failed
+
+    def require_listed(self, formula: Formula) -> None:
+        """Raises TraceError if no step so far has listed a set that the formula reads."""
+        frame = self._frame
+        problem = never_listed(formula, frame.seen_sets, frame.has_ensembles)
+        if problem and frame.now:
+            raise TraceError(problem)
 
     def finish(self) -> list[Violation]:
         """End the run, and return the violations that this made certain."""
@@ -63,7 +90,7 @@ class Watch:
             except BaseException as error:
                 frame.fail(error)
                 raise
-        return self._program.collect()
+        return self._obligations.collect()
 
     @property
     def obligations(self) -> list[Obligation]:

@@ -1,5 +1,7 @@
 """The monitor's verdicts are those of `check`, and come as soon as they are certain."""
 
+import pickle
+
 import pytest
 from hypothesis import given, settings
 
@@ -40,6 +42,17 @@ def test_it_ends_with_the_verdict_of_check(formula, steps):
     result = monitor.finish()
     assert result.holds == check(text(formula), Trace.from_steps(steps)).holds
     assert result.holds == (not early and not result.violations)
+
+
+@settings(SEEDED, max_examples=100)
+@given(formulas, traces)
+def test_a_copy_goes_on_as_the_original_does(formula, steps):
+    monitor, twin = Monitor(text(formula)), Monitor(text(formula))
+    for step in steps:
+        assert twin.step(step) == monitor.step(step)
+        twin = pickle.loads(pickle.dumps(twin))
+        assert twin.obligations == monitor.obligations
+    assert twin.finish() == monitor.finish()
 
 
 @settings(SEEDED, max_examples=400)

@@ -9,7 +9,6 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.monitor import checked_values as reading
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.expressions import (
-    FITS,
     Component,
     Expressions,
     Use,
@@ -17,6 +16,7 @@ from pytest_fcl.logic.monitor.compile.expressions import (
 )
 from pytest_fcl.logic.monitor.compile.operators import Operators
 from pytest_fcl.logic.monitor.frame import Frame
+from pytest_fcl.logic.monitor.pending import derive
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 
@@ -60,6 +60,8 @@ class Compiler(Expressions):
                 return self._comparison(node, node.operator)
             case core.Not():
                 return call(rules.negate, self.code(node.body, "truth"))
+            case core.Connective() if not node.left.waits:
+                return super().translate(node, "truth")
             case core.Connective():
                 left, right = self.code(node.left, "truth"), self.function(node.right, "truth")
                 left = call(rules.negate, left) if node.operator == "implies" else left
@@ -89,12 +91,12 @@ class Compiler(Expressions):
                 compare = f"{self.operators.tracker(count)}.compare"
                 if operator != "==":
                     return f"{compare}({name(relation)}, {self.code(other, 'number')})"
-                is_number = FITS["number"].format(self.code(other))
+                is_number = f"type(t := {self.code(other)}) in (int, float)"
                 unlike = self.reading(reading.equal, node, "0", "t")
                 return f"({compare}({name(relation)}, t) if {is_number} else {unlike})"
         if operator == "==":
             equal = rules.equality(partial(reading.equal, self.frame, node))
-            return call(equal, self.code(node.left), self.code(node.right))
+            return call(derive, name(equal), self.code(node.left), self.code(node.right))
         numbers = (self.code(side, "number") for side in (node.left, node.right))
         return call(rules.order, name(operator), *numbers)
 

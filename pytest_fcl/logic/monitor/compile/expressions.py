@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import KINDS, instance_key
@@ -16,15 +17,18 @@ Use = Literal["truth", "number", "value"]
 """What the reader of a node needs. Values from the trace are checked against it."""
 
 Component = core.Variable | core.Named
+Field = core.Signal | core.Attribute
 
 _DEEPEST_EXPRESSION = 24
 """Python's parser refuses very deep ones."""
 
-FITS: dict[Use, str] = {
-    "truth": "(t := {}) is False or t is True",
-    "number": "type(t := {}) is int or type(t) is float",
-    "value": "type(t := {}) in KINDS",
+_IS_OF_KIND = {
+    "truth": "{first} is False or {again} is True",
+    "number": "type({first}) is int or type({again}) is float and {again} == {again}",
+    "string": "type({first}) is str",
+    "any": "type({first}) in EXACT or type({again}) is float and {again} == {again}",
 }
+"""Whether a raw value can be used as it is. NaN cannot, for it stands for `none`."""
 _CONNECTIVES = {"and": "({} and {})", "or": "({} or {})", "implies": "(not {} or {})"}
 
 
@@ -33,7 +37,9 @@ class Expressions:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.module = Module(frame=frame, KINDS=KINDS, NOBODY=NOBODY)
+        self.module = Module(
+            frame=frame, NOBODY=NOBODY, EXACT={bool, int, str}, TraceError=TraceError
+        )
         self._functions: dict[tuple[Node, str], Callable[..., Any]] = {}
         self._depth = 0
         self.memoizes = False
@@ -71,7 +77,7 @@ class Expressions:
             case core.Variable() | core.Named():
                 return f"{self.life(node)}.id"
             case core.Step():
-                return "frame.now"
+                return "now"
             case core.Apply():
                 operands = (module.call(real, self.code(one, "number")) for one in node.operands)
                 return module.call(FUNCTIONS[node.function], *operands)
@@ -124,21 +130,48 @@ class Expressions:
         self.memoizes = True
         return self.module.call(self.define(node, "memo", remembering), *self.free(node))
 
-    def _field(self, node: core.Signal | core.Attribute, use: Use) -> str:
+    def _field(self, node: Field, use: Use) -> str:
+        is_usable, value = self._quick(node, "any" if use == "value" else use)
+        return f"({value} if {is_usable} else {self.checked(node, use, self._careful(node))})"
+
+    def _quick(self, node: Field, kind: str) -> tuple[str, str]:
+        """The test that a field's raw value is of the kind and as declared, and that value."""
+        if isinstance(node, core.Signal):
+            signal = self.module.signal(node.path)
+            return _IS_OF_KIND[kind].format(first=signal, again=signal), signal
+        sets = self.frame.schema.components.values() if self.frame.strict else ()
+        kinds = {kind, *(one.attributes.get(node.path, "any") for one in sets)} - {"any"}
+        if len(kinds) > 1 or not kinds <= _IS_OF_KIND.keys():
+            return "False", "None"
+        lookup = f"(t := {self.life(node.owner)}.record.get({self.module.name(node.path)}))"
+        test = _IS_OF_KIND[kinds.pop() if kinds else "any"].format(first=lookup, again="t")
+        listed = [set(one.values[node.path]) for one in sets if one.values.get(node.path)]
+        if listed:
+            test = f"({test}) and t in {self.module.name(set.intersection(*listed))}"
+        return test, "t"
+
+    def _careful(self, node: Field) -> str:
         owner = [self.life(node.owner)] if isinstance(node, core.Attribute) else []
-        record = f"{owner[0]}.record" if owner else "frame.values"
-        quick = f"{record}.get({self.module.name(node.path)})"
-        careful = self.checked(node, use, self.reading(reading.field, node, *owner))
-        return f"(t if {FITS[use].format(quick)} else {careful})"
+        return self.reading(reading.field, node, *owner)
 
     def _equality(self, node: core.Compare) -> str:
-        if isinstance(node.left, Component) and isinstance(node.right, Component):
-            return f"({self.life(node.left)} is {self.life(node.right)})"
-        left, right = self.code(node.left), self.code(node.right)
-        if not isinstance(node.right, core.Constant):
-            return self.reading(reading.equal, node, left, right)
-        alike = f"type(t := {left}) is {self.module.name(type(node.right.value))}"
-        return f"(t == {right} if {alike} else {self.reading(reading.equal, node, 't', right)})"
+        left, right = node.left, node.right
+        if isinstance(left, Component) and isinstance(right, Component):
+            return f"({self.life(left)} is {self.life(right)})"
+        if not isinstance(right, core.Constant):
+            return self.reading(reading.equal, node, self.code(left), self.code(right))
+        constant = self.code(right)
+        kind = KINDS.get(type(right.value))
+        if kind is None:
+            return f"({self.code(left)} is None)"
+        if isinstance(left, Field):
+            is_alike, value = self._quick(left, kind)
+            unlike = self._careful(left)
+        else:
+            is_alike = _IS_OF_KIND[kind].format(first=f"(t := {self.code(left)})", again="t")
+            value = unlike = "t"
+        careful = self.reading(reading.equal, node, unlike, constant)
+        return f"({value} == {constant} if {is_alike} else {careful})"
 
     def _ensemble(self, node: core.Ensemble) -> str:
         listed = f"frame.ensembles.get({self.module.name(node.name)}, NOBODY)"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 from pytest_fcl.logic.language import formula as core
@@ -13,14 +14,17 @@ from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
 from pytest_fcl.logic.monitor.compile import analysis
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
+from pytest_fcl.logic.monitor.compile.since import Expiry, Lookback, SinceWriter
+from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.frame import Life
-from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since, WaitingSince
+from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since
 from pytest_fcl.logic.monitor.pending import Web
 from pytest_fcl.logic.monitor.trackers import Clock, Removal, Site, T
 from pytest_fcl.logic.monitor.until import Until
 from pytest_fcl.logic.monitor.windows import Counter, VariableWindows
 
-Keeper = Site[Any] | Memory[Any]
+Keeper = Site[Any] | Memory[Any] | Expiry
+"""Holds what one operator has to know of the steps so far."""
 
 _NEXT_STATE = Reach(frozenset(), past=False, final=True)
 
@@ -31,6 +35,8 @@ class Operators:
         self.web = Web()
         self.keepers: dict[object, Keeper] = {}
         """Each comes after those inside it."""
+        self.inlined: dict[Keeper, list[str]] = {}
+        """For some keepers, the lines that stand in the step's function for `advance()`."""
         binders = (node for root in roots for node in root.walk() if isinstance(node, core.Binder))
         self._homes = {node.variable: analysis.homes(node.domain) for node in binders}
         self._rewritten: dict[Node, Node] = {}
@@ -39,7 +45,7 @@ class Operators:
         match node:
             case core.Count(reach=Reach(past=True)):
                 births = (f"{life}.born" for life in self._compiler.free(node))
-                return f"(frame.now + {int(node.reach.inclusive)} - max([1, {', '.join(births)}]))"
+                return f"(now + {int(node.reach.inclusive)} - max([1, {', '.join(births)}]))"
             case core.Count():
                 return f"{self.tracker(node)}.count()"
             case core.Removed():
@@ -50,7 +56,7 @@ class Operators:
                 memory = self._keeper(node, lambda: Previous(*self._ground(node.free), body))
                 return f"{memory}.read({self._lives(node.free)})"
             case core.Until():
-                return self._chain(node, lambda: (node.left, node.right))
+                return self._chain(node, node.left, node.right)
         assert isinstance(node, core.Window)
         return self._window(node)
 
@@ -77,13 +83,15 @@ class Operators:
         return call(FUNCTIONS[rounding], call(real, code))
 
     def _window(self, node: core.Window) -> str:
-        true = core.Constant(node.span, True)
         if node.is_universal:
-            never = self._chain(node, lambda: (true, core.Not(node.span, node.body)))
+            never = self._chain(node, None, core.Not(node.span, node.body))
             return self._module.call(rules.negate, never) if node.waits else f"(not {never})"
         if node.asks_once:
-            return self._chain(node, lambda: (true, node.body))
+            return self._chain(node, None, node.body)
         if node.reach.past:
+            farthest = analysis.fixed_length(node) or 0
+            if analysis.fixed_times(node) == 1 and farthest >= 1 and not node.waits:
+                return self._since(node, Lookback(None, node.body, 1, farthest))
             return self._history(node)
         if isinstance(node.times, core.Count) and node.times.reach == node.reach:
             return self._compiler.code(self._rewritten.setdefault(node, _all_of_few(node)))
@@ -108,22 +116,45 @@ class Operators:
         lives = self._lives(node.body.free)
         return f"{memory}.holds({self.times(node)}, {self.length(node)}, {lives})"
 
-    def _chain(self, node: core.Window | core.Until, sides: Callable[[], Sequence[Node]]) -> str:
+    def _chain(self, node: core.Window | core.Until, left: Node | None, right: Node) -> str:
+        """`left until right`, or `left since right`. No `left` is as good as true."""
         reach, lives = node.reach, self._lives(node.reach.components)
+        if reach.past and not node.waits:
+            return self._since(node, Lookback(left, right, int(not reach.inclusive), math.inf))
 
         def make() -> Keeper:
-            left, right = nodes = sides()
-            commutes = not (left.waits and right.waits)
-            reads = [self._reader(side, reach.components) for side in nodes]
-            if not reach.past:
-                return self.site(reach, Until, self.web, commutes, *reads)
-            ground = self._ground(reach.components)
-            return WaitingSince(*ground, commutes, *reads) if node.waits else Since(*ground, *reads)
+            sides = left or core.Constant(node.span, True), right
+            commutes = not all(side.waits for side in sides)
+            reads = [self._reader(side, reach.components) for side in sides]
+            if reach.past:
+                return Since(*self._ground(reach.components), commutes, *reads)
+            return self.site(reach, Until, self.web, commutes, *reads)
 
         keeper = self._keeper(node, make)
         if reach.past:
             return f"{keeper}.{'now' if reach.inclusive else 'before'}({lives})"
         return f"{keeper}.at({lives}).ask()"
+
+    def _since(self, node: core.Window | core.Until, lookback: Lookback) -> str:
+        variables = sorted(node.reach.components)
+        lives = self._module.variables(variables)
+        expiry = self.keepers.get(node, Expiry())
+        assert isinstance(expiry, Expiry)
+        writer = SinceWriter(self._compiler, lookback, expiry, lives)
+        if node not in self.keepers:
+            lines = writer.update()
+            if variables:
+                candidates = [
+                    self._module.call(self._living, self._module.name(self._homes[one]))
+                    for one in variables
+                ]
+                tuples = (
+                    candidates[0] if len(lives) == 1 else self._module.call(product, *candidates)
+                )
+                lines = [f"for {', '.join(lives)} in {tuples}:", *indented(lines)]
+                lines.append(f"if frame.removals: {self._module.call(expiry.forget_removed)}")
+            self.keepers[node], self.inlined[expiry] = expiry, lines
+        return writer.read()
 
     def _reader(self, node: Node, variables: frozenset[str]) -> Callable[..., Any]:
         parameters = self._module.variables(sorted(variables))
@@ -143,6 +174,8 @@ class Operators:
 
     def _living(self, homes: frozenset[str] | None) -> list[Life]:
         sets = self._frame.sets
+        if homes and len(homes) == 1:
+            return sets.get(min(homes), [])
         return [life for name in sets if homes is None or name in homes for life in sets[name]]
 
 

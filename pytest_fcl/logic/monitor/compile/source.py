@@ -3,11 +3,16 @@
 Their source holds only names made here. Whatever a user wrote reaches them as an object.
 """
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import count
 from types import CodeType
 from typing import Any
+
+_VALUES = (str, int, float, tuple, set, frozenset)
+"""Whether two equal ones are one object is up to Python, so they are not among the `things`."""
+_WORD = re.compile(r"\w+")
 
 
 class Module:
@@ -16,13 +21,24 @@ class Module:
         self._names: dict[int, str] = {}
         self._variables: dict[str, str] = {}
         self._serial = count()
+        self._locals = {"now": "frame.now"}
+        self.things: list[object] = []
+        """What it has named or defined, in an order that is the same in every process."""
 
     def name(self, thing: object) -> str:
         """A global name for any object."""
         if id(thing) not in self._names:
             name = self._names[id(thing)] = f"g{next(self._serial)}"
             self._namespace[name] = thing
+            if not isinstance(thing, _VALUES):
+                self.things.append(thing)
         return self._names[id(thing)]
+
+    def signal(self, path: str) -> str:
+        """A local name for a signal's raw value. Each function that uses it looks it up once."""
+        name = self.variable(f"signal {path}").replace("v", "s")
+        self._locals[name] = f"frame.values.get({self.name(path)})"
+        return name
 
     def variable(self, variable: str) -> str:
         return self._variables.setdefault(variable, f"v{len(self._variables)}")
@@ -33,13 +49,20 @@ class Module:
     def call(self, function: object, *arguments: str) -> str:
         return f"{self.name(function)}({', '.join(arguments)})"
 
-    def define(self, parameters: Iterable[str], lines: Iterable[str]) -> Callable[..., Any]:
-        source = "\n".join([f"def compiled({', '.join(parameters)}):", *indented(lines)])
+    def define(
+        self, parameters: Iterable[str], lines: Sequence[str], opening: Sequence[str] = ()
+    ) -> Callable[..., Any]:
+        """`opening` comes before the signals are looked up. If there is one, it sets `now`."""
+        used = set(_WORD.findall("\n".join(lines))) - ({"now"} if opening else set())
+        lookups = [f"{name} = {code}" for name, code in self._locals.items() if name in used]
+        body = indented([*opening, *lookups, *lines])
+        source = "\n".join([f"def compiled({', '.join(parameters)}):", *body])
         made: dict[str, Callable[..., Any]] = {}
         exec(_compiled(source), self._namespace, made)
         function = made["compiled"]
         # Python tunes code to the globals that it runs with, so each monitor needs its own copy.
         function.__code__ = function.__code__.replace()
+        self.things.append(function)
         return function
 
 
