@@ -1,79 +1,127 @@
-"""The report as a fragment of HTML that needs no script and no other file."""
+"""Pages of HTML that need no script and no other file. They all have one look."""
 
+import re
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import jinja2
+from markupsafe import Markup, escape
 
 from pytest_fcl.errors import printable
+from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.violation import name_steps
-from pytest_fcl.report.html_timeline import draw
-from pytest_fcl.report.messages import figure
+from pytest_fcl.report.html_timeline import draw, name_window
 from pytest_fcl.report.model import Am, Item, Report
 
+_IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
+_VERBATIM = re.compile(r"\s*(\| |\S+:\d+: |Reproduce: )")
+"""Lines of a message that quote the AM's output or source, or a command."""
 
-class _Entry(NamedTuple):
+
+class Entry(NamedTuple):
     item: Item
     anchor: str | None
     """Where the page tells what went wrong."""
 
 
-class _Line(NamedTuple):
+class SourceLine(NamedTuple):
     number: int
     text: str
     never_run: bool
     untaken: list[int]
     """Where it could have jumped, and never did."""
-    blamed_by: list[_Entry]
+    blamed_by: list[Entry]
+
+
+class ReportView:
+    """A report, arranged for its templates. Several on one page need a prefix each."""
+
+    def __init__(self, report: Report, prefix: str = "fcl") -> None:
+        self.report, self.prefix = report, prefix
+        self.states = list(dict.fromkeys(item.state for item in report.items))
+        self.metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
+        self.failures: list[Entry] = []
+        rows: dict[str, dict[str, Entry]] = defaultdict(dict)
+        for number, item in enumerate(report.items):
+            entry = Entry(item, None)
+            if item.outcome in ("failed", "error"):
+                entry = Entry(item, f"{prefix}-failure-{number}")
+                self.failures.append(entry)
+            rows[item.slug][item.state] = entry
+        self.grid = list(rows.values())
+        self.lines = _source_lines(report.am, self.failures) if report.am else []
+
+    def linked(self, line: str) -> Markup:
+        """A line of a message, with links from the AM's places to its source."""
+        markup = escape(line) if _VERBATIM.match(line) else prose(line)
+        if not self.report.am:
+            return markup
+        place = re.compile(rf"(?<![\w.]){re.escape(escape(self.report.am.name))}:(\d+)")
+        return Markup(place.sub(rf'<a href="#{self.prefix}-line-\1">\g<0></a>', str(markup)))
 
 
 def render_section(report: Report) -> str:
+    """For a place within pytest-html's page."""
+    return render("section.html.jinja", view=ReportView(report))
+
+
+def render_page(report: Report) -> str:
+    return render("report_page.html.jinja", view=ReportView(report))
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def prose(text: str) -> Markup:
+    """Sentences, with what stands in backticks as code."""
+    return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", str(escape(printable(text)))))
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.PackageLoader("pytest_fcl.report"),
         autoescape=True,
         finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(draw=draw, steps=name_steps, figure=figure)
-    entries = [
-        _Entry(item, f"fcl-failure-{number}" if item.outcome in ("failed", "error") else None)
-        for number, item in enumerate(report.items)
-    ]
-    grid: dict[str, dict[str, _Entry]] = defaultdict(dict)
-    for entry in entries:
-        grid[entry.item.slug][entry.item.state] = entry
-    failures = [entry for entry in entries if entry.anchor]
-    return environment.get_template("section.html.jinja").render(
-        report=report,
-        states=list(dict.fromkeys(item.state for item in report.items)),
-        grid=list(grid.values()),
-        failures=failures,
-        metrics=list(dict.fromkeys(name for means in report.metrics.values() for name in means)),
-        lines=_lines(report.am, failures) if report.am else [],
+    environment.filters.update(
+        draw=draw,
+        name_window=name_window,
+        steps=name_steps,
+        figure=figure,
+        percent=percent,
+        counted=count,
+        prose=prose,
     )
+    return environment
 
 
 def _shown(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
-def _lines(am: Am, failures: list[_Entry]) -> list[_Line]:
-    blame: dict[int, dict[str, _Entry]] = defaultdict(dict)
+def _source_lines(am: Am, failures: Iterable[Entry]) -> list[SourceLine]:
+    blame: dict[int | None, list[Entry]] = defaultdict(list)
     for entry in failures:
-        for violation in entry.item.violations:
-            for number in filter(None, (violation.line, *violation.lines)):
-                blame[number].setdefault(entry.item.slug, entry)
-    never_run = set(am.coverage.missing_lines if am.coverage else ())
+        blamed = {line for one in entry.item.violations for line in (one.line, *one.lines)}
+        for number in blamed:
+            blame[number].append(entry)
+    never_run: set[int] = set()
     untaken: dict[int, list[int]] = defaultdict(list)
-    for source, target in am.coverage.missing_branches if am.coverage else ():
-        if source not in never_run:
-            untaken[source].append(target)
+    if am.coverage:
+        never_run = set(am.coverage.missing_lines)
+        for source, target in am.coverage.missing_branches:
+            if source not in never_run:
+                untaken[source].append(target)
     # Not `splitlines`, which also breaks at characters where Python does not.
     texts = am.source.rstrip("\n").split("\n")
     return [
-        _Line(number, text, number in never_run, untaken[number], list(blame[number].values()))
+        SourceLine(number, text, number in never_run, untaken[number], blame[number])
         for number, text in enumerate(texts, 1)
     ]

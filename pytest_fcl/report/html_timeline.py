@@ -1,155 +1,181 @@
-"""Lays a timeline out as the shapes of an SVG picture."""
+"""Lays a timeline out as lanes that stretch to any width.
+
+Paths count steps across, which keeps them short. Labels are placed in percent of the width.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from pytest_fcl.logic.explain.violation import name_steps
-from pytest_fcl.report.timeline import Row, Timeline, Track
+from pytest_fcl.logic.explain.violation import Steps, name_steps
+from pytest_fcl.report.timeline import Readings, Row, Timeline, Track
 
-WIDTH = 1100
-MARGIN = 190
-"""On the left, for the names."""
-AXIS_HEIGHT = 24
-ROW_HEIGHT = 20
-CURVE_HEIGHT = 42
-CHARACTER_WIDTH = 6.2
+CLOSE_UP_STEPS = 15
+LONGEST_WITHOUT_CLOSE_UP = 40
+CURVE_HEIGHT = 56
 COLOURS = 12
 """The style sheet has the classes `g0` and up."""
+CHARACTERS_ACROSS = {"narrow": 40, "wide": 140}
+"""How many fit into a lane, on a phone and on a desktop."""
+
+T = TypeVar("T")
 
 
-class Text(NamedTuple):
-    x: int
-    y: int
+class Label(NamedTuple):
+    left: float
+    """Its middle, in percent."""
     text: str
-
-
-class Name(NamedTuple):
-    y: int
-    short: str
-    full: str
-    marked: bool
+    screen: str
+    """The smallest that has room for it."""
+    top: int = 10
 
 
 @dataclass
-class Picture:
-    """Paths count steps across and pixels down, which keeps them short. `transform` fits them."""
-
-    width: int = WIDTH
-    margin: int = MARGIN
-    height: int = AXIS_HEIGHT
-    transform: str = ""
+class Lane:
+    name: str
     bars: dict[tuple[str, str], str] = field(default_factory=lambda: defaultdict(str))
-    """By style and label."""
-    words: str = ""
-    """The bars behind values that are not numbers."""
-    curves: str = ""
-    rules: list[int] = field(default_factory=list)
-    names: list[Name] = field(default_factory=list)
-    labels: list[Text] = field(default_factory=list)
-    scales: list[Text] = field(default_factory=list)
-    ticks: list[Text] = field(default_factory=list)
-    window: tuple[int, int] | None = None
-    """Its left edge and its width."""
-    failing: str = ""
-    """The window, in words."""
-    marked_row: int | None = None
+    """Paths, by style and meaning."""
+    labels: list[Label] = field(default_factory=list)
+    track: Track | None = None
+    curve: str = ""
+    bound: str = ""
+    scale: tuple[str, str] | None = None
+    """The highest value and the lowest."""
 
 
-def draw(timeline: Timeline) -> Picture:
-    painter = _Painter(timeline)
-    for row in timeline.rows:
-        painter.add_row(row)
-    for track in timeline.tracks:
-        painter.add_track(track)
-    return painter.picture
+def draw(timeline: Timeline) -> list["Picture"]:
+    """All the shown steps, after a close-up if they are many."""
+    first, last = timeline.shown
+    whole = Picture(timeline, timeline.shown)
+    if last - first < LONGEST_WITHOUT_CLOSE_UP or not timeline.focus:
+        return [whole]
+    start = max(first, min(timeline.focus - CLOSE_UP_STEPS // 2, last - CLOSE_UP_STEPS + 1))
+    return [Picture(timeline, (start, start + CLOSE_UP_STEPS - 1)), whole]
 
 
-def _name_window(first: int, last: int, length: int) -> str:
-    steps = [name_steps((first, min(last, length)))] if first <= length else []
-    return " and ".join(steps + ["the final state"] * (last > length))
+def name_window(timeline: Timeline) -> str:
+    first, last = timeline.window or timeline.shown
+    parts = []
+    if first <= timeline.length:
+        parts.append(name_steps((first, min(last, timeline.length))))
+    if last > timeline.length:
+        parts.append("the final state")
+    return " and ".join(parts)
 
 
-class _Painter:
-    def __init__(self, timeline: Timeline) -> None:
+class Picture:
+    def __init__(self, timeline: Timeline, steps: Steps) -> None:
         self._timeline = timeline
-        self._first, self._last = timeline.shown
-        self._step_width = min(90, (WIDTH - MARGIN - 10) / (self._last - self._first + 1))
-        self.picture = Picture(
-            transform=f"translate({MARGIN}) scale({self._step_width:.5f} 1)", ticks=self._ticks()
-        )
-        if timeline.window:
-            left = self._x(max(timeline.window[0], self._first))
-            self.picture.window = left, self._x(min(timeline.window[1], self._last) + 1) - left
-            self.picture.failing = _name_window(*timeline.window, timeline.length)
+        self._first, self._last = self.steps = steps
+        self.width = self._last - self._first + 1
+        self.ticks = self._ticks(self._step_names())
+        self.times = self._ticks(dict(enumerate(_without_day(timeline.times), timeline.shown[0])))
+        self.window = self._path([timeline.window] if timeline.window else [])
+        self.misses = self._path(timeline.misses)
+        self.rows = [self._row(row) for row in timeline.rows]
+        self.tracks = [self._track(track) for track in timeline.tracks]
 
-    def add_row(self, row: Row) -> None:
-        marked = row.component == self._timeline.component
-        y = self._add_lane(row.component, ROW_HEIGHT, marked)
-        if marked:
-            self.picture.marked_row = y - ROW_HEIGHT // 2
-        for first, last, group in row.stays:
+    def _row(self, row: Row) -> Lane:
+        lane = Lane(row.component)
+        for first, last, group in self._visible(row.stays):
             if group is None:
-                self.picture.bars["none", "no assignment"] += self._bar(first, last, y)
+                lane.bars["none", "no assignment"] += self._bar(first, last)
             else:
-                label = self._timeline.groups[group]
-                self.picture.bars[f"g{group % COLOURS}", label] += self._bar(first, last, y)
-                self._label(first, last, y, label)
+                name = self._timeline.groups[group]
+                lane.bars[f"g{group % COLOURS}", name] += self._bar(first, last)
+                lane.labels += self._label(first, last, name)
+        return lane
 
-    def add_track(self, track: Track) -> None:
-        self.picture.height += 4
-        self.picture.rules.append(self.picture.height)
-        self.picture.height += 2
-        numbers = [one for one in track.readings if not isinstance(one[2], str)]
-        y = self._add_lane(track.term, CURVE_HEIGHT if numbers else ROW_HEIGHT)
-        if numbers:
-            self._add_curve([(first, last, float(value)) for first, last, value in numbers], y)
-        for first, last, value in track.readings:
-            if isinstance(value, str):
-                self.picture.words += self._bar(first, last, y, gap=0.06)
-                self._label(first, last, y, value)
+    def _track(self, track: Track) -> Lane:
+        lane = Lane(track.term, track=track)
+        values = self._numbers(track.readings)
+        bounds = self._numbers(track.bound.readings) if track.bound else []
+        for first, last, word in self._visible(track.readings):
+            if isinstance(word, str):
+                lane.bars["word", word] += self._bar(first, last, gap=0.06)
+                lane.labels += self._label(first, last, word)
+        if not values:
+            return lane
+        low = min(value for _, _, value in values + bounds)
+        high = max(value for _, _, value in values + bounds)
 
-    def _add_curve(self, readings: list[tuple[int, int, float]], middle: int) -> None:
-        low, high = (extreme(value for _, _, value in readings) for extreme in (min, max))
-        bottom, rise = middle + CURVE_HEIGHT // 2 - 2, CURVE_HEIGHT - 18
-        crowded, previous = False, None
-        for first, last, value in readings:
-            y = bottom - round(rise * ((value - low) / (high - low) if high > low else 0.5))
-            start = f"V{y}" if previous == first - 1 else f"M{first - self._first} {y}"
-            self.picture.curves += f"{start}h{last - first + 1}"
+        def depth(value: float) -> int:
+            part = (high - value) / (high - low) if high > low else 0.5
+            return round(16 + part * (CURVE_HEIGHT - 20))
+
+        lane.curve = self._curve([(first, last, depth(value)) for first, last, value in values])
+        lane.bound = self._curve([(first, last, depth(value)) for first, last, value in bounds])
+        lane.scale = _short(high), _short(low)
+        if self.width <= LONGEST_WITHOUT_CLOSE_UP:
+            for first, last, value in values:
+                lane.labels += self._label(first, last, _short(value), top=depth(value) - 8)
+        return lane
+
+    def _visible(self, stretches: Sequence[tuple[int, int, T]]) -> Iterator[tuple[int, int, T]]:
+        for first, last, value in stretches:
+            if first <= self._last and last >= self._first:
+                yield max(first, self._first), min(last, self._last), value
+
+    def _numbers(self, readings: Readings) -> list[tuple[int, int, float]]:
+        visible = self._visible(readings)
+        return [
+            (first, last, value) for first, last, value in visible if not isinstance(value, str)
+        ]
+
+    def _curve(self, levels: list[tuple[int, int, int]]) -> str:
+        path, previous = "", None
+        for first, last, depth in levels:
+            path += f"V{depth}" if previous == first - 1 else f"M{first - self._first} {depth}"
+            path += f"h{last - first + 1}"
             previous = last
-            text = f"{value:.0f}" if value.is_integer() else f"{value:.4g}"
-            crowded |= not self._label(first, last, y - 7, text)
-        if crowded:
-            self.picture.scales.append(Text(MARGIN - 8, middle + 13, f"{low:.6g} to {high:.6g}"))
+        return path
 
-    def _add_lane(self, name: str, height: int, marked: bool = False) -> int:
-        """Gives its middle."""
-        middle = self.picture.height + height // 2
-        self.picture.height += height
-        room = int(MARGIN / CHARACTER_WIDTH) - 3
-        short = name if len(name) <= room else f"{name[: room // 2]}…{name[-(room // 2) :]}"
-        self.picture.names.append(Name(middle, short, name, marked))
-        return middle
+    def _bar(self, first: int, last: int, gap: float = 0) -> str:
+        return f"M{first - self._first} 10h{last - first + 1 - gap:g}"
 
-    def _bar(self, first: int, last: int, y: int, gap: float = 0) -> str:
-        return f"M{first - self._first} {y}h{last - first + 1 - gap:g}"
+    def _path(self, stretches: list[Steps]) -> str:
+        visible = self._visible([(first, last, None) for first, last in stretches])
+        return "".join(self._bar(first, last) for first, last, _ in visible)
 
-    def _label(self, first: int, last: int, y: int, text: str) -> bool:
-        """Writes the text over these steps, if it fits."""
-        fits = len(text) * CHARACTER_WIDTH + 4 <= (last - first + 1) * self._step_width
-        if fits:
-            self.picture.labels.append(Text(self._x((first + last + 1) / 2), y, text))
-        return fits
+    def _label(self, first: int, last: int, text: str, top: int = 10) -> list[Label]:
+        """The text over these steps, if it fits on some screen."""
+        for screen, characters in CHARACTERS_ACROSS.items():
+            if len(text) + 0.5 <= characters * (last - first + 1) / self.width:
+                return [Label(self._percent((first + last) / 2), text, screen, top)]
+        return []
 
-    def _ticks(self) -> list[Text]:
-        steps = range(self._first, min(self._last, self._timeline.length) + 1)
-        room = max(26, (len(str(self._last)) + 2) * CHARACTER_WIDTH)
-        every = next(gap for gap in (1, 2, 5, 10, 20, 50) if gap * self._step_width >= room)
-        ticks = {step: str(step) for step in steps if step % every == 0}
-        if self._last > self._timeline.length and every == 1:
-            ticks[self._last] = "end"
-        return [Text(self._x(step + 0.5), 10, text) for step, text in ticks.items()]
+    def _step_names(self) -> dict[int, str]:
+        names = {step: str(step) for step in range(self._first, self._last + 1)}
+        if self._last > self._timeline.length:
+            names[self._last] = "end"
+        return names
 
-    def _x(self, step: float) -> int:
-        return round(MARGIN + (step - self._first) * self._step_width)
+    def _ticks(self, names: dict[int, str]) -> list[Label]:
+        longest = max(map(len, names.values()), default=0) + 1.5
+        ticks: dict[int, Label] = {}
+        every = 1
+        for screen in "wide", "narrow":
+            room = CHARACTERS_ACROSS[screen] / self.width
+            gaps = [gap for gap in (1, 2, 5, 10, 20, 50, 100, 200) if gap % every == 0]
+            every = next((gap for gap in gaps if gap * room >= longest), gaps[-1])
+            for step, name in names.items():
+                fits = self._first <= step and (self._last - step + 0.5) * room + 2 > len(name) / 2
+                if step % every == 0 and step <= self._last and fits:
+                    ticks[step] = Label(self._percent(step), name, screen)
+        return list(ticks.values())
+
+    def _percent(self, step: float) -> float:
+        return round(100 * (step + 0.5 - self._first) / self.width, 1)
+
+
+def _without_day(times: list[str]) -> list[str]:
+    """The message beside the timeline gives the day."""
+    days = {time[: len("2026-03-04 ")] for time in times}
+    if len(days) == 1 and ":" in times[0]:
+        return [time.partition(" ")[2] for time in times]
+    return times
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if value == int(value) else f"{value:.4g}"

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from pytest_fcl.adaptation.run import Fault
     from pytest_fcl.logic.trace.trace import Trace
 
+Readings = list[tuple[int, int, float | str]]
+"""First step, last step and value. All but finite numbers are spelled as text."""
+
 
 class Row(Struct):
     component: str
@@ -18,12 +21,22 @@ class Row(Struct):
     """First step, last step, and an index of `Timeline.groups`; None while it is in no group."""
 
 
+class Bound(Struct):
+    """What a track's values are compared with."""
+
+    operator: str
+    term: str
+    readings: Readings
+
+
 class Track(Struct):
     """Something that the constraint reads."""
 
     term: str
-    readings: list[tuple[int, int, float | str]]
-    """First step, last step and value. All but finite numbers are spelled as text."""
+    readings: Readings
+    bound: Bound | None = None
+    note: str = ""
+    """Which components the term's variables stand for."""
 
 
 class Timeline(Struct, kw_only=True):
@@ -31,12 +44,19 @@ class Timeline(Struct, kw_only=True):
     length: int
     """The steps of the whole run. A step after them is its final state."""
     window: Steps | None
+    """The steps that the violation speaks of."""
+    misses: list[Steps] = []
+    """Those of them that fell short."""
+    focus: int | None = None
+    """The step to look at first."""
     component: str | None
     groups: list[str]
     rows: list[Row]
     omitted: int
     """Components that have no row."""
     tracks: list[Track]
+    times: list[str] = []
+    """Of the shown steps, if the run has a clock."""
 
 
 def make_timeline(
@@ -46,14 +66,4 @@ def make_timeline(
     # Programs that only read a report need no NumPy.
     from pytest_fcl.report.excerpt import Excerpt
 
-    excerpt = Excerpt(trace, run, violation.steps, violation.component, formula)
-    return Timeline(
-        shown=excerpt.shown,
-        length=int(trace.lengths[run]),
-        window=violation.steps,
-        component=violation.component,
-        groups=excerpt.groups,
-        rows=[Row(*row) for row in excerpt.rows()],
-        omitted=excerpt.omitted,
-        tracks=[Track(*track) for track in excerpt.tracks()],
-    )
+    return Excerpt(trace, run, violation, formula).timeline()

@@ -1,52 +1,23 @@
 """The HTML report in a real browser."""
 
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from msgspec.structs import replace
+from playwright.sync_api import expect
 
+from pytest_fcl.report.html import render_page
+from pytest_fcl.report.model import Error
 from pytest_fcl.spec.lookup import find_spec
 from tests.domains import breakers
 
 HTML = ("-ppytest_html.plugin", "-ppytest_metadata.plugin", "--html=report.html")
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """The system's Chromium, or else the one from `playwright install chromium`."""
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)
-        if not program:
-            pytest.skip("No browser: install chromium, or run `playwright install chromium`.")
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report away from its folder. It must need no other file, and run none of its text."""
-    page, path = browser.new_page(), tmp_path / "moved.html"
-    problems, requests = [], []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_report(run):
-        page.goto(shutil.copy(run.folder / "report.html", path).as_uri())
-        return page
-
-    yield open_report
-    assert page.evaluate("window.ran") is None
-    assert (problems, requests) == ([], [path.as_uri()])
-    page.close()
+def show(show):
+    return lambda run: show(run.folder / "report.html")
 
 
 @pytest.fixture(scope="module")
@@ -72,21 +43,32 @@ def test_a_failed_cell_leads_to_its_timeline(show, hunt):
     row = page.locator("#fcl-grid tr", has_text=f"{MARKUP} goes to the Cave.")
     row.get_by_role("link").last.click()
 
-    failure = page.locator(".fcl-failure:target")
+    failure = page.locator(".fcl-card:target")
     expect(failure.locator("h3")).to_contain_text(f"{MARKUP} goes to the Cave. <b>None</b>")
-    expect(failure.locator("svg")).to_be_in_viewport()
+    expect(failure.locator(".fcl-picture")).to_be_in_viewport()
     violation = [item for item in hunt.report.items if item.violations][-1].violations[0]
     expect(failure.locator(".fcl-culprit")).to_have_text(violation.component)
-    expect(failure.locator(".fcl-names")).to_contain_text(f"{violation.component}.role")
-    window = failure.locator(".fcl-window").bounding_box()
-    tick = failure.locator("g.fcl-ticks").get_by_text(str(violation.steps[0]), exact=True)
+    window = failure.locator("path.fcl-misses").bounding_box()
+    tick = failure.locator(".fcl-ticks").get_by_text(str(violation.steps[0]), exact=True)
     assert window["x"] < tick.bounding_box()["x"] < window["x"] + window["width"]
     strokes = "bars => bars.map(bar => getComputedStyle(bar).stroke)"
     colours = failure.locator(".fcl-bar:has(title)").evaluate_all(strokes)
-    assert len(set(colours)) == len(colours) == 7
+    assert len(set(colours)) == failure.locator("figcaption i:not(.fcl-misses)").count() == 7
 
-    failure.get_by_role("link", name=f"generated.py:{violation.line}").click()
+    anchor = failure.get_attribute("id")
+    failure.get_by_role("link", name=f"generated.py:{violation.line}").first.click()
     expect(page.locator(".fcl-blamed:target")).to_contain_text('assign_group(villager, "farm")')
+    page.locator(".fcl-blamed:target").get_by_role("link", name="<b>None</b>").click()
+    expect(failure).to_have_id(anchor)
+
+
+def test_a_phone_shows_the_results_and_pytest_html_follows_closely(show, hunt):
+    page = show(hunt)
+    count, filters = (page.locator(one).bounding_box() for one in (".run-count", ".filters"))
+    assert filters["y"] - count["y"] < 100
+    page.set_viewport_size({"width": 390, "height": 800})
+    expect(page.locator("#fcl-grid td").nth(1)).to_be_in_viewport(ratio=1)
+    assert "`" not in page.locator(".fcl-triggers").text_content()
 
 
 def test_what_was_not_tested_is_marked(show, hunt):
@@ -113,6 +95,27 @@ def test_an_am_that_does_not_load_has_a_report(show, verify):
     page = show(verify("x = 1\ndef broken(:\n", *HTML))
     expect(page.locator(".fcl-blamed")).to_contain_text("def broken(:")
     expect(page.locator("#fcl-grid .fcl-skipped").first).to_contain_text("skipped")
+    expect(page.locator(".fcl")).not_to_contain_text("were not vacuous")
+
+
+def test_an_exception_marks_its_step_and_links_to_its_line(show, verify):
+    am = breakers.dragon(("        farmers = []", "        farmers = [] if step < 7 else 1 / 0"))
+    page = show(verify(am, *HTML, "--fcl-case=no-warriors:1"))
+    expect(page.locator("figcaption")).to_contain_text("failing: step 7")
+    assert page.locator("path.fcl-misses").bounding_box()["width"] > 50
+    page.locator(".fcl-message").get_by_role("link").first.click()
+    expect(page.locator(".fcl-blamed:target")).to_contain_text("1 / 0")
+
+
+def test_a_page_needs_no_pytest_and_shows_warnings_and_errors(browser, hunt):
+    report = replace(hunt.report, warnings=["The AM varies."])
+    report.errors = [Error(kind="usage", message="Cannot read `am.py`.")]
+    page = browser.new_page()
+    page.set_content(render_page(report))
+    expect(page).to_have_title(report.verdict)
+    expect(page.locator(".fcl-warning")).to_have_text("The AM varies.")
+    expect(page.locator("pre.fcl-message")).to_have_text("Cannot read am.py.")
+    page.close()
 
 
 def test_a_thousand_villagers_make_a_small_page(show, verify):
@@ -140,6 +143,10 @@ def test_three_hundred_restless_steps_make_a_small_page(show, verify):
         ('f"protecting {field.id}"', "random.choice(group_ids)"),
     )
     run = verify(am, *HTML, "--fcl-case=fresh-start:1", spec="farm.fcdsl")
-    expect(show(run).locator("figcaption").first).to_contain_text("protecting Field_4")
+    failure = show(run).locator(".fcl-card").first
+    expect(failure.locator("figcaption")).to_contain_text("protecting Field_4")
+    close_up = failure.locator(".fcl-picture").first
+    assert close_up.locator("path.fcl-misses").bounding_box()["width"] > 50
+    expect(close_up.locator(".fcl-term")).to_contain_text("|Protecting[f]| <= f.drones_for_full")
     assert len(run.slugs("failed")) == 5
     assert (run.folder / "report.html").stat().st_size < 300_000

@@ -3,7 +3,7 @@ import msgspec
 from pytest_fcl import Trace
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
-from pytest_fcl.report.timeline import Row, Timeline, Track, make_timeline
+from pytest_fcl.report.timeline import Bound, Row, Timeline, Track, make_timeline
 
 
 def timeline_of(text, *runs):
@@ -37,18 +37,23 @@ def test_rows_follow_lives_and_tracks_follow_the_formula():
         Row("b", [(1, 1, 1), (2, 2, 0), (3, 3, 1), (4, 4, 0)]),
     ]
     assert timeline.tracks == [
-        Track("b.load", [(1, 2, 2), (3, 3, 9), (4, 4, 2)]),
-        Track("|Busy|", [(1, 1, 1), (2, 2, 2), (3, 3, 0), (4, 4, 2)]),
+        Track("w.load", [(1, 2, 2), (3, 3, 9), (4, 4, 2)], Bound("<", "5", [(1, 4, 5)]), "w is b"),
+        Track("|Busy|", [(1, 1, 1), (2, 2, 2), (3, 3, 0), (4, 4, 2)], Bound(">", "0", [(1, 4, 0)])),
     ]
 
 
 def test_instances_are_groups_and_have_their_own_sizes():
     components = {"Drones": [{"id": "d"}], "Fields": [{"id": "f1"}, {"id": "f2"}]}
     run = [{"components": components, "ensembles": {"At": {one: ["d"]}}} for one in ("f2", "f1")]
-    timeline = timeline_of('forall f in Fields: f == "f1" or |At[f]| == 0', run)
+    timeline = timeline_of('forall f in Fields: f.id == "f1" or |At[f]| == 0', run)
     assert timeline.groups == ["At f1", "At f2"]
     assert Row("d", [(1, 1, 1), (2, 2, 0)]) in timeline.rows
-    assert timeline.tracks == [Track("|At[f2]|", [(1, 1, 1), (2, 2, 0)])]
+    [track] = timeline.tracks
+    assert (track.term, track.readings, track.note) == (
+        "|At[f]|",
+        [(1, 1, 1), (2, 2, 0)],
+        "f is f2",
+    )
 
 
 def test_values_that_json_cannot_hold_become_text():
@@ -70,17 +75,14 @@ def test_a_long_run_is_cut_around_the_failure():
     assert (4000, 4000, 4000) in timeline.tracks[0].readings
 
 
-def test_an_attribute_of_many_is_summed_up():
-    def crowd(shift):
-        workers = [
-            {"id": n, "load": n + shift, "mode": "on" if n > shift else "off"} for n in range(9)
-        ]
-        return {"components": {"Workers": workers}}
+def test_a_track_follows_whichever_member_decides():
+    run = [step({"a": 9, "b": 2}), step({"a": 1, "b": 8}), step({"a": 7, "b": 6})]
+    [track] = timeline_of("exists w in Workers: 5 > w.load", run).tracks
+    assert (track.readings, track.bound.operator) == ([(1, 1, 2), (2, 2, 1), (3, 3, 7)], "<")
 
-    text = 'sum(w in {w in Workers | w.mode == "on"}: w.load) < 0'
-    assert timeline_of(text, [crowd(0), crowd(2)]).tracks == [
-        Track("mode on: count", [(1, 1, 8), (2, 2, 6)]),
-        Track("mode off: count", [(1, 1, 1), (2, 2, 3)]),
-        Track("highest load", [(1, 1, 8), (2, 2, 10)]),
-        Track("lowest load", [(1, 1, 0), (2, 2, 2)]),
-    ]
+
+def test_a_guarded_term_has_a_gap_where_it_cannot_be_read():
+    run = [{"time": 10 * n, "values": {"x": x}} for n, x in enumerate((1, None, 7))]
+    timeline = timeline_of("x != none implies x + 1 < 5", run)
+    assert timeline.tracks[-1].readings == [(1, 1, 2), (3, 3, 8)]
+    assert timeline.times == ["0 s", "10 s", "20 s"]
