@@ -17,7 +17,7 @@ from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.briefing import make_briefing
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import Host, LocalHost
-from pytest_fcl.am.messages import Failure, Reply
+from pytest_fcl.am.messages import Failure, Reply, Tracing
 from pytest_fcl.am.worker_host import WorkerHost
 from pytest_fcl.errors import printable
 from pytest_fcl.spec.model import Architecture
@@ -32,7 +32,6 @@ class Settings:
     """For one call of the AM."""
     in_process: bool = False
     measure_arcs: bool = False
-    """Only the worker measures them."""
     stop_early: bool = False
 
 
@@ -91,13 +90,13 @@ class Controller:
             self.host = WorkerHost(briefing, settings.timeout, may_share)
 
     def load(self, seed: int, log: FaultLog) -> None:
-        self.load_lanes([seed], [log], measure_arcs=False)
+        self.load_lanes([seed], [log], tracing=None)
 
-    def load_lanes(self, seeds: list[int], logs: list[FaultLog], measure_arcs: bool) -> None:
+    def load_lanes(self, seeds: list[int], logs: list[FaultLog], tracing: Tracing) -> None:
         if self._am.unreadable:
             replies = [Reply(failure=Failure("encoding", self._am.unreadable))] * len(seeds)
         else:
-            replies = self.host.load([derive_seed("am", seed) for seed in seeds], measure_arcs)
+            replies = self.host.load([derive_seed("am", seed) for seed in seeds], tracing)
         for reply, log in zip(replies, logs, strict=True):
             self._note(reply, None, log)
 

@@ -9,12 +9,14 @@ from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.observer import Observation, Observer
+from pytest_fcl.adaptation.observer import Observation, Observer, refuse_twin_ids
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.clock import Clock
+from pytest_fcl.logic.trace.validation import NO_TIME
 
 _SHOWN_FRAMES = 4
 
@@ -32,6 +34,8 @@ class SimulatorRun:
         self._simulator, self._observer, self._watchdog = simulator, observer, watchdog
         self._case = case
         self._generator: Any = None
+        self._before: Observation | None = None
+        self._clock = Clock()
 
     def close(self) -> None:
         if self._generator:
@@ -70,6 +74,7 @@ class SimulatorRun:
             raise
         finally:
             self._watchdog.turn = None
+        self._check_sequence(observation)
         self._check_limits(observation)
         return observation
 
@@ -93,7 +98,24 @@ class SimulatorRun:
         if outcome:
             self.metrics = read_metrics(outcome.metrics, self._observer.metrics)
         if outcome and outcome.final is not None:
-            self.final = self._observer.observe(outcome.final).step | {"final": True}
+            observation = self._observer.observe(outcome.final)
+            self._check_sequence(observation)
+            self.final = observation.step | {"final": True}
+
+    def _check_sequence(self, observation: Observation) -> None:
+        """What no single state shows: how its ids and its time go with those before."""
+        before, self._before = self._before, observation
+        is_timed = "time" in observation.step
+        if before and is_timed != ("time" in before.step):
+            raise SimulatorError(NO_TIME)
+        if is_timed:
+            try:
+                self._clock.read(observation.step["time"])
+            except ValueError as error:
+                raise SimulatorError(str(error)) from None
+        if before and not observation.objects.keys() <= before.objects.keys():
+            refuse_twin_ids(observation.objects, before.objects)
+            refuse_twin_ids(before.objects, observation.objects)
 
     def _check_limits(self, observation: Observation) -> None:
         self.size += len(observation.objects)

@@ -6,7 +6,7 @@ nothing. Otherwise a wave is one run.
 """
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from hashlib import blake2b
 from itertools import islice
@@ -19,13 +19,13 @@ from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, Set
 from pytest_fcl.adaptation.driver import SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
-from pytest_fcl.adaptation.run import Run, Stop
+from pytest_fcl.adaptation.run import Fault, Run, Stop
 from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.watchdog import Watchdog
 from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
-from pytest_fcl.am.messages import Reply
+from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
 from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.errors import FclError, SimulatorError
@@ -56,6 +56,7 @@ class AdaptationLoop:
         assert spec.architecture
         self._architecture, self._constraints = spec.architecture, spec.constraints
         self._simulator, self._am, self._settings = simulator, am, settings
+        self._tracing: Tracing = () if settings.measure_arcs else None
         self._lanes = 1
         """For the next wave. It grows while all goes well, so that little is made in vain."""
 
@@ -89,44 +90,48 @@ class AdaptationLoop:
                 yield self.run(wave[0])
                 continue
             try:
-                runs: Iterable[Run] = self._wave(wave, self._settings.measure_arcs)
+                runs: Iterable[Run] = self._wave(wave, self._tracing)
             except (InterferenceError, FclError):
                 # Alone, each run shows its own result, and an error comes after the runs before it.
                 runs = map(self.run, wave)
             yield from runs
 
-    def run(self, case: Case) -> Run:
+    def run(self, case: Case, follow: Collection[int] = ()) -> Run:
+        """In the steps that it is to `follow`, the AM's path is recorded line by line."""
+        tracing = tuple(follow) or self._tracing
         # NumPy loads it on first use, after the seeding. To load it here would slow all commands.
         was_seeded = "numpy.random" in sys.modules
-        run = self._alone(case, self._settings.measure_arcs)
+        run = self._alone(case, tracing)
         if not was_seeded and "numpy.random" in sys.modules:
-            run = self._alone(case, self._settings.measure_arcs)
-        if self._settings.measure_arcs and run.stopped == "timeout":
-            run = self._alone(case, measure_arcs=False)  # measuring slows the AM
+            run = self._alone(case, tracing)
+        if tracing is not None and run.stopped == "timeout":
+            run = self._alone(case, tracing=None)  # Tracing slows the AM.
         return run
 
     def _width(self) -> int:
         return self._lanes if self._interleaves and self._host.has_lanes else 1
 
-    def _alone(self, case: Case, measure_arcs: bool) -> Run:
+    def _alone(self, case: Case, tracing: Tracing) -> Run:
         try:
-            return self._wave([case], measure_arcs)[0]
+            return self._wave([case], tracing)[0]
         except InterferenceError:  # with earlier runs, which the host now keeps apart
-            return self._wave([case], measure_arcs)[0]
+            return self._wave([case], tracing)[0]
 
-    def _wave(self, cases: list[Case], measure_arcs: bool) -> list[Run]:
+    def _wave(self, cases: list[Case], tracing: Tracing) -> list[Run]:
         lanes = [self._lane(number, case) for number, case in enumerate(cases)]
         with self._simulating(cases[0]) as seeded:
             try:
                 self._check_simulator(len(lanes))
                 seeds = [case.seed for case in cases]
-                self._controller.load_lanes(seeds, [lane.log for lane in lanes], measure_arcs)
+                self._controller.load_lanes(seeds, [lane.log for lane in lanes], tracing)
                 self._play(lanes)
             finally:
                 for lane in lanes:
                     lane.simulation.close()
             shared_chance = self._host.draws or (seeded is not None and seeded != save_shared())
-        traced = self._host.finish() if measure_arcs or len(lanes) > 1 else [Reply()]
+        traced = [Reply()] * len(lanes)
+        if (tracing is not None or len(lanes) > 1) and not self._am.unreadable:
+            traced = self._host.finish()
         largest = max(lane.simulation.size for lane in lanes)
         self._lanes = max(1, min(8 * self._lanes, _MOST_LANES, _WAVE_SIZE // (largest + 1)))
         output = self._host.take_output()
@@ -244,8 +249,6 @@ class AdaptationLoop:
 
 def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run:
     simulation, log, faults = lane.simulation, lane.log, lane.log.faults
-    ensembles = [step["ensembles"] for step in lane.steps]
-    behaviour = ensembles, [(fault.code, fault.count) for fault in faults]
     return Run(
         case=lane.case,
         steps=[*lane.steps, simulation.final] if simulation.final else lane.steps,
@@ -255,11 +258,26 @@ def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run
         metrics=simulation.metrics,
         output=output,
         missing_names=list(log.missing_names),
-        digest=blake2b(msgspec.json.encode(behaviour), digest_size=8).hexdigest(),
+        digest=_digest(lane.steps, faults),
         arcs=set(traced.arcs),
+        paths=traced.paths,
         draws=list(simulation.chance.draws),
         used_chance=shared_chance or simulation.chance.is_used,
     )
+
+
+def _digest(steps: list[dict[str, Any]], faults: list[Fault]) -> str:
+    """The order in which the AM made a step's assignments does not count."""
+    ensembles = [_in_order(step["ensembles"]) for step in steps]
+    behaviour = ensembles, sorted((fault.code, fault.count) for fault in faults)
+    return blake2b(msgspec.json.encode(behaviour, order="sorted"), digest_size=8).hexdigest()
+
+
+def _in_order(ensembles: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: sorted(members, key=str) if type(members) is list else _in_order(members)
+        for name, members in ensembles.items()
+    }
 
 
 def _course(run: Run) -> bytes:

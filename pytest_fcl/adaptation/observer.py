@@ -1,8 +1,10 @@
 """Takes a simulator's state down as plain data, for the trace and for the AM."""
 
-from typing import Any, Literal, NamedTuple
+import sys
+from collections.abc import Container, Iterable
+from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import Struct, convert, defstruct, to_builtins
+from msgspec import Meta, Struct, convert, defstruct, to_builtins
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.protocol import State
@@ -11,18 +13,23 @@ from pytest_fcl.adaptation.state_values import (
     list_components,
     read_component,
     read_step_limit,
+    read_time,
+    refuse_misspelt_keys,
 )
 from pytest_fcl.am.layout import Shape, StateEntry, entries_of, shape_of
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import SimulatorError
 from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.validation import same_id
 from pytest_fcl.spec.model import Architecture, Attribute
 
+_FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+"""NaN takes the slow way, and there becomes None."""
 _TYPES = {
-    "number": int | float | None,
+    "number": int | _FINITE | None,
     "string": str | None,
     "truth": bool | None,
-    "any": int | float | str | bool | None,
+    "any": int | _FINITE | str | bool | None,
 }
 
 
@@ -45,11 +52,16 @@ class Observer:
         self._shapes = {entry.key: shape_of(entry.type, hidden=True) for entry in self._entries}
         for entry in self._entries:
             del self._shapes[entry.key][entry.type.id_attribute]
+        self._known_keys = {entry.key for entry in self._entries}
+        self._reads_time = "time" not in self._known_keys
         self._whole = _state_type(self._entries, hidden=True)
         self._shown = _state_type([entry for entry in self._entries if entry.shown], hidden=False)
 
     def observe(self, state: State) -> Observation:
         components = list_components(state, self._entries)
+        if not self._known_keys.issuperset(state):
+            refuse_misspelt_keys(state.keys() - self._known_keys)
+            self._known_keys.update(state)
         try:
             # Nearly every state is plain already, and msgspec reads and checks those in C.
             listed = to_builtins(convert(components, self._whole, from_attributes=True))
@@ -63,6 +75,8 @@ class Observer:
             }
         shown = to_builtins(convert(listed, self._shown))
         step, objects = self._gather(listed, components)
+        if self._reads_time and "time" in state:
+            step["time"] = read_time(state["time"])
         return Observation(step, listed, shown, objects, read_step_limit(state))
 
     def _gather(
@@ -87,7 +101,16 @@ class Observer:
                 f"The state has {len(objects):,} components. "
                 f"The limit is {limits.STEP_COMPONENTS:,}."
             )
+        if len(set(map(str, objects))) < len(objects):
+            refuse_twin_ids(objects, objects)
         return step, objects
+
+
+def refuse_twin_ids(ids: Iterable[Id], others: Container[Id]) -> None:
+    """A group's name, like a key in JSON, cannot tell a number from its text."""
+    for identity in ids:
+        if isinstance(identity, int) and str(identity) in others:
+            raise SimulatorError(same_id(identity, str(identity)))
 
 
 def _without_repeats(

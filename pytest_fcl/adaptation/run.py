@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pytest_fcl.adaptation.case import Case
+from pytest_fcl.am.messages import Path
 from pytest_fcl.logic.explain.violation import Steps
 
 Stop = Literal["load", "exception", "timeout", "limit", "violation"]
@@ -47,6 +48,8 @@ class Run:
     """Of the assignments made: equal for AMs that behaved alike."""
     arcs: set[tuple[int, int]]
     """The AM's executed arcs, if they were measured."""
+    paths: dict[int, Path] = field(default_factory=dict)
+    """For each step that was followed line by line."""
     draws: list[int] = field(default_factory=list)
     """How often the simulator drew from its generator in each step, if the search steered it."""
     used_chance: bool = True

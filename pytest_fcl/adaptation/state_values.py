@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from enum import Enum
 from typing import Any, TypeAlias
 
 from pytest_fcl.adaptation.protocol import State
 from pytest_fcl.am.layout import Shape, StateEntry
 from pytest_fcl.am.messages import Id
-from pytest_fcl.errors import SimulatorError, did_you_mean
+from pytest_fcl.errors import SimulatorError, did_you_mean, nearest
 from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.logic.language.values import KINDS, plain, spell
 from pytest_fcl.spec.model import Attribute
@@ -83,7 +84,7 @@ def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
             raise _lacking(owner, name, f"{who} has no `{prefix}{name}`")
         if isinstance(part, dict):
             value = _read_nested(value, part, who, f"{prefix}{name}.")
-        elif part.values or KINDS.get(type(value)) != part.kind:
+        else:
             value = _read_value(value, part, who)
         record[name] = value
     return record
@@ -106,7 +107,7 @@ def _lacking(owner: object, name: str, problem: str) -> SimulatorError:
 def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
     value = _scalar(given)
     kind = KINDS.get(type(value))
-    if value is not None and (kind is None or attribute.kind not in ("any", kind)):
+    if value is not None and (kind in (None, "vector") or attribute.kind not in ("any", kind)):
         wanted = _KIND_NAMES[attribute.kind]
     elif attribute.values and value not in attribute.values:
         wanted = f"one of {', '.join(map(spell, attribute.values))}"
@@ -118,10 +119,24 @@ def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
 
 
 def _scalar(given: object) -> Any:
-    if given is None or type(given) in KINDS:
-        return given
     value = plain(given)
+    if value is None or type(value) in KINDS:
+        return value
     return next((base(value) for base in KINDS if isinstance(value, base)), value)
+
+
+def refuse_misspelt_keys(keys: Iterable[object]) -> None:
+    """A state may hold more than is read, but not what was surely meant for an optional key."""
+    for key in sorted(map(str, keys)):
+        meant = "time" if key.casefold() == "time" else nearest(key, ["step_limit"], cutoff=0.85)
+        if meant and meant != key:
+            raise SimulatorError(f"The state has the key `{key}`. Did you mean `{meant}`?")
+
+
+def read_time(given: object) -> object:
+    """As a trace's line would hold it. The run's clock checks it."""
+    time = plain(given)
+    return time.isoformat() if isinstance(time, date) else time
 
 
 def read_step_limit(state: State) -> int | None:
@@ -140,8 +155,9 @@ def read_metrics(metrics: object, declared: Mapping[str, object]) -> dict[str, f
             hint = did_you_mean(str(name), declared)
             raise SimulatorError(f"The ADSL declares no metric `{name}`.{hint}")
         value = _scalar(given)
-        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+        if given is not None and not (isinstance(value, int | float) and math.isfinite(value)):
             wanted = "must be a finite number, or None for a run that has none"
-            raise SimulatorError(f"The metric `{name}` is {spell(value)}. It {wanted}.")
+            spelt = "NaN" if value is None else spell(value)
+            raise SimulatorError(f"The metric `{name}` is {spelt}. It {wanted}.")
         result[name] = None if value is None else float(value)
     return result

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from msgspec import convert
 
 from pytest_fcl.am.file import AmFile
-from pytest_fcl.am.messages import Reply
+from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
 from pytest_fcl.am.worker.loader import MODULE_NAME, import_libraries
 from pytest_fcl.am.worker.program import Program
@@ -27,7 +27,7 @@ class Host(Protocol):
     def has_lanes(self) -> bool:
         """Whether several runs can go side by side, each in its lane."""
 
-    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+    def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         """End the runs before, and start one for each seed, with fresh module state."""
 
     def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
@@ -63,18 +63,20 @@ class LocalHost:
     def has_lanes(self) -> bool:
         return self._shares and not self.draws and not self._footprint.prints
 
-    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+    def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         if self._lanes and not self._footprint.is_untouched():
             self._program = Program(self._briefing, bool, self._let_through)  # a fresh base class
         self._lanes = len(seeds)
         self._seed: int | None = seeds[0]
-        return self._serve(self._program.load, [(lane, False) for lane in range(len(seeds))])
+        if sys.gettrace():
+            tracing = None  # It would take the place of a debugger.
+        return self._serve(self._program.load, [(lane, tracing) for lane in range(len(seeds))])
 
     def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
         return self._serve(self._program.step, requests)
 
     def finish(self) -> list[Reply]:
-        return [Reply()] * self._lanes
+        return [convert(self._program.finish(lane), Reply) for lane in range(self._lanes)]
 
     def _serve(self, serve: Callable[..., Any], requests: list[Any]) -> list[Reply]:
         with process_lock():

@@ -29,12 +29,36 @@ class Failure(Struct):
     method: str | None = None
 
 
+Tracing: TypeAlias = tuple[int, ...] | None
+"""None for no tracing. Otherwise arcs are measured, and these steps have their paths recorded."""
+
+
+class Event(Struct, array_like=True):
+    """A line of the AM is about to run."""
+
+    line: int
+    call: int
+    held: dict[str, Id]
+    """The local variables that hold a component, or its id."""
+
+
+class Path(Struct):
+    """The way that the AM took through its code in one step."""
+
+    events: list[Event]
+    callers: list[int]
+    """For each call of one of its functions, the event that made it, or -1."""
+    assigned: list[tuple[Id | Stranger, int]]
+    """For each call of `assign_group`, the component and the event."""
+
+
 class Reply(Struct):
     made: list[list[Made]] = []
     """For each method that returned."""
     missing: list[str] = []
     failure: Failure | None = None
     arcs: list[tuple[int, int]] = []
+    paths: dict[int, Path] = {}
 
 
 class Answer(Struct):

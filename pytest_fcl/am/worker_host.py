@@ -17,7 +17,7 @@ from pytest_fcl import limits
 from pytest_fcl.am.channel import Channel, HangUpError, OversizeError
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.launch import launch, library_folders
-from pytest_fcl.am.messages import Answer, Failure, Reply
+from pytest_fcl.am.messages import Answer, Failure, Reply, Tracing
 from pytest_fcl.am.output import Output
 from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, REAP, STEP, frame
 from pytest_fcl.errors import FclError, WorkerError
@@ -90,7 +90,7 @@ class WorkerHost:
         # Runs that go side by side would share the random generators and the output.
         return self._shares and not self.draws and not self._prints
 
-    def load(self, seeds: list[int], measure_arcs: bool) -> list[Reply]:
+    def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         self._output.take()  # Whatever is there came before these runs.
         self._is_used = len(seeds) > 1
         if self._copy and self._shares:
@@ -100,7 +100,7 @@ class WorkerHost:
         assert self._copy
         self._lanes = len(seeds)
         self._copy.set_patience(self._patience * len(seeds))
-        return self._ask(LOAD, [(lane, seed, measure_arcs) for lane, seed in enumerate(seeds)])
+        return self._ask(LOAD, [(lane, seed, tracing) for lane, seed in enumerate(seeds)])
 
     def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
         self._output.make_room()

@@ -58,6 +58,11 @@ def test_the_digest_follows_behaviour_and_not_code():
     assert play(farming).digest == play(noted).digest != play(going).digest
 
 
+def test_the_digest_ignores_the_order_of_a_steps_assignments():
+    backwards = ALL_FARM.replace("components", "components[::-1]")
+    assert play(dragon_am(backwards)).digest == play(dragon_am()).digest
+
+
 def diagnose(spec, am, simulator):
     with loop_for(am, spec, simulator) as loop:
         return loop.diagnose(loop.run(Case(1)), loop.run(Case(1)))

@@ -3,8 +3,11 @@
 import enum
 import itertools
 import sys
+import threading
 from collections import deque, namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 from types import SimpleNamespace
 
 import numpy as np
@@ -59,6 +62,19 @@ def test_components_of_any_make_give_the_same_plain_step(run_port, cranes):
     assert repr(run.steps) == repr(run_port(yielding(port_state())).steps)
 
 
+@pytest.mark.parametrize("missing", [float("nan"), np.float32("nan"), np.ma.masked])
+def test_a_missing_value_is_none_whatever_its_spelling(run_port, missing):
+    run = run_port(yielding(port_state(Cranes=[crane(load=missing)], speed_limit=50)))
+    assert run.steps[0]["components"]["Cranes"] == [crane(load=None)]
+
+
+def test_a_state_has_its_time_which_never_goes_back(run_port):
+    run = run_port(yielding(port_state(time=datetime(2026, 3, 4, 10, 15))))
+    assert [step["time"] for step in run.steps] == ["2026-03-04T10:15:00"] * 2
+    with pytest.raises(SimulatorError, match="step 2: The time goes back, from 2 s to 1 s"):
+        run_port(yielding(port_state(time=2), port_state(time=1)))
+
+
 def test_a_named_component_keeps_its_own_id(run_port):
     run = run_port(yielding(port_state(tide={"id": 3, "height": None})))
     assert run.steps[0]["names"] == {"tide": 3}
@@ -90,6 +106,10 @@ def test_a_component_may_stand_under_two_keys(tmp_path):
         (port_state(Trucks=[{"plate": 1, "mode": "on", "cargo": []}]), "is a list"),
         (port_state(Cranes=[crane(), crane()]), 'Two components in `Cranes` have the id "c1"'),
         (port_state(Cranes=[crane(id=7)]), "in `Cranes` and `Trucks` have the id 7"),
+        (port_state(Cranes=[crane(id="7")]), 'The ids 7 and "7" are the same id'),
+        (port_state(Cranes=[crane(id="7")], Trucks=[]), 'The ids 7 and "7" are the same id'),
+        (port_state(steps_limit=9), "the key `steps_limit`. Did you mean `step_limit`"),
+        (port_state(time=3), "Some steps have a `time`"),
         (port_state(step_limit=1), "past its own `step_limit` of 1"),
     ],
 )
@@ -166,14 +186,33 @@ def test_a_run_past_a_limit_is_refused(run_port, monkeypatch, limit, words):
         run_port(lambda random: (port_state() for _ in itertools.count()))
 
 
-def test_a_simulator_that_never_yields_is_stopped(run_port, monkeypatch):
+def spinning(random):
+    yield port_state()
+    while True:
+        random.random()
+
+
+def waiting(random):
+    yield port_state()
+    threading.Event().wait()
+
+
+@pytest.mark.parametrize(
+    ("simulator", "in_thread"), [(spinning, False), (waiting, False), (spinning, True)]
+)
+def test_a_simulator_that_never_yields_is_stopped(run_port, monkeypatch, simulator, in_thread):
+    monkeypatch.setattr(limits, "SIMULATOR_STEP_SECONDS", 0.2)
+    words = r"limit of 0.2 s without yielding a state.*\n  test_simulation.py"
+    with ThreadPoolExecutor() as pool, pytest.raises(SimulatorError, match=words):
+        pool.submit(run_port, simulator).result() if in_thread else run_port(simulator)
+
+
+def test_ctrl_c_names_the_simulators_line(run_port):
     def simulate(random):
         yield port_state()
-        while True:
-            random.random()
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(limits, "SIMULATOR_STEP_SECONDS", 0.1)
-    with pytest.raises(SimulatorError, match=r"without yielding a state.*\n  test_simulation.py"):
+    with pytest.raises(KeyboardInterrupt, match=r"making step 2.\n  test_simulation.py:\d+: raise"):
         run_port(simulate)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.am.worker.loader import Loader, LoadError
-from pytest_fcl.am.worker.tracer import ArcTracer
+from pytest_fcl.am.worker.tracer import Tracer
 from pytest_fcl.am.worker.views import (
     Component,
     ReadOnly,
@@ -30,7 +30,7 @@ _FRAMES_AT_EACH_END = 20
 class _Run:
     """All that one run keeps from step to step."""
 
-    def __init__(self, environment: ReadOnly, tracer: ArcTracer | None) -> None:
+    def __init__(self, environment: ReadOnly, tracer: Tracer | None) -> None:
         self.am: Any = None
         self.environment = environment
         self.living: dict[Any, Component] = {}
@@ -64,6 +64,7 @@ class Program:
         self._environment = view_class("environment", ReadOnly, {}, self)
         self._runs: list[_Run] = []
         self._living: dict[Any, Component] = {}
+        self._tracer: Tracer | None = None
         self._made: list[tuple[Any, Any, int]] = []
         self._objection: dict[str, Any] | None = None
         self._spare_memory = bytes(4_000_000)
@@ -75,9 +76,9 @@ class Program:
             views += view._nested.values()
         return Footprint([*views, *self._loader.roots()])
 
-    def load(self, lane: int, measure_arcs: bool) -> dict[str, Any]:
+    def load(self, lane: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         """Start a run. It ends those in this lane and the later ones."""
-        run = _Run(self._environment(), ArcTracer(self._file) if measure_arcs else None)
+        run = _Run(self._environment(), None if tracing is None else Tracer(self._file, tracing))
         self._runs[lane:] = [run]
         self._objection = None
         try:
@@ -91,10 +92,13 @@ class Program:
         self, lane: int, number: int, shown: Any, calls: Any, obligations: Any
     ) -> dict[str, Any]:
         run = self._runs[lane]
+        self._tracer = run.tracer
         made = []
         method = failure = self._objection = None
         try:
             observed = self._update(run, shown)
+            if run.tracer:
+                run.tracer.start_step(number, run.living)
             if obligations is not None:
                 obligations = tuple(value_of(self._obligation, one) for one in obligations)
             for method, ids, groups in calls:
@@ -115,7 +119,7 @@ class Program:
     def finish(self, lane: int) -> dict[str, Any]:
         """What was traced in a run."""
         tracer = self._runs[lane].tracer
-        return {"arcs": list(tracer.arcs)} if tracer else {}
+        return tracer.result() if tracer else {}
 
     def _surroundings(self, observed: dict[str, list[Component]], obligations: Any) -> Any:
         surroundings: dict[str, Any] = {"assign_group": self.assign_group}
@@ -141,6 +145,8 @@ class Program:
             identity = _stranger(component)
         group = group_id if isinstance(group_id, str) else _stranger(group_id)
         self._made.append((identity, group, line))
+        if self._tracer:
+            self._tracer.note_assignment(identity)
 
     def object_to(self, code: str, detail: str) -> None:
         """Note a breach, which stands even if the AM catches the exception that follows."""

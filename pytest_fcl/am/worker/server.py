@@ -136,13 +136,13 @@ class Server:
             return {"replies": replies}
         return {"replies": replies, "is_clean": self._has_room()}
 
-    def _load(self, lane: int, seed: int, measure_arcs: bool) -> dict[str, Any]:
+    def _load(self, lane: int, seed: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         if self._footprint.draws:
             chance.seed_shared(seed)
         if self._footprint.prints and (warnings := sys.modules.get("warnings")):
             with warnings.catch_warnings():
                 pass  # This makes Python forget which warnings it has shown.
-        return self._program.load(lane, measure_arcs)
+        return self._program.load(lane, tracing)
 
     def _has_room(self) -> bool:
         """Whether runs are far from taking each other's memory. The bytes are never touched."""

@@ -2,35 +2,60 @@
 
 import dis
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from types import FrameType
 from typing import Any
+
+from pytest_fcl.am.worker.views import Component
 
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in dis.opmap}
 _RESUMABLE = 0x20 | 0x80 | 0x200
 """The flags of generators and coroutines."""
+_MOST_EVENTS = 100_000
+"""For all the steps of a run that are followed closely. They must fit one reply."""
 
 
-class ArcTracer:
-    """Collects the arcs of one run as coverage.py writes them: a way out is a negative line."""
+class Tracer:
+    """Collects the arcs of one run as coverage.py writes them: a way out is a negative line.
 
-    def __init__(self, file: str) -> None:
-        self.arcs: set[tuple[int, int]] = set()
-        self._file = file
+    In the steps that are `followed`, it also records the path, as `messages.Path` describes it.
+    """
+
+    def __init__(self, file: str, followed: Container[int]) -> None:
+        self._file, self._followed = file, followed
+        self._arcs: set[tuple[int, int]] = set()
+        self._paths: dict[int, Any] = {}
+        self._path: Any = None
+        self._living: Container[object] = ()
+        self._room = _MOST_EVENTS
+        self._stack: list[int] = []
+        """The latest event of each call that is under way."""
+
+    def start_step(self, step: int, living: Container[object]) -> None:
+        self._path, self._living = None, living
+        if step in self._followed and self._room:
+            self._path = self._paths[step] = {"events": [], "callers": [], "assigned": []}
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
         outer = sys.gettrace()
-        sys.settrace(self._enter)
+        sys.settrace(self._enter_closely if self._path else self._enter)
         try:
             return function(*arguments)
         finally:
             sys.settrace(outer)
 
+    def note_assignment(self, identity: object) -> None:
+        if self._path and self._room and self._stack:
+            self._path["assigned"].append((identity, self._stack[-1]))
+
+    def result(self) -> dict[str, Any]:
+        return {"arcs": list(self._arcs), "paths": self._paths}
+
     def _enter(self, frame: FrameType, event: str, argument: object) -> Any:
         code = frame.f_code
         if code.co_filename != self._file:
             return None
-        add, outside = self.arcs.add, -code.co_firstlineno
+        add, outside = self._arcs.add, -code.co_firstlineno
         last = frame.f_lineno if code.co_flags & _RESUMABLE else outside
 
         def follow(frame: FrameType, event: str, argument: object) -> Any:
@@ -44,3 +69,33 @@ class ArcTracer:
             return frame.f_trace
 
         return follow
+
+    def _enter_closely(self, frame: FrameType, event: str, argument: object) -> Any:
+        follow_arcs = self._enter(frame, event, argument)
+        if not follow_arcs or not self._room:
+            return follow_arcs
+        events, callers, stack = self._path["events"], self._path["callers"], self._stack
+        number = len(callers)
+        callers.append(stack[-1] if stack else -1)
+        stack.append(callers[-1])
+
+        def follow(frame: FrameType, event: str, argument: object) -> Any:
+            follow_arcs(frame, event, argument)
+            if event == "line" and self._room:
+                self._room -= 1
+                stack[-1] = len(events)
+                events.append((frame.f_lineno, number, self._held(frame)))
+            elif event == "return":
+                stack.pop()
+            return frame.f_trace
+
+        return follow
+
+    def _held(self, frame: FrameType) -> dict[str, object]:
+        held: dict[str, object] = {}
+        for name, value in frame.f_locals.items():
+            if isinstance(value, Component):
+                held[name] = value._id
+            elif type(value) is str and value in self._living:
+                held[name] = value
+        return held
