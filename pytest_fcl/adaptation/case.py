@@ -1,12 +1,28 @@
 """A case: all that decides one run, apart from the AM and the simulator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from pytest_fcl.adaptation.chance import Chance, SteeredChance
 from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.spec.case_names import LAST_POSITION, CaseName, Dial, Edit, parameter_key
 from pytest_fcl.spec.model import InitialState, Parameter, Range
+
+if TYPE_CHECKING:
+    from pytest_fcl.adaptation.calls import Call
+    from pytest_fcl.am.messages import Made
+
+Spoil: TypeAlias = Callable[["Call", list["Made"], int], list["Made"]]
+"""Is given a call, the AM's assignments and the step. It returns those that the simulator gets."""
+
+
+class Spoiler(Protocol):
+    """Turns a good AM into a worse one, for an audit."""
+
+    def start(self, seed: int) -> Spoil:
+        """For one run."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,7 @@ class Case:
     """The initial state's slug."""
     edits: tuple[Edit, ...] | None = None
     """How the search steered it. None for a plain seed."""
+    spoiler: Spoiler | None = None
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.calls import Call, call_maker, refuse_overlap, refuse_unsendable_ids
+from pytest_fcl.adaptation.case import Spoil
 from pytest_fcl.adaptation.failures import word_failure
 from pytest_fcl.adaptation.generic import Accuser, Breach, check_call
 from pytest_fcl.adaptation.observer import Observation, Observer
@@ -116,7 +117,14 @@ class Controller:
         request = lane, step, observation.shown, asked, watcher.obligations(observation)
         return Question(observation, step, calls, request)
 
-    def take(self, question: Question, reply: Reply, watcher: Watcher, log: FaultLog) -> Decision:
+    def take(
+        self,
+        question: Question,
+        reply: Reply,
+        watcher: Watcher,
+        log: FaultLog,
+        spoil: Spoil | None = None,
+    ) -> Decision:
         """Check the AM's reply, and complete the observation's step with the ensembles."""
         observation, step, calls, _ = question
         if not reply.failure and len(reply.made) != len(calls):
@@ -127,6 +135,8 @@ class Controller:
         observation.step["ensembles"] = {}
         for call, made in zip(calls, reply.made, strict=False):
             standing, breaches = check_call(call, made)
+            if spoil:
+                standing = spoil(call, standing, step)
             _enter(standing, call, observation, decision)
             if breaches:
                 accuser = Accuser(self._architecture, self._am, observation, calls, step)

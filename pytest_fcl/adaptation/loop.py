@@ -43,6 +43,7 @@ class _Lane:
     def __init__(self, number: int, case: Case, simulation: SimulatorRun, watcher: Watcher) -> None:
         self.number, self.case, self.simulation, self.watcher = number, case, simulation, watcher
         self.log = FaultLog()
+        self.spoil = case.spoiler.start(case.seed) if case.spoiler else None
         self.steps: list[dict[str, Any]] = []
         self.lines: list[dict[str, int]] = []
         self.assignments: list[Assignment] | None = None
@@ -203,7 +204,9 @@ class AdaptationLoop:
     def _record(self, lane: _Lane, question: Question, reply: Reply) -> bool:
         """Whether the run goes on."""
         try:
-            lane.assignments, lines = self._controller.take(question, reply, lane.watcher, lane.log)
+            lane.assignments, lines = self._controller.take(
+                question, reply, lane.watcher, lane.log, lane.spoil
+            )
         except SimulatorError as error:
             lane.simulation.locate(error)
             raise
