@@ -9,6 +9,7 @@ _CONTROL_CHARACTERS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _EXCERPT_MARGIN = 80
+_MOST_CHOICES = 12
 
 
 def printable(text: str) -> str:
@@ -22,13 +23,60 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.5) -> str | Non
     return by_folded[close[0]] if close else None
 
 
+def misspelt(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that the name is a slip of the pen for.
+
+    To look alike is not enough: `min_speed` is no slip for `max_speed`, nor `xor` for `or`.
+    """
+    words = _words(name)
+    if not words:
+        return None
+    slips, longer = [], []
+    for choice in choices:
+        theirs = _words(choice)
+        word_by_word = len(words) == len(theirs) and all(map(_is_slip, words, theirs))
+        if word_by_word or "".join(words) == "".join(theirs):
+            slips.append(choice)
+        elif words == theirs[: len(words)]:
+            longer.append(choice)
+    if not slips and len(longer) == 1:  # `threat` for `threat_level`
+        return longer[0]
+    return nearest(name, slips, cutoff=0)
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    if typed == meant or meant in (f"{typed}es", f"{typed[:-1]}ies"):
+        return True
+    shortest = min(len(typed), len(meant))
+    if typed.isdigit() or shortest < 2:
+        return False
+    if sorted(typed) == sorted(meant):
+        return sum(a != b for a, b in zip(typed, meant, strict=True)) == 2
+    if typed[0] != meant[0]:
+        return False
+    blocks = difflib.SequenceMatcher(None, typed, meant).get_matching_blocks()
+    wrong_letters = max(len(typed), len(meant)) - sum(block.size for block in blocks)
+    if shortest < 5:  # another letter makes another word, as with `nor` and `not`
+        return wrong_letters == 1 and len(typed) != len(meant)
+    return wrong_letters <= (1 if shortest < 9 else 2)
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message: the nearest choice, or else the first few."""
+    """A sentence to append to a message: the choice that was misspelt, or else the nearest few."""
     known = sorted(set(choices))
-    if close := nearest(name, known):
+    close = misspelt(name, known)
+    if close:
         return f" Did you mean `{close}`?"
-    listed = ", ".join(f"`{choice}`" for choice in known[:12])
-    return f" Known: {listed}{', ...' if len(known) > 12 else '.'}" if listed else ""
+    if not known:
+        return ""
+    shown = sorted(difflib.get_close_matches(name, known, n=_MOST_CHOICES, cutoff=0))
+    listed = ", ".join(f"`{choice}`" for choice in shown)
+    return f" Known: {listed}{', ...' if len(known) > len(shown) else '.'}"
 
 
 @dataclass(frozen=True)

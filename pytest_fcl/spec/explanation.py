@@ -1,9 +1,21 @@
 """How a constraint is read: whether it is checked once or at every step, and over which steps."""
 
+import math
 from collections.abc import Iterator
 
 from pytest_fcl.logic.language.bounds import steps_allowed
-from pytest_fcl.logic.language.formula import Constant, Node, Part, Quantifier, Until, Window
+from pytest_fcl.logic.language.formula import (
+    Constant,
+    Interval,
+    Node,
+    Occurrences,
+    Part,
+    Quantifier,
+    Reach,
+    Until,
+    Window,
+)
+from pytest_fcl.logic.language.intervals import spell_distance
 from pytest_fcl.spec.model import Constraint
 
 
@@ -14,8 +26,9 @@ def reading(constraint: Constraint) -> str:
         lines.append("  It is advice, and never decides whether an AM is valid.")
     if constraint.share is not None:
         lines.append(f"  It must hold in at least {constraint.share * 100:g}% of runs.")
-    for part in constraint.formula.parts:
-        lines.append(f"  {part.formula.text}")
+    parts = {part.formula.text: part for part in constraint.formula.parts}  # `iff` makes two
+    for text, part in parts.items():
+        lines.append(f"  {text}")
         lines += (f"    {sentence}" for sentence in dict.fromkeys(_sentences(part)))
     return "\n".join(lines)
 
@@ -36,18 +49,24 @@ def _operators(node: Node, origin: str) -> Iterator[str]:
             name = node.variable.partition("#")[0]
             yield f"`{name}` is each member of `{node.domain.text}`, from the step where it joins."
             origin = "the step of joining"
-        case Window() | Until():
+        case Window() | Until() | Occurrences():
             yield f"`{_head(node)}` covers {_steps(node, origin)}."
             origin = "each outer step"
     for child in node.children:
         yield from _operators(child, origin)
 
 
-def _head(node: Window | Until) -> str:
+def _head(node: Window | Until | Occurrences) -> str:
+    interval, bounds = node.reach.interval, ""
+    if interval:
+        low, high = (spell_distance(interval, end) for end in (interval.low, interval.high))
+        bounds = f"[{low}, {high}]"
+    if isinstance(node, Occurrences):
+        return f"count{bounds or '[0, INF]'}"
     if isinstance(node, Until):
-        return "since" if node.reach.past else "until"
+        return f"{'since' if node.reach.past else 'until'}{bounds}"
     if node.word != "within":
-        return node.word
+        return f"{node.word}{bounds}"
     return f"within({node.times.text}, {'-' * node.reach.past}{_length(node)})"
 
 
@@ -55,12 +74,14 @@ def _length(window: Window) -> str:
     return window.length.text.lstrip("-−– ")
 
 
-def _steps(node: Window | Until, origin: str) -> str:
+def _steps(node: Window | Until | Occurrences, origin: str) -> str:
     reach = node.reach
     names = " and ".join(sorted(f"`{name.partition('#')[0]}`" for name in reach.components))
     life = f", while {names} {'exist' if len(reach.components) > 1 else 'exists'}" if names else ""
     side = "before" if reach.past else "after"
-    if isinstance(node, Until) or node.is_unbounded:
+    if reach.interval:
+        return _steps_between(reach, reach.interval, origin) + life
+    if not isinstance(node, Window) or node.is_unbounded:
         steps = (
             f"{origin} and all steps {side} it" if reach.inclusive else f"all steps {side} {origin}"
         )
@@ -74,3 +95,18 @@ def _steps(node: Window | Until, origin: str) -> str:
         return f"steps 1 to {count}{life}"
     steps = "the step" if count == "1" else f"the {count} steps"
     return f"{steps} {'starting with' if reach.inclusive else side} {origin}{life}"
+
+
+def _steps_between(reach: Reach, interval: Interval, origin: str) -> str:
+    side = "before" if reach.past else "after"
+    unit = "" if interval.timed else " steps"
+    low, high = (spell_distance(interval, end) for end in (interval.low, interval.high))
+    if interval.high == math.inf:
+        distance = f"at least {low}{unit}"
+    elif interval.low:
+        distance = f"{low} to {high}{unit}"
+    else:
+        distance = f"at most {high}{unit}"
+    if reach.inclusive and not interval.low:
+        return f"{origin} and the steps that are {distance} {side} it"
+    return f"the steps that are {distance} {side} {origin}"

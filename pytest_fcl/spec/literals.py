@@ -26,7 +26,7 @@ def read_scalar(document: Document, tree: Syntax) -> Scalar:
         problem = f"`{token}` starts with a zero. Write a number without it, and 1,000 as `1000`."
         raise refusal(span, problem)
     value = number(token)
-    if math.isinf(value) or (isinstance(value, float) and token.replace("_", "").isdigit()):
+    if math.isinf(value) or (isinstance(value, int) and value >= 10**18):
         raise refusal(span, "This number is too large.")
     return -value if minus else value
 

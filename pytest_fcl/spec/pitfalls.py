@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from pytest_fcl.logic.language.definitions import mistaken_for_memory
 from pytest_fcl.logic.language.formula import (
     Apply,
     Attribute,
@@ -22,6 +23,8 @@ from pytest_fcl.spec.model import LikelyMistake
 def pitfalls(formula: Formula) -> Iterator[LikelyMistake]:
     for part in formula.parts:
         yield from (_only_the_start if part.looks_ahead else _asked_again)(part.formula)
+    for mistake in mistaken_for_memory(formula):
+        yield LikelyMistake(mistake.span, mistake.message)
     for node in formula.walk():
         match node:
             case Connective(operator="implies"):
@@ -47,7 +50,8 @@ def _only_the_start(node: Node) -> Iterator[LikelyMistake]:
             return
         case _:
             return
-    problem = f"This is checked once, and looks only at the first {window.length.text} steps."
+    length = window.length.text if window.reach.interval else f"{window.length.text} steps"
+    problem = f"This is checked once, and looks only at the first {length}."
     yield LikelyMistake(window.span, f"{problem} To check every step, write `{meant}`.")
 
 
@@ -58,6 +62,8 @@ def _is_a_short_count(window: Window) -> bool:
 
 
 def _has_fixed_length(window: Window) -> bool:
+    if window.word == "within" and window.reach.interval:
+        return True
     return isinstance(window.length, Constant) and window.length.value != math.inf
 
 
@@ -67,7 +73,7 @@ def _always_binds_tighter(implication: Connective) -> Iterator[LikelyMistake]:
         first = first.left
     # Behind a parenthesis or a definition, the grouping is the author's own.
     is_bare = first.span.start == implication.span.start and first.text.startswith("always")
-    if isinstance(first, Window) and first.word == "always" and is_bare:
+    if isinstance(first, Window) and first.word == "always" and first.is_universal and is_bare:
         read = f"({first.text}){implication.text.removeprefix(first.text)}"
         meant = f"always ({implication.text.removeprefix('always').lstrip()})"
         yield LikelyMistake(first.span, f"This reads as `{read}`. Did you mean `{meant}`?")
@@ -100,15 +106,21 @@ def _is_lasting_kind(condition: Node, changing: set[str]) -> bool:
 
 
 def _share_of_the_whole_run(window: Window) -> Iterator[LikelyMistake]:
-    if _has_fixed_length(window) and (count := _uncapped_count(window.times, window)):
-        problem = f"`{count.text}` counts all the steps in reach, and not this window's own."
+    count = _uncapped_count(window.times, window)
+    if not (count and _has_fixed_length(window)):
+        return
+    problem = f"`{count.text}` counts all the steps in reach, and not this window's own."
+    if window.reach.interval:
+        share = "count[0, 1min](p) >= 0.8 * count[0, 1min](true)"
+        yield LikelyMistake(count.span, f"{problem} A share of a time is written `{share}`.")
+    else:
         meant = f"min({window.length.text.lstrip('-−– ')}, {count.text})"
         yield LikelyMistake(count.span, f"{problem} Did you mean `{meant}`?")
 
 
 def _uncapped_count(node: Node, window: Window) -> Count | None:
     if isinstance(node, Count):
-        return node if node.reach == window.reach else None
+        return node if window.counts_steps_to_the_edge(node) else None
     if isinstance(node, Apply) and node.function != "min":
         return next(filter(None, (_uncapped_count(one, window) for one in node.operands)), None)
     return None

@@ -1,14 +1,18 @@
 """FCL read literally, one step and one component at a time. It shares no code with the product.
 
 A formula is a tuple: the operator, then its operands. A component is its id and its first step.
+An operator with an interval is `("bounded", [low, high, unit], (operator, ...))`, where the unit is
+"ms" or, for steps, empty.
 """
 
 import math
 import operator
+from fractions import Fraction
 
 FUTURE_WORDS = {"always", "never", "eventually", "next"}
 PAST_WORDS = {"historically", "once", "previously"}
 BINDERS = {"forall", "exists", "filter", "sum", "min", "max", "mean", "argmax", "argmin"}
+EVERYWHERE = [0, math.inf, ""]
 
 
 def divide(a, b):
@@ -36,7 +40,13 @@ ARITHMETIC = {
     "min2": spreading_nan(min),
     "max2": spreading_nan(max),
 }
+OF_VECTORS = {
+    "norm": lambda v: math.sqrt(sum(x * x for x in v)),
+    "distance": lambda v, w: math.sqrt(sum((x - y) ** 2 for x, y in zip(v, w, strict=True))),
+    "entry": operator.getitem,
+}
 RELATIONS = {
+    "iff": operator.eq,
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -68,13 +78,13 @@ def named(f, scope, own=()):
         case ("within", n, t, body, past):
             own = ("BEG",) if past else ("MAX",)
             return named(n, scope, own) | named(t, scope, own) | named(body, scope)
-    if f[0] in FUTURE_WORDS | PAST_WORDS | {"until", "since"}:
+    if f[0] in FUTURE_WORDS | PAST_WORDS | {"until", "since", "count"}:
         own = ()
     return set().union(*(named(part, scope, own) for part in parts(f)))
 
 
 def looks_ahead(f):
-    if f[0] in ("not", "and", "or", "implies"):
+    if f[0] in ("not", "and", "or", "implies", "iff", "bounded"):
         return all(map(looks_ahead, parts(f)))
     if f[0] in ("forall", "exists"):
         return not names_ensemble(f[2]) and looks_ahead(f[3])
@@ -102,10 +112,9 @@ class Naive:
         match f:
             case ("not", body):
                 return not self.ahead(body, i, env)
-            case ("and" | "or" | "implies", a, b):
-                return self.value(
-                    (f[0], *(("const", self.ahead(x, i, env)) for x in (a, b))), i, env
-                )
+            case ("and" | "or" | "implies" | "iff", a, b):
+                sides = [("const", self.ahead(side, i, env)) for side in (a, b)]
+                return self.value((f[0], *sides), i, env)
             case ("forall" | "exists", x, domain, body):
                 verdicts, before = [], set()
                 for j in self.reach(named(f, set(env)), env, i, past=False, final=False):
@@ -122,6 +131,15 @@ class Naive:
         steps = range(i, 0, -1) if past else range(i, (len(self.steps) if final else self.k) + 1)
         return [j for j in steps if all(env[x] in self.alive[j].values() for x in variables)]
 
+    def milliseconds(self, i, j):
+        """Between two steps, from the digits of their times."""
+        first, second = (Fraction(str(self.steps[one]["time"])) for one in (i, j))
+        return abs(second - first) * 1000
+
+    def is_between(self, bounds, i, j):
+        low, high, unit = bounds
+        return low <= (self.milliseconds(i, j) if unit else abs(j - i)) <= high
+
     def window(self, body, i, env, past):
         return self.reach(named(body, set(env)), env, i, past, not names_ensemble(body))
 
@@ -129,20 +147,35 @@ class Naive:
         _, n, t, body, past = f
         steps = self.window(body, i, env, past)[0 if inclusive else 1 :]
         own = {"INF": len(steps), "BEG" if past else "MAX": len(steps)}
+        if t[0] == "duration":
+            steps = [j for j in steps if self.milliseconds(i, j) <= t[1]]
+            t = ("const", math.inf)
         n, t = self.value(n, i, env, own), self.value(t, i, env, own)
         if math.isnan(n) or math.isnan(t):
             return False
         steps = [j for place, j in enumerate(steps, 1) if place <= t + 1e-9]
         return sum(self.value(body, j, env) for j in steps) >= n - 1e-9
 
-    def word(self, word, body, i, env):
-        steps = self.window(body, i, env, word in PAST_WORDS)
+    def word(self, word, body, i, env, bounds):
+        steps = self.window(body, i, env, word not in FUTURE_WORDS)
         if word in ("next", "previously"):
             return len(steps) > 1 and self.value(body, steps[1], env)
-        truths = [self.value(body, j, env) for j in steps]
+        truths = [self.value(body, j, env) for j in steps if self.is_between(bounds, i, j)]
+        if word == "count":
+            return sum(truths)
         if word in ("always", "historically"):
             return all(truths)
         return any(truths) != (word == "never")
+
+    def until(self, f, i, env, bounds):
+        word, a, b = f
+        past, final = word == "since", not names_ensemble(b)
+        for j in self.reach(named(f, set(env)), env, i, past, final):
+            if self.is_between(bounds, i, j) and self.value(b, j, env):
+                return True
+            if (j > self.k and not past) or not self.value(a, j, env):
+                break
+        return False
 
     def over_set(self, f, i, env, own):
         word, x, domain, body = f
@@ -160,7 +193,7 @@ class Naive:
         best = spreading_nan(min if low else max)(math.inf if low else -math.inf, *values)
         return {c for c in found if found[c] == best} if word.startswith("arg") else best
 
-    def value(self, f, i, env, own=None):
+    def value(self, f, i, env, own=None, bounds=EVERYWHERE):
         step, own = self.steps[i], own or {}
 
         def of(part):
@@ -181,6 +214,10 @@ class Naive:
                 return next(one[name] for one in everyone if one["id"] == of(x)[0])
             case ("STEP",):
                 return i
+            case ("TIME",):
+                return float(self.milliseconds(1, i) / 1000)
+            case ("duration", milliseconds):
+                return milliseconds / 1000
             case (count,) if count in own:
                 return own[count]
             case ("MAX" | "BEG" as count,):
@@ -197,9 +234,10 @@ class Naive:
                 return of(x) in of(domain)
             case ("removed", x):
                 return i + 1 in self.steps and of(x) not in self.alive[i + 1].values()
-            case ("prev", body):
+            case ("prev", body, *distance):
                 steps = self.reach(named(body, set(env)), env, i, past=True, final=True)
-                return self.value(body, steps[:2][-1], env)
+                k = of(distance[0]) if distance else 1
+                return self.value(body, steps[: k + 1][-1], env)
             case ("not", body):
                 return not of(body)
             case ("and", a, b):
@@ -211,15 +249,13 @@ class Naive:
             case ("within", *_):
                 return self.within(f, i, env)
             case ("until" | "since", a, b):
-                past, final = f[0] == "since", not names_ensemble(b)
-                for j in self.reach(named(f, set(env)), env, i, past, final):
-                    if self.value(b, j, env):
-                        return True
-                    if (j > self.k and not past) or not self.value(a, j, env):
-                        break
-                return False
-            case (word, body) if word in FUTURE_WORDS | PAST_WORDS:
-                return self.word(word, body, i, env)
+                return self.until(f, i, env, bounds)
+            case (word, body) if word in FUTURE_WORDS | PAST_WORDS | {"count"}:
+                return self.word(word, body, i, env, bounds)
+            case ("bounded", interval, inner):
+                return self.value(inner, i, env, bounds=interval)
+        if f[0] in OF_VECTORS:
+            return OF_VECTORS[f[0]](*map(of, f[1:]))
         if f[0] in BINDERS:
             return self.over_set(f, i, env, own)
         if f[0] in ARITHMETIC:

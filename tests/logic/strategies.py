@@ -1,6 +1,7 @@
 """Fixed cases, and strategies for formulas (the tuples of `naive`) and for traces."""
 
 import json
+import math
 from itertools import combinations, product
 from pathlib import Path
 
@@ -26,6 +27,15 @@ def text(f):
             return str(value).lower()
         case ("signal" | "var" | "type" | "ensemble", name) | (name,):
             return name
+        case ("duration", milliseconds):
+            return f"{milliseconds}ms"
+        case ("bounded", [low, high, unit], (word, *left, right)):
+            bounds = f"[{low}{unit}, {'INF' if high == math.inf else f'{high}{unit}'}]"
+            return f"({''.join(map(text, left))} {word}{bounds}({text(right)}))"
+        case ("prev" | "distance" as word, a, b):
+            return f"{word}({text(a)}, {text(b)})"
+        case ("entry", vector, index):
+            return f"{text(vector)}[{text(index)}]"
         case ("attribute", x, name):
             return f"{text(x)}.{name}"
         case ("instance", name, x):
@@ -73,7 +83,7 @@ class Writer:
     def truth(self, depth, scope):
         if depth <= 0 or self.chance(0.05):
             return self.atom(scope)
-        return self._draw(_compounds(depth, scope))
+        return self._draw(_compounds(depth, scope, type(self)))
 
     def compound(self, depth, scope):
         def inner():
@@ -162,10 +172,61 @@ class Writer:
         return (word, self.set(depth - 1, scope), self.set(depth - 1, scope))
 
 
+class TimeWriter(Writer):
+    """Also writes intervals, durations and vectors."""
+
+    def interval(self):
+        low = self.pick([0, 0, 1, 2, 3])
+        high = low + self.pick([0, 1, 2, 4, math.inf])
+        return [low, high, ""] if self.chance(0.5) else [100 * low, 100 * high, "ms"]
+
+    def duration(self):
+        return ("duration", self.pick([0, 100, 300]))
+
+    def compound(self, depth, scope):
+        def inner():
+            return self.truth(depth - 1, scope)
+
+        match self.pick("---------oooouuwwccit"):
+            case "o":
+                word = self.pick(["eventually", "always", "never", "once", "historically"])
+                return ("bounded", self.interval(), (word, inner()))
+            case "u":
+                word = self.pick(["until", "since"])
+                return ("bounded", self.interval(), (word, inner(), inner()))
+            case "w":
+                past = self.chance(0.4)
+                return ("within", self.bound(past, scope), self.duration(), inner(), past)
+            case "c":
+                count = ("bounded", self.interval(), ("count", inner()))
+                return (self.pick(ORDERINGS), count, self.number(depth - 1, scope))
+            case "i":
+                return ("iff", inner(), inner())
+            case "t":
+                return (self.pick(ORDERINGS), ("TIME",), self.duration())
+        return super().compound(depth, scope)
+
+    def vector(self, scope):
+        owned = [("attribute", self.variable(scope), "at") for _ in scope]
+        return self.pick([("signal", "at"), ("prev", ("signal", "at")), *owned])
+
+    def number(self, depth, scope):
+        match self.pick("------------ppend"):
+            case "p" if depth > 0:
+                return ("prev", self.number(depth - 1, scope), ("const", self.pick([2, 3, 0])))
+            case "e":
+                return ("entry", self.vector(scope), ("const", self.pick([0, 1])))
+            case "n":
+                return ("norm", self.vector(scope))
+            case "d":
+                return ("distance", self.vector(scope), self.vector(scope))
+        return super().number(depth, scope)
+
+
 @st.composite
-def _compounds(draw, depth, scope):
+def _compounds(draw, depth, scope, writer=Writer):
     """A strategy of its own, so that Hypothesis can put a part in the place of the whole."""
-    return Writer(draw).compound(depth, scope)
+    return writer(draw).compound(depth, scope)
 
 
 def _subsets(items):
@@ -184,12 +245,13 @@ def _step(picks):
     for id, pick in zip("abc", picks[1:], strict=True):
         if _UNITS[pick]:
             (colours, neighbours), hp, role = _UNITS[pick]
-            members.append({"id": id, "hp": hp, "role": role})
+            members.append({"id": id, "hp": hp, "role": role, "at": [hp, len(neighbours)]})
             for colour in colours:
                 ensembles[colour].append(id)
             for neighbour in neighbours:
                 ensembles["Near"].setdefault(neighbour, []).append(id)
     values = dict(zip("pqx", _SIGNALS[picks[0] % len(_SIGNALS)], strict=True))
+    values["at"] = [values["x"], len(members)]
     return {"components": {"Units": members}, "values": values, "ensembles": ensembles}
 
 
@@ -203,10 +265,24 @@ def _traces(draw):
     return [*run, as_final(draw(steps))] if draw(st.booleans()) else run
 
 
+@st.composite
+def _timed_traces(draw):
+    """Floats add tenths of a second inexactly, and some steps share their time."""
+    run, tenths = [], 1
+    for step in draw(traces):
+        tenths += draw(st.sampled_from([1, 0, 1, 2, 4]))
+        run.append({**step, "time": tenths / 10})
+    return run
+
+
 randoms = st.randoms(use_true_random=True)
 formulas = st.sampled_from([1, 2, 3, 3, 4, 4]).flatmap(lambda depth: _compounds(depth, ()))
 steps = st.binary(min_size=4, max_size=4).map(_step)
 traces = _traces()
+timed_formulas = st.sampled_from([1, 2, 3, 3, 4]).flatmap(
+    lambda depth: _compounds(depth, (), TimeWriter)
+)
+timed_traces = _timed_traces()
 
 
 def damaged(original, random):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import SpecError, limits
+from pytest_fcl.errors import did_you_mean
 from pytest_fcl.logic.language.feasibility import impossible_bounds
 from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
@@ -17,7 +18,7 @@ SCHEMA = Schema(
         "Blue": EnsembleSchema("blue", ("Units",)),
         "Guard": EnsembleSchema("guard", ("Units",), indexed=True, per="Fields"),
     },
-    values={"p": "truth", "q": "truth", "x": "number"},
+    values={"p": "truth", "q": "truth", "x": "number", "v": "vector", "cpu-load": "number"},
 )
 
 
@@ -60,12 +61,64 @@ def mistake_in(formula):
         ("A = A + 1\np", "A", "Unknown name `A`"),
         ("A = u.hp\nforall u in Units: A > 0", "u", "Unknown name `u`"),
         ("", "", "Expected a formula"),
+        ("Eventually[0, 5] p", "Eventually", "Did you mean `eventually`?"),
+        ("eventually[5, 2] p", "[5, 2]", "lower bound comes first"),
+        ("eventually[0.2, 0.5] p", "[0.2, 0.5]", "add a unit"),
+        ("eventually[2, 30s] p", "2", "as in `2s`"),
+        ("eventually[0, x] p", "x", "must be a constant"),
+        ("eventually[0, MAX] p", "MAX", "must be a constant"),
+        ("eventually[-5, 0] p", "-5", "use `once`"),
+        ("eventually[0, 5m] p", "5m", "The units of a duration"),
+        ("eventually[0, 5 seconds] p", "seconds", "The units of a duration"),
+        ("within(1, x * 1s) p", "x * 1s", "must be a constant"),
+        ("within(5s, 30s) p", "5s", "a number of steps"),
+        ("count(Red) > 1", "count", "are `|S|`"),
+        ("prev(x, x) > 1", "x", "a fixed whole number"),
+        ("p iff q iff p", "p iff q iff p", "does not chain"),
+        ("v > 1", "v", "Write `v[0]`, `norm(v)`"),
+        ("v[-1] > 1", "-1", "the first is 0"),
+        ("distance(v, x) > 1", "x", "a vector is needed"),
+        ("cpu-load > 1", "cpu", "`cpu-load` is written in backticks"),
     ],
 )
 def test_a_mistake_is_marked_and_named(formula, marked, message):
     mistake = mistake_in(formula)
     assert mistake.span.text == marked
     assert message in mistake.message
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "p xor q",
+        "p nor q",
+        "p if q",
+        "<> p",
+        "exp(x) > 1",
+        "log(x) > 1",
+        "sin(x) > 1",
+        "sqr(x) > 1",
+    ],
+)
+def test_no_suggestion_changes_the_meaning(formula):
+    assert "Did you mean" not in mistake_in(formula).message
+
+
+@pytest.mark.parametrize(
+    ("typed", "known", "is_suggested"),
+    [
+        ("max_sped", "max_speed", True),
+        ("maxSpeed", "max_speed", True),
+        ("threat", "threat_level", True),
+        ("min_speed", "max_speed", False),
+        ("inactive", "active", False),
+        ("sensor1", "sensor2", False),
+        ("delay_ms", "delay_s", False),
+    ],
+)
+def test_only_a_slip_of_the_pen_is_corrected(typed, known, is_suggested):
+    expected = f" Did you mean `{known}`?" if is_suggested else f" Known: `{known}`."
+    assert did_you_mean(typed, [known]) == expected
 
 
 def test_a_mistake_shows_its_line_with_a_caret():
@@ -83,6 +136,11 @@ def test_a_mistake_shows_its_line_with_a_caret():
         ("within(80 * MAX, MAX) p", "never holds"),
         ("always within(1, 3) p", "`MAX >= 3 implies within(1, 3) p`"),
         ("always forall u in Units: next u in Red", "fails in the last step"),
+        ("always eventually[2, 5] p", "`MAX >= 5 implies eventually[2, 5] p`"),
+        ("always within(1, 90s) p", "`eventually[90s, INF] true implies within(1, 90s) p`"),
+        ("within(MAX, 1min) p", "`always[0, 1min]`"),
+        ("always eventually[0, 5s] p", None),
+        ("always always[2, 5] p", None),
         ("within(3, 3) p", None),
         ("within(0.8 * MAX, MAX) p", None),
         ("always within(MAX, MAX) p", None),

@@ -91,5 +91,5 @@ def test_arithmetic_on_what_can_be_none(tmp_path, formula, unguarded):
 
 
 def test_a_string_that_a_parameter_never_takes(tmp_path):
-    found = warnings(tmp_path, with_formula('forall r in Drive: r.gear != "hi"'), ROBOTS)
-    assert found == [('"hi"', '`r.gear` is never "hi". Did you mean `"high"`?')]
+    found = warnings(tmp_path, with_formula('forall r in Drive: r.gear != "hihg"'), ROBOTS)
+    assert found == [('"hihg"', '`r.gear` is never "hihg". Did you mean `"high"`?')]

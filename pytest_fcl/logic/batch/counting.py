@@ -37,7 +37,8 @@ class Ramp:
 
     def pick(self, values: Array) -> Array:
         middle = values[self.min() : self.max() + 1]
-        if not (clipped := self.size - len(middle)):
+        clipped = self.size - len(middle)
+        if not clipped:
             return middle
         before = min(max(self.low - self.first, 0), clipped)
         return np.pad(middle, (before, clipped - before), "edge")

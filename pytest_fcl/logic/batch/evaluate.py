@@ -14,7 +14,9 @@ from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges, true_pl
 from pytest_fcl.logic.batch import operations
 from pytest_fcl.logic.batch.counting import Hits
 from pytest_fcl.logic.batch.points import Points, Spread
+from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.language.formula import Node, Reach
 from pytest_fcl.logic.language.values import instance_key, missing
@@ -26,6 +28,8 @@ _PAIRS_AT_ONCE = 500_000
 """Bounds the memory that nested quantifiers take."""
 
 _COMPONENT = core.Variable | core.Named
+_OverSteps = core.Window | core.Until | core.Occurrences
+_OverMembers = core.Size | core.Quantifier | core.Aggregate
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,10 @@ class Evaluator:
         return operations.as_truths(self.values(node, points), node, points)
 
     def numbers(self, node: Node, points: Points) -> Array:
+        """Whole numbers from 2^53 on may be rounded, so no verdict is drawn from these."""
+        return operations.as_floats(self._exact_numbers(node, points))
+
+    def _exact_numbers(self, node: Node, points: Points) -> Array:
         return operations.as_numbers(self.values(node, points), node, points)
 
     def values(self, node: Node, points: Points) -> Array:
@@ -65,9 +73,8 @@ class Evaluator:
             return self.values(node, fewer).take(places)
         trace = self.trace
         match node:
-            case core.Constant(value=value):
-                dtype = None if isinstance(value, int | float) else object
-                return np.broadcast_to(np.array(value, dtype), len(points))
+            case core.Constant():
+                return operations.constant(node.value, len(points))
             case core.Signal():
                 return self._read(trace.signal(node.path), points.index, node, points)
             case core.Attribute():
@@ -77,25 +84,30 @@ class Evaluator:
                 return trace.attribute("id").values.take(self.rows(node, points))
             case core.Step():
                 return np.asarray(points.steps + 1 - trace.run_starts[trace.runs_of(points.index)])
+            case core.Time():
+                assert trace.times is not None
+                start = trace.times[trace.run_starts[trace.runs_of(points.index)]]
+                return np.asarray((trace.times[points.index] - start) / MICROSECONDS)
             case core.Count():
                 starts, stops = points.window(node.reach)
                 return np.subtract(stops, starts)
             case core.Apply():
-                operands = (self.numbers(operand, points) for operand in node.operands)
-                return np.asarray(operations.FUNCTIONS[node.function](*operands, dtype=float))
+                operands = [self._exact_numbers(operand, points) for operand in node.operands]
+                return operations.calculate(node.function, *operands)
+            case core.OfVectors():
+                operands = [self.values(operand, points) for operand in node.operands]
+                return self._of_vectors(node, operands, points)
             case core.Compare():
                 return self._compare(node, points)
             case core.Not():
                 return np.logical_not(self.truths(node.body, points))
             case core.Connective():
                 return self._connect(node, points)
-            case core.Window():
-                return self.counts(node, points).holds
-            case core.Until():
-                return self._until(node, points)
+            case core.Window() | core.Until() | core.Occurrences():
+                return self._over_steps(node, points)
             case core.Prev():
                 began = points.edge(Reach(node.free, past=True))
-                back = np.where(points.steps > began, -1, 0)
+                back = np.maximum(began - points.steps, -node.steps)
                 return self.values(node.body, points.shifted(back, node.free))
             case core.Removed():
                 last = trace.table.deaths[trace.table.lives[self.rows(node.component, points)]]
@@ -105,7 +117,8 @@ class Evaluator:
                 return self._contains(node.domain, points, self.rows(component, points))
             case core.Member():
                 rows = self._find(self.values(node.element, points), points)
-                exist, result = np.flatnonzero(rows >= 0), np.zeros(len(points), bool)
+                exist = np.flatnonzero(rows >= 0)
+                result = np.zeros(len(points), bool)
                 result[exist] = self._contains(node.domain, points.take(exist), rows[exist])
                 return result
             case core.Size(domain=core.Population() | core.Ensemble() as domain):
@@ -113,10 +126,7 @@ class Evaluator:
             case core.Quantifier(joining=True):
                 return self.values(node.unfolded, points)
             case core.Size() | core.Quantifier() | core.Aggregate():
-                result = np.empty(len(points), bool if isinstance(node, core.Quantifier) else float)
-                for chosen, some in self.portions(node.domain, points):
-                    result[chosen] = self._reduce(node, some)
-                return result
+                return self._over_members(node, points)
         raise TypeError(f"`{node.text}` has no value")
 
     def rows(self, node: core.Variable | core.Named, points: Points) -> Array:
@@ -127,7 +137,8 @@ class Evaluator:
         if alias.present is None or alias.present.any():
             renamed = self._find(alias.values[points.index], points)
             rows = np.where(alias.present is None or alias.present[points.index], renamed, rows)
-        if len(absent := np.flatnonzero(rows < 0)):
+        absent = np.flatnonzero(rows < 0)
+        if len(absent):
             raise operations.failure(points, absent[0], lambda step: missing(node, step))
         return rows
 
@@ -149,7 +160,8 @@ class Evaluator:
         else:
             assert isinstance(node, core.Filter)
             owners, inner = self.bindings(node, points)
-            rows, chosen = inner.rows[node.variable], np.flatnonzero(self.truths(node.body, inner))
+            rows = inner.rows[node.variable]
+            chosen = np.flatnonzero(self.truths(node.body, inner))
         return owners.take(chosen), rows.take(chosen)
 
     def bindings(self, node: core.Binder, points: Points) -> tuple[Array, Points]:
@@ -169,11 +181,11 @@ class Evaluator:
 
     def extent(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
         """At each point: the window's steps, and in how many of them its body must hold."""
-        length = np.array(np.inf) if node.is_unbounded else self._bound(node.length, points)
+        length = np.array(np.inf) if node.fills_reach else self._bound(node.length, points)
         length = steps_allowed(length, np.floor)
         starts, stops = points.window(node.reach, np.nan_to_num(length))
         spread = points.spread(node.reach.components, starts, stops)
-        if node.is_universal:
+        if node.asks_for_all:
             return spread, np.subtract(stops, starts)
         needed = times_needed(self._bound(node.times, points), np.floor)
         return spread, np.where(np.isnan(length), np.nan, needed)
@@ -181,6 +193,22 @@ class Evaluator:
     def counts(self, node: core.Window, points: Points) -> Counts:
         spread, needed = self.extent(node, points)
         return Counts(spread, Hits(self._truths_within(node.body, spread)), needed)
+
+    def _of_vectors(self, node: core.OfVectors, operands: list[Array], points: Points) -> Array:
+        return operations.of_vectors(node, operands, points)
+
+    def _over_steps(self, node: _OverSteps, points: Points) -> Array:
+        result = np.empty(len(points), np.int64 if isinstance(node, core.Occurrences) else bool)
+        for chosen, some in by_lives(points, node.reach.components):
+            if isinstance(node, core.Window):
+                result[chosen] = self.counts(node, some).holds
+            elif isinstance(node, core.Until):
+                result[chosen] = self._until(node, some)
+            else:
+                spread = some.spread(node.reach.components, *some.window(node.reach))
+                hits = Hits(self._truths_within(node.body, spread))
+                result[chosen] = hits.count(spread.starts, spread.stops)
+        return result
 
     def _truths_within(self, node: Node, spread: Spread) -> Array:
         """At the spread's points. Those outside all of its ranges may be wrong."""
@@ -195,25 +223,36 @@ class Evaluator:
             return np.array(node.value, float)
         return self.numbers(node, points)
 
+    def way_and_window(self, node: core.Until, points: Points) -> tuple[Spread, Spread]:
+        """The steps from each point to the far end of its reach, and those in its interval."""
+        reach = node.reach
+        starts, stops = points.window(reach)
+        if not (reach.interval and reach.interval.low):
+            way = points.spread(reach.components, starts, stops)
+            return way, way
+        sizes = np.subtract(stops, starts)
+        if reach.past:
+            way = points.spread(reach.components, starts, points.steps + 1)
+            return way, replace(way, stops=np.add(way.starts, sizes))
+        way = points.spread(reach.components, points.steps, stops)
+        return way, replace(way, starts=np.subtract(way.stops, sizes))
+
     def _until(self, node: core.Until, points: Points) -> Array:
-        spread = points.spread(node.reach.components, *points.window(node.reach))
-        goals, starts, stops = (
-            Hits(self._truths_within(node.right, spread)),
-            spread.starts,
-            spread.stops,
-        )
+        """It holds if the left side does from the present step to the nearest goal."""
+        way, window = self.way_and_window(node, points)
+        goals = Hits(self._truths_within(node.right, window))
         if node.reach.past:
-            after_goal = goals.nth_before(stops, 1) + 1
-            reached = np.greater(after_goal, starts)
-            np.copyto(after_goal, stops, where=~reached)
-            between = replace(spread, starts=after_goal)
+            after_goal = goals.nth_before(window.stops, 1) + 1
+            reached = np.greater(after_goal, window.starts)
+            np.copyto(after_goal, way.stops, where=~reached)
+            way = replace(way, starts=after_goal)
         else:
-            goal = goals.nth_from(starts, 1)
-            reached = np.less(goal, stops)
-            np.copyto(goal, starts, where=~reached)
-            between = replace(spread, stops=goal)
-        breaks = Hits(~self._truths_within(node.left, between))
-        return np.asarray(reached & (breaks.count(between.starts, between.stops) == 0))
+            goal = goals.nth_from(window.starts, 1)
+            reached = np.less(goal, window.stops)
+            np.copyto(goal, way.starts, where=~reached)
+            way = replace(way, stops=goal)
+        breaks = Hits(~self._truths_within(node.left, way))
+        return np.asarray(reached & (breaks.count(way.starts, way.stops) == 0))
 
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
@@ -227,8 +266,9 @@ class Evaluator:
 
     def _compare(self, node: core.Compare, points: Points) -> Array:
         left, right = node.left, node.right
-        if ordering := operations.ORDERINGS.get(node.operator):
-            return np.asarray(ordering(self.numbers(left, points), self.numbers(right, points)))
+        if node.operator in operations.ORDERINGS:
+            sides = self._exact_numbers(left, points), self._exact_numbers(right, points)
+            return operations.order(node.operator, *sides)
         if isinstance(left, _COMPONENT) and isinstance(right, _COMPONENT):
             same = self.rows(left, points) == self.rows(right, points)
         else:
@@ -236,12 +276,21 @@ class Evaluator:
             same = operations.equal(*sides, node, points)
         return np.asarray(same == (node.operator == "=="))
 
-    def _reduce(self, node: core.Size | core.Quantifier | core.Aggregate, points: Points) -> Array:
+    def _over_members(self, node: _OverMembers, points: Points) -> Array:
+        result = np.empty(len(points), bool if isinstance(node, core.Quantifier) else float)
+        for chosen, some in self.portions(node.domain, points):
+            values = self._reduce(node, some)
+            if values.dtype == object:  # it has large numbers
+                result = result.astype(object, copy=False)
+            result[chosen] = values
+        return result
+
+    def _reduce(self, node: _OverMembers, points: Points) -> Array:
         if isinstance(node, core.Size):
             return np.bincount(self.members(node.domain, points)[0], minlength=len(points))
         owners, inner = self.bindings(node, points)
         if isinstance(node, core.Aggregate):
-            values = self.numbers(node.body, inner)
+            values = self._exact_numbers(node.body, inner)
             return operations.aggregate(node.function, owners, values, len(points))
         result = np.full(len(points), node.universal)
         result[owners[self.truths(node.body, inner) != node.universal]] = not node.universal
@@ -252,9 +301,8 @@ class Evaluator:
             roster, instances = self._roster(node, points)
             return roster.contains(rows, instances)
         if isinstance(node, core.Union):
-            return self._contains(node.left, points, rows) | self._contains(
-                node.right, points, rows
-            )
+            in_left = self._contains(node.left, points, rows)
+            return in_left | self._contains(node.right, points, rows)
         assert isinstance(node, core.Filter)
         result = self._contains(node.domain, points, rows)
         chosen = np.flatnonzero(result)
@@ -295,7 +343,8 @@ class Evaluator:
         return table.find(codes, points.steps)
 
     def _read(self, column: Column, index: Array | slice, node: Node, points: Points) -> Array:
-        if column.present is not None and len(absent := np.flatnonzero(~column.present[index])):
+        if column.present is not None and not column.present[index].all():
+            absent = np.flatnonzero(~column.present[index])
             first = absent[points.steps[absent].argmin()]
             is_row = isinstance(node, core.Attribute) and not isinstance(index, slice)
             owner = self.trace.id_of(np.asarray(index)[first]) if is_row else None

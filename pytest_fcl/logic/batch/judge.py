@@ -19,6 +19,7 @@ from pytest_fcl.logic.explain.blame import Blame
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Plan, plans_of
 from pytest_fcl.logic.language.formula import Formula
+from pytest_fcl.logic.language.values import timeless
 from pytest_fcl.logic.trace.trace import Trace
 
 
@@ -89,6 +90,8 @@ class Judgement:
 
 def judge(formula: Formula, trace: Trace, measure: bool = False) -> Judgement:
     """With `measure`, the judgement also has the constraint's coverage."""
+    if trace.times is None and formula.clock:
+        raise TraceError(timeless(formula.clock))
     with np.errstate(all="ignore"):
         try:
             return _judge(formula, Evaluator(trace, exact=False), measure)

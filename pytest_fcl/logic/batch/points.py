@@ -1,5 +1,6 @@
 """Where a formula is read: at a step, with a living component for each of its variables."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,16 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import (
-    Array,
-    distinct,
-    distinct_tuples,
-    offsets_of,
-    ranges,
-    true_places,
-)
+from pytest_fcl.logic.arrays import Array, distinct_tuples, offsets_of, ranges, true_places
 from pytest_fcl.logic.batch.counting import Ends, Ramp, covered
-from pytest_fcl.logic.language.formula import Reach
+from pytest_fcl.logic.language.formula import Interval, Reach
 from pytest_fcl.logic.trace.trace import Trace
 
 
@@ -69,11 +63,11 @@ class Points:
         return np.take(self.trace.table.lives, self.rows[variable])
 
     def edge(self, reach: Reach) -> Any:
-        """The farthest step in reach of each point, or one number for all of them."""
+        """Where the run or a life ends the reach of each point, or one number for all of them."""
         trace = self.trace
-        ends = (
-            trace.run_starts if reach.past else trace.run_ends if reach.final else trace.last_steps
-        )
+        ends = trace.run_ends if reach.final else trace.last_steps
+        if reach.past:
+            ends = trace.run_starts
         edge = ends[trace.runs_of(self.index)]
         for name in reach.components:
             if reach.past:
@@ -83,13 +77,45 @@ class Points:
         return edge
 
     def window(self, reach: Reach, length: float | Array = np.inf) -> tuple[Ends, Ends]:
-        """The nearest `length` steps in reach: the first of them, and the one after the last."""
-        limit = np.clip(length, 0, self.trace.length).astype(np.intp)
+        """The nearest `length` steps in reach: the first of them, and the one after the last.
+
+        A reach with an interval takes no length.
+        """
+        if reach.interval and reach.interval.timed:
+            return self._timed_window(reach, reach.interval)
+        skipped = int(not reach.inclusive)
+        if reach.interval:
+            skipped = min(reach.interval.low, self.trace.length)
+            length = float(reach.interval.high + 1 - reach.interval.low)
+        far = skipped + np.clip(length, 0, self.trace.length).astype(np.intp)
         if reach.past:
-            near, edge = int(reach.inclusive), self.edge(reach)
-            return self._moved(near - limit, edge, None), self._moved(near, edge, None)
-        near, edge = int(not reach.inclusive), self.edge(reach) + 1
-        return self._moved(near, None, edge), self._moved(near + limit, None, edge)
+            edge = self.edge(reach)
+            return self._moved(1 - far, edge, None), self._moved(1 - skipped, edge, None)
+        edge = self.edge(reach) + 1
+        return self._moved(skipped, None, edge), self._moved(far, None, edge)
+
+    def _timed_window(self, reach: Reach, interval: Interval) -> tuple[Array, Array]:
+        """Steps that share a time are on the side of the present step that their order says."""
+        edge = self.edge(reach)
+        if reach.past:
+            starts = self._first_step_after(-interval.high - 1)
+            stops = self._first_step_after(-interval.low)
+            low, high = edge, self.steps + reach.inclusive
+        else:
+            starts = self._first_step_after(interval.low - 1)
+            stops = self._first_step_after(interval.high)
+            low, high = self.steps + (not reach.inclusive), edge + 1
+        return starts.clip(low, high), stops.clip(low, high)
+
+    def _first_step_after(self, microseconds: float) -> Array:
+        """For each point, the first step whose time is more than this much after the point's."""
+        clock = self.trace.clock
+        assert clock is not None
+        if math.isinf(microseconds):
+            return np.full(len(self), len(clock) if microseconds > 0 else 0)
+        if len(self) > len(clock):  # then many points share a step
+            return np.searchsorted(clock, clock + microseconds, "right").take(self.steps)
+        return np.searchsorted(clock, clock[self.index] + microseconds, "right")
 
     def _moved(self, by: Any, low: Any, high: Any) -> Ends:
         """Each step moved, but no further than the one limit that is given."""
@@ -107,10 +133,7 @@ class Points:
             moved = (starts + -first, stops + -first) if first else (starts, stops)
             return Spread(Points(self.trace, slice(first, stop), rows), *moved)
         starts, stops = np.asarray(starts), np.asarray(stops)
-        if len(variables) == 1:
-            examples, groups = distinct(self.lives(*variables))
-        else:
-            examples, groups = distinct_tuples([self.lives(name) for name in sorted(variables)])
+        examples, groups = distinct_tuples([self.lives(name) for name in sorted(variables)])
         firsts, ends = starts[examples], stops[examples]
         np.minimum.at(firsts, groups, starts)
         np.maximum.at(ends, groups, stops)

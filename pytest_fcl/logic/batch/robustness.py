@@ -12,10 +12,11 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array, offsets_of
 from pytest_fcl.logic.batch.counting import Hits
 from pytest_fcl.logic.batch.evaluate import Evaluator
-from pytest_fcl.logic.batch.operations import FUNCTIONS, ORDERINGS
+from pytest_fcl.logic.batch.operations import FUNCTIONS, ORDERINGS, as_numbers
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.trace.columns import Column
 
@@ -33,7 +34,20 @@ class Robustness(Evaluator):
     """It also reads what the formula's meaning skips, so there a missing value is no error."""
 
     def numbers(self, node: Node, points: Points) -> Array:
-        return _floats(self.values(node, points))
+        return super().numbers(node, points).astype(float, copy=False)
+
+    def _exact_numbers(self, node: Node, points: Points) -> Array:
+        return as_numbers(_or_nan(self.values(node, points)), node, points)
+
+    def _of_vectors(self, node: core.OfVectors, operands: list[Array], points: Points) -> Array:
+        lacks = [[type(value) is not tuple for value in one] for one in operands if one.ndim == 1]
+        if not lacks:
+            return super()._of_vectors(node, operands, points)
+        known = np.flatnonzero(~np.any(lacks, axis=0))
+        vectors = [one[known] for one in operands]
+        result = np.full(len(points), np.nan, object)
+        result[known] = super()._of_vectors(node, vectors, points.take(known))
+        return result
 
     def truths(self, node: Node, points: Points) -> Array:
         values = self.values(node, points)
@@ -182,11 +196,19 @@ class Robustness(Evaluator):
         if len(at := chosen(spare >= 0)):
             n = needed[at].astype(np.intp)
             if node.reach.past:
-                waits = stops[at] - 1 - hits.nth_before(stops[at], n)
+                met = hits.nth_before(stops[at], n)
+                waits = stops[at] - 1 - met
             else:
-                waits = hits.nth_from(starts[at], n) - starts[at]
+                met = hits.nth_from(starts[at], n)
+                waits = met - starts[at]
             counted = spare[at] + _fraction_of(body, starts[at], stops[at])
-            timely = self._time_to_spare(node, points.take(at), waits + 1 / (1 + counted))
+            interval = node.reach.interval
+            if interval and interval.timed:
+                timely = self._seconds_to_spare(
+                    interval, points.steps[at], spread.points.steps[met]
+                )
+            else:
+                timely = self._time_to_spare(node, points.take(at), waits + 1 / (1 + counted))
             result[at] = np.where(n == 1, timely, counted - (counted - spare[at]) * _late(waits))
         return result
 
@@ -194,22 +216,33 @@ class Robustness(Evaluator):
         """The steps up to the deadline. Without one, it shrinks as the wait grows."""
         if node.is_unbounded:
             return np.asarray(1 / (1 + waits))
-        length = np.floor(self.numbers(node.length, points) + EDGE)
+        if node.reach.interval:
+            length = np.array(node.reach.interval.high + 1 - node.reach.interval.low)
+        else:
+            length = np.floor(self.numbers(node.length, points) + EDGE)
         return np.asarray(
             np.where(np.isfinite(length), np.maximum(length - waits, EDGE), 1 / (1 + waits))
         )
 
+    def _seconds_to_spare(self, interval: core.Interval, steps: Array, met: Array) -> Array:
+        """From the steps in which the windows were met to their deadlines."""
+        assert self.trace.times is not None
+        waits = np.abs(self.trace.times[met] - self.trace.times[steps])
+        if interval.high == np.inf:
+            return np.asarray(1 / (1 + waits / MICROSECONDS))
+        return np.asarray(np.maximum((interval.high - waits) / MICROSECONDS, EDGE))
+
     def _until_margins(self, node: core.Until, points: Points) -> Array:
         """The weakest step on the way to the goal; without a goal, the nearest thing to one."""
         holds = self.truths(node, points)
-        spread = points.spread(node.reach.components, *points.window(node.reach))
-        starts, stops = np.asarray(spread.starts), np.asarray(spread.stops)
+        spread, window = self.way_and_window(node, points)
+        starts, stops = np.asarray(window.starts), np.asarray(window.stops)
         goals = self.margins(node.right, spread.points)
         hits = Hits(goals > 0)
         if node.reach.past:
-            way = np.maximum(hits.nth_before(stops, 1) + 1, starts), stops
+            way = np.maximum(hits.nth_before(stops, 1) + 1, starts), np.asarray(spread.stops)
         else:
-            way = starts, np.minimum(hits.nth_from(starts, 1), stops)
+            way = np.asarray(spread.starts), np.minimum(hits.nth_from(starts, 1), stops)
         weakest = _least(self.margins(node.left, spread.points), *way)
         met = np.where(weakest < TRUTH, weakest, 1 / (1 + way[1] - way[0]))
         sizes = np.where(hits.count(starts, stops) > 0, met, _least(-goals, starts, stops))
@@ -257,17 +290,17 @@ def _least(values: Array, starts: Array, stops: Array) -> Array:
     return result
 
 
-def _floats(values: Array) -> Array:
+def _or_nan(values: Array) -> Array:
     """NaN for whatever is no number."""
     if values.dtype.kind in "if" and values.ndim == 1:
-        return values.astype(float, copy=False)
-    numbers = (float(str(one)) if type(one) in (int, float) else np.nan for one in values.tolist())
-    return np.fromiter(numbers, float, len(values))
+        return values
+    numbers = (one if type(one) in (int, float) else np.nan for one in values.tolist())
+    return np.fromiter(numbers, object, len(values))
 
 
 def _asks_for_all(node: core.Window) -> bool:
     """Not `within(1, 3)`, even where the end of the run leaves it only one step."""
-    return node.is_universal or node.times.text == node.length.text.lstrip("-")
+    return node.asks_for_all or node.times.text == node.length.text.lstrip("-")
 
 
 def _compares_numbers(node: core.Compare) -> bool:
@@ -283,7 +316,7 @@ def _reads_only_the_clock(node: Node) -> bool:
     """`STEP > 10` is about to turn in step 10 of every run, which would hide all else."""
     if isinstance(node, core.Compare | core.Apply):
         return all(map(_reads_only_the_clock, node.children))
-    return isinstance(node, core.Step | core.Count | core.Constant)
+    return isinstance(node, core.Step | core.Time | core.Count | core.Constant)
 
 
 def _is_graded(node: Node) -> bool:

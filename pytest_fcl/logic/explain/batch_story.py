@@ -221,12 +221,15 @@ class _Story:
 
     def _tell_until(self, node: core.Until, wanted: bool, point: Points) -> None:
         evidence = self._evidence
-        inner = point.spread(node.reach.components, *point.window(node.reach)).points
+        interval = evidence.way_and_window(node, point)[1]
+        inner, counted = interval.points, interval.covered()
+        is_goal = np.zeros(len(inner), bool)
+        is_goal[counted] = evidence.truths(node.right, inner.take(counted))
         order = np.arange(len(inner))[:: -1 if node.reach.past else 1]
-        goals = np.flatnonzero(evidence.truths(node.right, inner)[order])
+        goals = np.flatnonzero(is_goal[order])
         if not len(goals):
-            window = self._window(node, point, inner.steps)
-            self.values[node.right.text] = f"true in 0 of {wording.count_of(len(inner), 'step')}"
+            window = self._window(node, point, inner.steps[counted])
+            self.values[node.right.text] = f"true in 0 of {wording.count_of(len(counted), 'step')}"
             self.sentences.append(wording.no_goal(self._clause(node.right, True, point), window))
             if not node.reach.past:
                 self._tell_cut(node, point, inner.steps)

@@ -8,41 +8,66 @@ from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.language.formula import (
     Apply,
     Constant,
-    Count,
     Formula,
     Node,
     Population,
     Quantifier,
     Window,
 )
+from pytest_fcl.logic.language.intervals import spell_distance
 from pytest_fcl.logic.language.temporal import conjuncts
 
 
 def impossible_bounds(formula: Formula) -> Iterator[Mistake]:
     for window in formula.walk():
-        if isinstance(window, Window) and (problem := _problem(window)):
-            yield Mistake(window.span, problem)
+        if isinstance(window, Window):
+            problem = _too_short(window) or _empty_at_the_edge(window)
+            if problem:
+                yield Mistake(window.span, problem)
 
 
-def _problem(window: Window) -> str | None:
+def _too_short(window: Window) -> str | None:
     times, length = _fixed(window.times), _fixed(window.length)
+    minus = "-" if window.reach.past else ""
     asks = f"This asks for {window.times.text} steps of a window that has"
     if times is not None and length is not None and times_needed(times) > steps_allowed(length):
-        swapped = f" Did you mean `within({length:g}, {'-' * window.reach.past}{times:g})`?"
+        swapped = f" Did you mean `within({length:g}, {minus}{times:g})`?"
         return f"{asks} {length:g}, so it never holds.{swapped if length else ''}"
-    if length is not None and _is_reach(window.times, window):
-        every = f"within({length:g}, {'-' * window.reach.past}{length:g})"
-        return f"{asks} {length:g}. Did you mean `{every}`?"
+    if length is not None and window.counts_steps_to_the_edge(window.times):
+        return f"{asks} {length:g}. Did you mean `within({length:g}, {minus}{length:g})`?"
+    interval = window.reach.interval
+    if interval and window.counts_steps_to_the_edge(window.times):
+        word = "historically" if window.reach.past else "always"
+        every = f"{word}[0, {spell_distance(interval, interval.high)}]"
+        return f"`{window.times.text}` counts steps beyond this window too. Did you mean `{every}`?"
     if _exceeds_reach(window):
         return f"{asks} fewer, so it never holds."
-    if window.is_universal and window.reach.inclusive:
-        for inner in _needed_windows(window.body):
-            if _runs_off_the_end(inner, window):
-                edge, count = ("first", "BEG") if window.reach.past else ("last", "MAX")
-                guard = f"{count} >= {_fixed(inner.length) or _fixed(inner.times):g}"
-                fix = f"Did you mean `{guard} implies {inner.text}`?"
-                return f"This fails in the {edge} step, where the inner window is empty. {fix}"
     return None
+
+
+def _empty_at_the_edge(window: Window) -> str | None:
+    """`always within(1, 3) p`: the last step has no steps after it."""
+    if not (window.is_universal and window.reach.inclusive):
+        return None
+    for inner in _needed_windows(window.body):
+        if _runs_off_the_end(inner, window):
+            edge = "first" if window.reach.past else "last"
+            fix = f"Did you mean `{_has_room(inner)} implies {inner.text}`?"
+            return f"This fails in the {edge} step, where the inner window is empty. {fix}"
+    return None
+
+
+def _has_room(window: Window) -> str:
+    """A formula that holds where the run does not cut the window."""
+    past, interval = window.reach.past, window.reach.interval
+    if interval is None:
+        steps = _fixed(window.length) or _fixed(window.times)
+        return f"{'BEG' if past else 'MAX'} >= {steps:g}"
+    farthest = interval.high if interval.high < math.inf else interval.low
+    distance = spell_distance(interval, farthest)
+    if interval.timed:
+        return f"{'once' if past else 'eventually'}[{distance}, INF] true"
+    return f"{'BEG' if past else 'MAX'} >= {distance}"
 
 
 def _fixed(node: Node) -> float | None:
@@ -51,16 +76,15 @@ def _fixed(node: Node) -> float | None:
     return None
 
 
-def _is_reach(node: Node, window: Window) -> bool:
-    return isinstance(node, Count) and node.reach == window.reach
-
-
 def _exceeds_reach(window: Window) -> bool:
     """`MAX + 1`, or `80 * MAX` written for 80%."""
     match window.times:
         case Apply(function="+" | "*" as function, operands=[a, b]):
-            other = b if _is_reach(a, window) else a if _is_reach(b, window) else None
-            return other is not None and (_fixed(other) or 0) > (function == "*")
+            neutral = 1 if function == "*" else 0
+            return any(
+                window.counts_steps_to_the_edge(count) and (_fixed(other) or 0) > neutral
+                for count, other in ((a, b), (b, a))
+            )
     return False
 
 
@@ -74,7 +98,9 @@ def _needed_windows(node: Node) -> Iterator[Window]:
 
 
 def _runs_off_the_end(inner: Window, outer: Window) -> bool:
-    if inner.reach.inclusive or inner.reach.past != outer.reach.past:
+    interval = inner.reach.interval
+    has_the_present = inner.reach.inclusive and not (interval and interval.low)
+    if has_the_present or inner.reach.past != outer.reach.past:
         return False
     sees_further = inner.reach.final > outer.reach.final and not inner.reach.past
     outlives = not outer.reach.components <= inner.reach.components

@@ -16,12 +16,13 @@ from pytest_fcl.errors import Span
 
 Scalar = bool | int | float | str | None
 
-_STRING_OR_GAP = re.compile(r"""("[^"\n]*"|'[^'\n]*'|“[^”\n]*”|‘[^’\n]*’)|(?:\s|#[^\n]*)+""")
+_QUOTED = r""""[^"\n]*"|'[^'\n]*'|“[^”\n]*”|‘[^’\n]*’|`[^`\n]*`"""
+_QUOTED_OR_GAP = re.compile(rf"({_QUOTED})|(?:\s|#[^\n]*)+")
 
 
 def one_line(span: Span) -> str:
     """The span's text, without comments and line breaks."""
-    return _STRING_OR_GAP.sub(lambda match: match[1] or " ", span.text)
+    return _QUOTED_OR_GAP.sub(lambda match: match[1] or " ", span.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,10 @@ class Node:
 
     @cached_property
     def children(self) -> tuple[Node, ...]:
-        fields = (getattr(self, name) for name in self.__dataclass_fields__)
-        parts = (part for one in fields for part in (one if isinstance(one, tuple) else (one,)))
+        parts: list[object] = []
+        for name in self.__dataclass_fields__:
+            value = getattr(self, name)
+            parts += value if isinstance(value, tuple) else [value]
         return tuple(part for part in parts if isinstance(part, Node))
 
     @cached_property
@@ -46,12 +49,22 @@ class Node:
 
     @cached_property
     def names_ensemble(self) -> bool:
-        return isinstance(self, Ensemble) or any(child.names_ensemble for child in self.children)
+        """It reads what the AM decides, which the final state does not have."""
+        if isinstance(self, Ensemble) or (isinstance(self, Attribute) and self.is_parameter):
+            return True
+        return any(child.names_ensemble for child in self.children)
+
+    @cached_property
+    def needs_time(self) -> bool:
+        """This very node can be read only in a trace whose steps have a time."""
+        if isinstance(self, Window | Until | Occurrences):
+            return bool(self.reach.interval and self.reach.interval.timed)
+        return isinstance(self, Duration | Time)
 
     @cached_property
     def is_plain(self) -> bool:
         """It has no operator over steps or sets, so it costs little wherever it is read."""
-        costly = isinstance(self, Window | Until | Prev | Binder | Size)
+        costly = isinstance(self, Window | Until | Occurrences | Prev | Binder | Size)
         return not costly and all(child.is_plain for child in self.children)
 
     @cached_property
@@ -65,7 +78,8 @@ class Node:
         """This node and those below it, each once, in reading order."""
         seen, stack = set(), [self]
         while stack:
-            if (node := stack.pop()) not in seen:
+            node = stack.pop()
+            if node not in seen:
                 seen.add(node)
                 yield node
                 stack.extend(reversed(node.children))
@@ -74,6 +88,11 @@ class Node:
 @dataclass(frozen=True, eq=False)
 class Constant(Node):
     value: Scalar
+
+
+@dataclass(frozen=True, eq=False)
+class Duration(Constant):
+    """Its value is in seconds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +123,29 @@ class Named(Node):
 class Attribute(Node):
     owner: Variable | Named
     path: str
+    is_parameter: bool = False
+    """The AM sets it, when it assigns the owner."""
 
 
 @dataclass(frozen=True, eq=False)
 class Step(Node):
-    pass
+    """`STEP`: the number of the present step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Time(Node):
+    """`TIME`: the seconds since step 1."""
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Distances from the present step, with both ends included."""
+
+    low: int
+    high: float
+    """A whole number, or infinity."""
+    timed: bool
+    """The distances are microseconds; otherwise they are steps."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +158,8 @@ class Reach:
     """The present step is among them."""
     final: bool = False
     """So is the final state."""
+    interval: Interval | None = None
+    """Only the steps at these distances are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +175,24 @@ class Count(Node):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Node):
-    """Arithmetic: `+ - * / neg abs floor ceil sqrt min max hypot`."""
+    """Arithmetic: `+ - * / neg abs floor ceil sqrt min max hypot microsecond`."""
 
     function: str
     operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class OfVectors(Node):
+    """A number that is read off one vector, or two."""
+
+    function: Literal["entry", "norm", "distance"]
+    operands: tuple[Node, ...]
+    index: int = 0
+    """Of an entry."""
+
+    def fits(self, lengths: list[int]) -> bool:
+        """It can be read off vectors of these lengths."""
+        return self.index < lengths[0] == lengths[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,15 +231,30 @@ class Window(Node):
     def _is_whole_reach(self, bound: Node) -> bool:
         return isinstance(bound, Count) and bound.reach == self.reach
 
+    def counts_steps_to_the_edge(self, bound: Node) -> bool:
+        """It is this window's own `MAX`, `BEG` or `INF`, which ignores an interval."""
+        return isinstance(bound, Count) and bound.reach == replace(self.reach, interval=None)
+
     @cached_property
-    def is_unbounded(self) -> bool:
+    def fills_reach(self) -> bool:
+        """Its length leaves out no step in reach."""
         endless = isinstance(self.length, Constant) and self.length.value == math.inf
         return endless or self._is_whole_reach(self.length)
 
     @cached_property
+    def asks_for_all(self) -> bool:
+        """The body must hold in every step in reach, as with `always` and `always[a, b]`."""
+        return self.fills_reach and self._is_whole_reach(self.times)
+
+    @cached_property
+    def is_unbounded(self) -> bool:
+        """Neither a length nor an interval limits it."""
+        return self.fills_reach and not self.reach.interval
+
+    @cached_property
     def is_universal(self) -> bool:
-        """It asks for every step in reach."""
-        return self.is_unbounded and self._is_whole_reach(self.times)
+        """It is unbounded, and asks for all its steps."""
+        return self.asks_for_all and not self.reach.interval
 
     @cached_property
     def asks_once(self) -> bool:
@@ -200,7 +268,10 @@ class Window(Node):
 
 @dataclass(frozen=True, eq=False)
 class Until(Node):
-    """`left until right`, or `left since right` if the reach is past."""
+    """`left until right`, or `left since right` if the reach is past.
+
+    An interval limits where `right` counts. `left` must hold all the way from the present step.
+    """
 
     left: Node
     right: Node
@@ -208,10 +279,19 @@ class Until(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Prev(Node):
-    """`body` one step ago; now, if the run or a component that it names began in this step."""
+class Occurrences(Node):
+    """`count`: in how many of the steps in reach `body` holds. The reach is past."""
 
     body: Node
+    reach: Reach
+
+
+@dataclass(frozen=True, eq=False)
+class Prev(Node):
+    """`body` some steps ago, but not before the run and the components that it names began."""
+
+    body: Node
+    steps: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -341,6 +421,11 @@ class Formula:
     @property
     def text(self) -> str:
         return one_line(self.span)
+
+    @cached_property
+    def clock(self) -> Node | None:
+        """The first node that needs the steps to have a time."""
+        return next((node for node in self.walk() if node.needs_time), None)
 
     def walk(self) -> Iterator[Node]:
         for part in self.parts:

@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from pytest_fcl.errors import Span, did_you_mean
+from pytest_fcl.errors import Span, did_you_mean, misspelt
 from pytest_fcl.logic.language.formula import (
     Attribute,
     Ensemble,
     Named,
     Population,
     Signal,
+    Time,
     Variable,
 )
 from pytest_fcl.logic.language.schema import Fields, Schema
-from pytest_fcl.logic.language.terms import NOUNS, Term, TermKind, refusal
+from pytest_fcl.logic.language.terms import NOUNS, Term, TermKind, numeric, refusal
 
 _IDS_TO_SUGGEST = 200
 
@@ -25,18 +26,20 @@ def look_up(schema: Schema, span: Span, name: str, others: Iterable[str]) -> Ter
         return Term(Population(span, name), "set", frozenset({name}))
     if name in schema.ensembles:
         return ensemble(schema, span, name, None)
-    if kind := _kind_at(schema.values, name):
+    kind = _kind_at(schema.values, name)
+    if kind:
         return Term(Signal(span, name), kind)
     if name in schema.named:
         return Term(Named(span, name), "component", frozenset({schema.named[name]}))
+    if name == "TIME":  # last, since a spec or a trace may use this name for its own
+        return numeric(Time(span))
     known = [*schema.components, *schema.ensembles, *islice(schema.named, _IDS_TO_SUGGEST)]
-    known += [*_children(schema.values, ""), *others]
-    raise refusal(span, f"Unknown name `{name}`.{did_you_mean(name, known)}")
+    known += [*_children(schema.values, ""), *others, "TIME"]
+    raise refusal(span, f"Unknown name `{name}`.{_hint(span, name, known)}")
 
 
 def ensemble(schema: Schema, span: Span, name: str, instance: Term | None) -> Term:
-    if (found := schema.ensembles.get(name)) is None:
-        raise refusal(span, f"Unknown ensemble `{name}`.{did_you_mean(name, schema.ensembles)}")
+    found = schema.ensembles[name]
     if found.indexed and not instance:
         raise refusal(span, f"`{name}` has one instance for each component. Write `{name}[x]`.")
     if instance and not found.indexed:
@@ -58,19 +61,43 @@ def attribute(schema: Schema, span: Span, owner: Term, name: str, blame: Span) -
     else:
         raise refusal(blame, f"`{node.text}` is {NOUNS[owner.kind]}, and has no attributes.")
 
-    if isinstance(node, Signal):
-        places, unseen = [schema.values], False
-    else:
-        types = [schema.components[one] for one in owner.sets]
-        places = [{"id": "any"}, *(one.attributes for one in types)]
-        unseen = any(one.unseen for one in types)
-    kinds = {kind for fields in places if (kind := _kind_at(fields, prefix + name))}
-    if not kinds and not unseen:
+    path = prefix + name
+    places = _fields_of(schema, owner)
+    types = [schema.components[one] for one in owner.sets]
+    kinds = set(filter(None, (_kind_at(fields, path) for fields in places)))
+    if not kinds and not any(one.unseen for one in types):
         known = [child for fields in places for child in _children(fields, prefix)]
         problem = f"`{owner.node.text}` has no attribute `{name}`."
-        raise refusal(blame, problem + did_you_mean(name, known))
+        raise refusal(blame, problem + _hint(blame, name, known))
+    if isinstance(node, Attribute):
+        node = replace(node, is_parameter=any(path in one.parameters for one in types))
     kind = kinds.pop() if len(kinds) == 1 else "any"
-    return Term(replace(node, span=span, path=prefix + name), kind, owner.sets)
+    return Term(replace(node, span=span, path=path), kind, owner.sets)
+
+
+def may_be_vector(schema: Schema, term: Term) -> bool:
+    """It is one, or its kind is open and it is known to have no attributes."""
+    if term.kind != "any" or not isinstance(term.node, Attribute | Signal):
+        return term.kind in ("vector", "any")
+    if any(schema.components[one].unseen for one in term.sets):
+        return False
+    return not any(_children(fields, f"{term.node.path}.") for fields in _fields_of(schema, term))
+
+
+def _fields_of(schema: Schema, owner: Term) -> list[Fields]:
+    if isinstance(owner.node, Signal):
+        return [schema.values]
+    return [{"id": "any"}, *(schema.components[one].attributes for one in owner.sets)]
+
+
+def _hint(span: Span, name: str, known: list[str]) -> str:
+    """Without backticks, `cpu-load` reads as a difference."""
+    begun = [one for one in known if span.source.text.startswith(one, span.start)]
+    meant = max((one for one in begun if len(one) > len(name)), key=len, default=None)
+    meant = meant or misspelt(name, known)
+    if meant and not meant.isidentifier():
+        return f" A name such as `{meant}` is written in backticks, as it is here."
+    return did_you_mean(name, known)
 
 
 def _kind_at(fields: Fields, path: str) -> TermKind | None:

@@ -1,12 +1,14 @@
 """From text to checked formulas: definitions, their scopes, and whole constraints."""
 
 import math
+import warnings
 from collections import ChainMap
 from functools import lru_cache
 from typing import Any, Self
 
 from pytest_fcl.errors import Source, Span, SpecError
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.definitions import mistaken_for_memory
 from pytest_fcl.logic.language.feasibility import impossible_bounds
 from pytest_fcl.logic.language.formula import Formula, Node
 from pytest_fcl.logic.language.schema import Schema
@@ -17,7 +19,13 @@ from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.logic.language.translate import Translator
 
 _ALLOWED_IN_CONDITIONS = (
-    core.Constant | core.Signal | core.Apply | core.Compare | core.Not | core.Connective
+    core.Constant,
+    core.Signal,
+    core.Apply,
+    core.OfVectors,
+    core.Compare,
+    core.Not,
+    core.Connective,
 )
 
 
@@ -45,10 +53,9 @@ class Resolver:
         children: list[Any] = tree.children
         definition = Definition(span_of(self._source, children[0]), children[1])
         name, schema = definition.name.text, self._schema
-        if earlier := self._definitions.get(name):
-            raise refusal(
-                definition.name, f"`{name}` is already defined in line {earlier.name.line}."
-            )
+        if name in self._definitions:
+            line = self._definitions[name].name.line
+            raise refusal(definition.name, f"`{name}` is already defined in line {line}.")
         if any(name in taken for taken in (schema.components, schema.ensembles, schema.values)):
             problem = "A line that starts `Name =` is a definition; to compare, write `==`."
             raise refusal(definition.name, f"The name `{name}` is taken. {problem}")
@@ -65,7 +72,8 @@ class Resolver:
     def constraint(self, tree: Syntax) -> Formula:
         """A formula in a constraint file, which must be possible to meet."""
         formula = self.formula(tree)
-        if mistakes := dict.fromkeys(impossible_bounds(formula)):
+        mistakes = dict.fromkeys(impossible_bounds(formula))
+        if mistakes:
             raise SpecError(*mistakes)
         return formula
 
@@ -73,7 +81,7 @@ class Resolver:
         """A formula over the present values alone."""
         node = Translator(self._source, self._schema).truth(tree, self._scope())
         for part in node.walk():
-            if not isinstance(part, _ALLOWED_IN_CONDITIONS):
+            if type(part) not in _ALLOWED_IN_CONDITIONS:
                 raise refusal(part.span, "A condition reads only the component's attributes.")
         return node
 
@@ -94,7 +102,10 @@ def read_formula(text: str, schema: Schema) -> Formula:
     resolver = Resolver(source, schema)
     for tree in trees:
         if tree.data != "definition":
-            return resolver.formula(tree)
+            formula = resolver.formula(tree)
+            for mistake in mistaken_for_memory(formula):
+                warnings.warn(str(mistake), stacklevel=3)
+            return formula
         resolver.define(tree)
     end = len(source.text.rstrip())
     raise refusal(Span(source, end, end), "Expected a formula.")

@@ -8,16 +8,30 @@ from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
-from pytest_fcl.errors import Mistake, Source, Span, SpecError, nearest
+from pytest_fcl.errors import Mistake, Source, Span, SpecError, misspelt
 
 Syntax = Tree[Token]
 
 FCL_GRAMMAR = Path(__file__).with_name("fcl.lark")
 
 _KEYWORD = re.compile(r"[a-z][a-z_-]+(?=\\[bs]|$)")
-_WORD = re.compile(r"[^\W\d][\w-]*|\S")
+_WORD = re.compile(r"\w[\w-]*|\S|")
 _NOUNS = {"NAME": "a name", "NUMBER": "a number", "STRING": "a quoted text"}
-_HABITS = {"&": "and", "&&": "and", "||": "or", "!": "not", "->": "implies", "<>": "!="}
+_HABITS = {"&&": "and", "&": "and", "||": "or", "!": "not"}
+_LATE_HABITS = {"->": "implies", "<>": "!="}
+"""Their first character is FCL, so the error is at the second."""
+_OTHER_LOGICS = {
+    "xor": "not (p iff q)",
+    "nand": "not (p and q)",
+    "nor": "not (p or q)",
+    "if": "condition implies p",
+    "unless": "(p until q) or always p",
+}
+_TIME_WITH_UNIT = re.compile(
+    r"(?i)(?<![\w.])[0-9.]+ ?(m|mins|minutes?|secs?|seconds?|hrs?|hours?|days?|[nuµ]s|millis\w*)$"
+)
+_MOST_DIGITS = 300
+"""Of a whole number. A longer one is read as a float."""
 
 
 @cache
@@ -61,34 +75,51 @@ def unquote(token: str) -> str:
 
 
 def number(token: str) -> int | float:
-    return int(token) if token.replace("_", "").isdigit() and len(token) < 19 else float(token)
+    is_whole = token.replace("_", "").isdigit() and len(token) <= _MOST_DIGITS
+    return int(token) if is_whole else float(token)
 
 
 def _explain(parser: Lark, source: Source, position: int, expected: set[str]) -> Mistake:
+    before = source.text[max(0, position - 200) : position]
     rest = source.text[position : position + 200]
-    found = match[0] if (match := _WORD.match(rest)) else ""
+    found = _WORD.findall(rest)[0]
     span = Span(source, position, position + len(found))
-    if found and found in "\"'“‘" and rest.partition("\n")[0].count(found) == 1:
-        return Mistake(span, "This quote is never closed on its line.")
-    if found == "\0":
-        return Mistake(span, "This is not UTF-8 text. Save the file as UTF-8.")
-    for symbol in (rest[:2], found, source.text[position - 1 : position + 1]):
-        if symbol in _HABITS:
-            return Mistake(span, f"`{symbol}` is not FCL. Did you mean `{_HABITS[symbol]}`?")
-
     keywords = _keywords(parser)
+    habit = _habit(before, found, rest)
+    if habit and found not in keywords.values():
+        return Mistake(span, habit)
+
     allowed = {word for name, word in keywords.items() if name in expected}
     problem = f"Unexpected `{found}`." if found else "The text ends too early."
-    close = nearest(found, allowed, 0.7) or nearest(found, keywords.values(), 0.8)
+    close = misspelt(found, allowed) or misspelt(found, keywords.values())
     if close and close != found:
         return Mistake(span, f"{problem} Did you mean `{close}`?")
     # A misspelt keyword reads as a name, so the error comes one word late.
-    before = re.search(r"(\w+)(\([^()]*\))?\s+$", source.text[max(0, position - 200) : position])
-    if before and (close := nearest(before[1], keywords.values(), 0.75)) and close != before[1]:
-        start = position - len(before[0])
-        span = Span(source, start, start + len(before[1]))
-        return Mistake(span, f"Unexpected `{before[1]}`. Did you mean `{close}`?")
+    earlier = re.search(r"(\w+)(\([^()]*\)|\[[^][]*\])?\s+$", before)
+    if earlier and earlier[1] not in (*keywords.values(), *_OTHER_LOGICS):
+        word, start = earlier[1], position - len(earlier[0])
+        close = misspelt(word, keywords.values())
+        if close:
+            span = Span(source, start, start + len(word))
+            return Mistake(span, f"Unexpected `{word}`. Did you mean `{close}`?")
     return Mistake(span, f"{problem} Expected {_name_expected(parser, expected, allowed)}.")
+
+
+def _habit(before: str, found: str, rest: str) -> str | None:
+    """What to say of a slip that is recognised on sight. `rest` starts with the word `found`."""
+    if found in tuple("\"'“‘`") and rest.partition("\n")[0].count(found) == 1:
+        return "This quote is never closed on its line."
+    if found == "\0":
+        return "This is not UTF-8 text. Save the file as UTF-8."
+    if found in _OTHER_LOGICS:
+        return f"FCL has no `{found}`. Write `{_OTHER_LOGICS[found]}`."
+    if _TIME_WITH_UNIT.search(before + found):
+        return "The units of a duration are `ms`, `s`, `min`, `h` and `d`."
+    for habits, text in ((_HABITS, rest), (_LATE_HABITS, before[-1:] + found)):
+        for symbol, meant in habits.items():
+            if text.startswith(symbol) and not text.startswith("!="):
+                return f"`{symbol}` is not FCL. Did you mean `{meant}`?"
+    return None
 
 
 def _keywords(parser: Lark) -> dict[str, str]:

@@ -9,12 +9,13 @@ from lark import Token, Tree
 
 from pytest_fcl.errors import Span
 from pytest_fcl.logic.language.formula import (
-    Apply,
     Connective,
     Constant,
     Count,
+    Interval,
     Node,
     Not,
+    Occurrences,
     Part,
     Quantifier,
     Reach,
@@ -24,20 +25,24 @@ from pytest_fcl.logic.language.formula import (
 )
 from pytest_fcl.logic.language.scope import Scope
 from pytest_fcl.logic.language.syntax import Syntax
-from pytest_fcl.logic.language.terms import Term, truth
+from pytest_fcl.logic.language.terms import Term, numeric, truth
 
-WORDS = ("always", "never", "eventually", "next", "historically", "once", "previously")
-
-
-def reach_of(body: Node, past: bool, inclusive: bool = False) -> Reach:
-    return Reach(body.free, past, inclusive, final=not body.names_ensemble)
+WORDS_WITH_BOUNDS = ("always", "never", "eventually", "historically", "once")
+WORDS = (*WORDS_WITH_BOUNDS, "next", "previously")
 
 
-def word(span: Span, name: str, body: Node) -> Window:
-    past, one = name in ("historically", "once", "previously"), Constant(span, 1)
+def reach_of(
+    body: Node, past: bool, inclusive: bool = False, interval: Interval | None = None
+) -> Reach:
+    return Reach(body.free, past, inclusive, not body.names_ensemble, interval)
+
+
+def word(span: Span, name: str, body: Node, interval: Interval | None) -> Window:
+    past = name in ("historically", "once", "previously")
+    one = Constant(span, 1)
     if name in ("next", "previously"):
         return Window(span, one, one, body, reach_of(body, past), name)
-    every = Count(span, reach_of(body, past, inclusive=True))
+    every = Count(span, reach_of(body, past, inclusive=True, interval=interval))
     times = one if name in ("eventually", "once") else every
     body = Not(span, body) if name == "never" else body
     return Window(span, times, every, body, every.reach, name)
@@ -49,21 +54,12 @@ def built_in(span: Span, scope: Scope, name: str) -> Term:
     if name == "none":
         return Term(Constant(span, None), "none")
     if name == "STEP":
-        return Term(Step(span), "number")
+        return numeric(Step(span))
     if scope.window and name in ("INF", "BEG" if scope.window.past else "MAX"):
-        return Term(Count(span, scope.window), "number")
+        return numeric(Count(span, scope.window))
     if name == "INF":
-        return Term(Constant(span, math.inf), "number")
-    return Term(Count(span, Reach(scope.components, past=name == "BEG")), "number")
-
-
-def negated(span: Span, node: Node) -> Node:
-    match node:
-        case Constant(value=int() | float() as value):
-            return Constant(span, -value)
-        case Apply(function="neg", operands=[operand]):
-            return operand
-    return Apply(span, "neg", (node,))
+        return numeric(Constant(span, math.inf))
+    return numeric(Count(span, Reach(scope.components, past=name == "BEG")))
 
 
 def starts_with_minus(tree: Syntax, scope: Scope) -> bool:
@@ -107,8 +103,8 @@ def _from_the_start(node: Node) -> Node:
     """A look-ahead's outermost windows include their first step; its quantifiers take joiners."""
     match node:
         case Window(word="within"):
+            times, length = _counting_the_present((node.times, node.length))
             reach = replace(node.reach, inclusive=True)
-            times, length = (_recount(n, node.reach, reach) for n in (node.times, node.length))
             return replace(node, times=times, length=length, reach=reach)
         case Not():
             return replace(node, body=_from_the_start(node.body))
@@ -119,11 +115,16 @@ def _from_the_start(node: Node) -> Node:
     return node
 
 
-def _recount(part: Any, old: Reach, new: Reach) -> Any:
-    """Put the new reach into the counts that are this very window's own."""
-    if isinstance(part, tuple):
-        return tuple(_recount(one, old, new) for one in part)
-    if isinstance(part, Node):
-        fields = part.__dataclass_fields__
-        return replace(part, **{name: _recount(getattr(part, name), old, new) for name in fields})
-    return new if part is old else part
+def _counting_the_present(part: Any) -> Any:
+    """A part of a window's bounds, with the present step in that window's `MAX` and `INF`."""
+    match part:
+        case tuple():
+            return tuple(map(_counting_the_present, part))
+        case Count(reach=Reach(past=False)):
+            return replace(part, reach=replace(part.reach, inclusive=True))
+        case Window() | Until() | Occurrences():
+            return part  # the counts in there are not this window's
+        case Node():
+            fields = {name: getattr(part, name) for name in part.__dataclass_fields__}
+            return type(part)(**{name: _counting_the_present(one) for name, one in fields.items()})
+    return part

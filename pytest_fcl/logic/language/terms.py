@@ -26,6 +26,7 @@ NOUNS: dict[TermKind, str] = {
 _HINTS: dict[tuple[TermKind, TermKind], str] = {
     ("set", "number"): " Its size is `|{}|`.",
     ("set", "truth"): " To ask for a member, write `|{}| > 0`.",
+    ("vector", "number"): " Write `{0}[0]`, `norm({0})` or `distance({0}, ...)`.",
     ("number", "truth"): " Compare it, as in `{} > 0`.",
 }
 
@@ -40,7 +41,8 @@ class Term:
     """For a listed set, which has no node of its own in the core."""
 
     def expect(self, *kinds: TermKind) -> Node:
-        if self.kind in kinds or (self.kind == "any" and {"number", "truth"} & set(kinds)):
+        checked_later = self.kind == "any" and {"number", "truth", "vector"} & set(kinds)
+        if self.kind in kinds or checked_later:
             return self.node
         text = self.node.text
         hint = _HINTS.get((self.kind, kinds[0]), "").format(text)
@@ -48,7 +50,7 @@ class Term:
         raise refusal(self.node.span, problem + hint)
 
     def expect_value(self) -> Node:
-        return self.expect("any", "number", "string", "truth", "none", "component")
+        return self.expect("any", "number", "string", "truth", "vector", "none", "component")
 
     def by_value(self) -> dict[Scalar, "Term"]:
         """The distinct items of a listed set."""
@@ -66,10 +68,14 @@ def truth(node: Node) -> Term:
     return Term(node, "truth")
 
 
+def numeric(node: Node) -> Term:
+    return Term(node, "number")
+
+
 def equality(span: Span, operator: str, left: Term, right: Term) -> Node:
     nodes = left.expect_value(), right.expect_value()
     kinds = {left.kind, right.kind}
-    as_ids = "component" in kinds and "truth" not in kinds
+    as_ids = "component" in kinds and not kinds & {"truth", "vector"}
     if len(kinds - {"any", "none"}) > 1 and not as_ids:
         sides = " and ".join(f"`{term.node.text}` is {NOUNS[term.kind]}" for term in (left, right))
         raise refusal(span, f"{sides}, so they are never equal.")

@@ -1,7 +1,5 @@
 """From a parse tree to typed core nodes. Each `_rule` method reads the grammar's rule."""
 
-import math
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -9,21 +7,21 @@ from typing import Any, Literal
 from lark import Token, Tree
 
 from pytest_fcl import limits
-from pytest_fcl.errors import Source, Span, did_you_mean
+from pytest_fcl.errors import Source, Span, did_you_mean, misspelt
 from pytest_fcl.logic.language import formula as core
-from pytest_fcl.logic.language import names, sets, temporal
-from pytest_fcl.logic.language.formula import Apply, Compare, Constant, Node, Not, Reach
+from pytest_fcl.logic.language import functions, intervals, names, sets, temporal
+from pytest_fcl.logic.language.formula import Compare, Constant, Interval, Node, Not
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.scope import BUILT_IN_NAMES, Scope
 from pytest_fcl.logic.language.syntax import Syntax, number, span_of, unquote
-from pytest_fcl.logic.language.terms import Term, chain, equality, refusal, truth
+from pytest_fcl.logic.language.terms import Term, chain, equality, numeric, refusal, truth
 
 _RELATIONS = {"=": "==", "≠": "!=", "≤": "<=", "≥": ">="}
 _OPERATORS = {"PLUS": "+", "MINUS": "-", "TIMES": "*", "DIVIDE": "/"}
-_FOLDABLE: dict[str, Callable[..., Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _AGGREGATES = ("sum", "min", "max", "mean", "argmax", "argmin")
-_ARITIES = dict.fromkeys(("abs", "floor", "ceil", "sqrt", "prev", "removed"), 1)
-_ARITIES |= dict.fromkeys(("min", "max", "distance"), 2)
+_COUNT_USAGE = (
+    "`count` counts steps, as in `count[0, 1min](error)`. The members of a set are `|S|`."
+)
 
 
 class Translator:
@@ -49,7 +47,10 @@ class Translator:
         return self.term(tree, scope).expect("truth")
 
     def _number(self, span: Span, scope: Scope, token: Token) -> Term:
-        return Term(Constant(span, number(token)), "number")
+        return numeric(Constant(span, number(token)))
+
+    def _duration(self, span: Span, scope: Scope, token: Token) -> Term:
+        return numeric(intervals.duration(span))
 
     def _string(self, span: Span, scope: Scope, token: Token) -> Term:
         return Term(Constant(span, unquote(token)), "string")
@@ -58,19 +59,23 @@ class Translator:
         return self.term(body, scope)
 
     def _name(self, span: Span, scope: Scope, name: Token, *fields: Token) -> Term:
-        term = self._meaning(span_of(self._source, name), scope, str(name))
+        place = span_of(self._source, name)
+        if name.type == "QUOTED":
+            term = names.look_up(self._schema, place, name.strip("`"), ())
+        else:
+            term = self._meaning(place, scope, str(name))
         for field in fields:
             place = span_of(self._source, field)
             blame = replace(place, start=place.start + 1)
-            term = names.attribute(
-                self._schema, replace(span, end=place.end), term, field[1:], blame
-            )
+            so_far = replace(span, end=place.end)
+            term = names.attribute(self._schema, so_far, term, field[1:].strip("`"), blame)
         return term
 
     def _meaning(self, span: Span, scope: Scope, name: str) -> Term:
         if name in BUILT_IN_NAMES:
             return temporal.built_in(span, scope, name)
-        if definition := scope.definition(name):
+        definition = scope.definition(name)
+        if definition:
             self.used_definitions.add(name)
             term = self.term(definition.body, scope.inside(definition))
         elif name in scope.variables:
@@ -79,21 +84,23 @@ class Translator:
             return names.look_up(self._schema, span, name, scope.names())
         return replace(term, node=replace(term.node, span=span))
 
-    def _instance(self, span: Span, scope: Scope, name: Token, index: Syntax) -> Term:
-        return names.ensemble(self._schema, span, str(name), self.term(index, scope))
+    def _indexed(self, span: Span, scope: Scope, whole: Syntax, index: Syntax) -> Term:
+        """An instance of an ensemble, or an entry of a vector."""
+        name = _bare_name(whole)
+        if name in self._schema.ensembles:
+            return names.ensemble(self._schema, span, name, self.term(index, scope))
+        return functions.entry(span, self.term(whole, scope), self.term(index, scope))
 
     def _minus(self, span: Span, scope: Scope, sign: Token, body: Syntax) -> Term:
-        return Term(temporal.negated(span, self.term(body, scope).expect("number")), "number")
+        return numeric(functions.negated(span, self.term(body, scope).expect("number")))
 
     def _binary(self, span: Span, scope: Scope, first: Syntax, sign: Token, second: Syntax) -> Term:
         left, right = self.term(first, scope), self.term(second, scope)
         symbol = _OPERATORS.get(sign.type, sign.type.lower())
         if symbol in ("union", "intersect") or (symbol == "-" and sets.is_set(left)):
             return sets.combine(span, symbol, left, right)
-        a, b = left.expect("number"), right.expect("number")
-        if symbol in _FOLDABLE and isinstance(a, Constant) and isinstance(b, Constant):
-            return Term(Constant(span, _FOLDABLE[symbol](_real(a), _real(b))), "number")
-        return Term(Apply(span, symbol, (a, b)), "number")
+        operands = left.expect("number"), right.expect("number")
+        return numeric(functions.arithmetic(span, symbol, *operands))
 
     def _comparison(self, span: Span, scope: Scope, first: Syntax, sign: Token, *rest: Any) -> Term:
         if len(rest) > 1:
@@ -119,6 +126,16 @@ class Translator:
         sides = self.truth(left, scope), self.truth(right, scope)
         return truth(core.Connective(span, "implies", *sides))
 
+    def _iff(self, span: Span, scope: Scope, *sides: Syntax) -> Term:
+        if len(sides) > 2:
+            raise refusal(span, "`iff` does not chain. Add parentheses.")
+        parts_before = self._parts
+        left, right = (self.truth(side, scope) for side in sides)
+        self._parts += self._parts - parts_before  # each side is used twice
+        forth = core.Connective(span, "implies", left, right)
+        back = core.Connective(span, "implies", right, left)
+        return truth(core.Connective(span, "and", forth, back))
+
     def _conjunction(self, span: Span, scope: Scope, *operands: Syntax) -> Term:
         return truth(self._joined(scope, "and", operands))
 
@@ -130,32 +147,59 @@ class Translator:
             return self.truth(trees[0], scope)
         half = len(trees) // 2
         span = Span(self._source, trees[0].meta.start_pos, trees[-1].meta.end_pos)
-        return chain(
-            span, word, [self._joined(scope, word, s) for s in (trees[:half], trees[half:])]
-        )
+        sides = [self._joined(scope, word, side) for side in (trees[:half], trees[half:])]
+        return chain(span, word, sides)
 
     def _until(self, span: Span, scope: Scope, first: Syntax, word: Token, *rest: Any) -> Term:
-        if len(rest) > 1:
+        if any(isinstance(part, Token) for part in rest):
             raise refusal(span, "`until` and `since` do not chain. Add parentheses.")
+        *bounds, second = rest
         scope = replace(scope, window=None)
-        left, right = self.truth(first, scope), self.truth(rest[0], scope)
-        reach = Reach(left.free | right.free, word == "since", True, not right.names_ensemble)
+        left, right = self.truth(first, scope), self.truth(second, scope)
+        reach = temporal.reach_of(right, word == "since", True, self._bounds(scope, *bounds))
+        reach = replace(reach, components=left.free | right.free)
         return truth(core.Until(span, left, right, reach))
 
-    def _word(self, span: Span, scope: Scope, word: Token, body: Syntax) -> Term:
-        return truth(temporal.word(span, str(word), self.truth(body, replace(scope, window=None))))
+    def _word(self, span: Span, scope: Scope, word: Token, *rest: Syntax) -> Term:
+        *bounds, body = rest
+        scope = replace(scope, window=None)
+        interval = self._bounds(scope, *bounds)
+        return truth(temporal.word(span, str(word), self.truth(body, scope), interval))
+
+    def _count(self, span: Span, scope: Scope, word: Syntax, bounds: Syntax, tree: Syntax) -> Term:
+        if _bare_name(word) != "count":
+            place = span_of(self._source, word)
+            hint = did_you_mean(place.text, ["count", *temporal.WORDS_WITH_BOUNDS])
+            raise refusal(place, f"`{place.text}` takes no bounds.{hint}")
+        scope = replace(scope, window=None)
+        body = self.truth(tree, scope)
+        reach = temporal.reach_of(body, True, True, self._bounds(scope, bounds))
+        return numeric(core.Occurrences(span, body, reach))
+
+    def _bounds(self, scope: Scope, tree: Any = None) -> Interval | None:
+        if tree is None:
+            return None
+        first, last = (self.term(end, scope).expect("number") for end in tree.children)
+        return intervals.between(span_of(self._source, tree), first, last)
 
     def _within(self, span: Span, scope: Scope, n: Syntax, t: Syntax, tree: Syntax) -> Term:
         body = self.truth(tree, replace(scope, window=None))
         reach = temporal.reach_of(body, past=temporal.starts_with_minus(t, scope))
-        times, length = (
-            self.term(b, replace(scope, window=reach)).expect("number") for b in (n, t)
-        )
-        length = temporal.negated(length.span, length) if reach.past else length
+        in_bounds = replace(scope, window=reach)
+        times = self.term(n, in_bounds).expect("number")
+        length = self.term(t, in_bounds).expect("number")
+        if intervals.is_in_seconds(times):
+            problem = "The first bound is a number of steps. For a time, write `eventually[a, b]`."
+            raise refusal(times.span, problem)
+        if reach.past:
+            length = functions.negated(length.span, length)
+        if intervals.is_in_seconds(length):
+            reach = replace(reach, interval=intervals.up_to(length))
+            length = core.Count(length.span, reach)
         return truth(core.Window(span, times, length, body, reach))
 
     def _size(self, span: Span, scope: Scope, domain: Syntax) -> Term:
-        return Term(sets.size(span, self.term(domain, scope)), "number")
+        return numeric(sets.size(span, self.term(domain, scope)))
 
     def _listed(self, span: Span, scope: Scope, *items: Syntax) -> Term:
         return sets.listed(span, [self.term(item, scope) for item in items])
@@ -168,36 +212,32 @@ class Translator:
             cases = [self.truth(body, scope.binding(name, x)) for x in domain.by_value().values()]
             return truth(chain(span, "and" if universal else "or", cases))
         variable, inner = self._bind(scope, name, domain)
-        return truth(
-            core.Quantifier(span, variable, domain.node, self.truth(body, inner), universal)
-        )
+        claim = self.truth(body, inner)
+        return truth(core.Quantifier(span, variable, domain.node, claim, universal))
 
     def _filter(self, span: Span, scope: Scope, binding: Syntax, body: Syntax) -> Term:
         name, domain = self._binding(binding, scope)
         variable, inner = self._bind(scope, name, domain)
-        return replace(
-            domain, node=core.Filter(span, variable, domain.node, self.truth(body, inner))
-        )
+        condition = self.truth(body, inner)
+        return replace(domain, node=core.Filter(span, variable, domain.node, condition))
 
     def _aggregate(self, span: Span, scope: Scope, word: Token, head: Syntax, tree: Syntax) -> Term:
         if word not in _AGGREGATES:
             problem = f"`{word}` is not a function over a set.{did_you_mean(word, _AGGREGATES)}"
-            raise refusal(span_of(self._source, word), problem)
+            raise refusal(span_of(self._source, word), _COUNT_USAGE if word == "count" else problem)
         name, domain = self._binding(head, scope)
         variable, inner = self._bind(scope, name, domain)
         body = self.term(tree, inner).expect("number")
         total = core.Aggregate(span, variable, domain.node, body, word.removeprefix("arg"))
         if not word.startswith("arg"):
-            return Term(total, "number")
+            return numeric(total)
         best = core.Filter(span, variable, domain.node, Compare(span, "==", body, total))
         return replace(domain, node=best)
 
     def _binding(self, tree: Syntax, scope: Scope) -> tuple[Token, Term]:
         match tree:
-            case Tree(
-                "comparison", [Tree("name", [Token() as name]), Token("IN"), Tree() as domain]
-            ):
-                return name, self.term(domain, scope)
+            case Tree("comparison", [Tree("name", [Token() as name]), Token("IN"), Tree() as of]):
+                return name, self.term(of, scope)
         raise refusal(span_of(self._source, tree), "Expected a variable and a set: `x in S`.")
 
     def _bind(self, scope: Scope, name: Token, domain: Term) -> tuple[str, Scope]:
@@ -209,35 +249,27 @@ class Translator:
         return variable, scope.binding(str(name), term)
 
     def _call(self, span: Span, scope: Scope, word: Token, *trees: Syntax) -> Term:
-        name = str(word)
-        if name not in _ARITIES:
-            hint = did_you_mean(name, [*_ARITIES, *_AGGREGATES, "within", *temporal.WORDS])
-            usage = f"`{name}` runs over a set. Write `{name}(x in S: x.attribute)`."
-            problem = usage if name in _AGGREGATES else f"Unknown function `{name}`.{hint}"
-            raise refusal(span_of(self._source, word), problem)
-        if len(trees) != _ARITIES[name]:
-            wanted = "one argument" if _ARITIES[name] == 1 else "two arguments"
-            raise refusal(span, f"`{name}` takes {wanted}, not {len(trees)}.")
-        terms = [self.term(tree, scope) for tree in trees]
-        if name == "prev":
-            body = terms[0].expect("number", "string", "truth")
-            return Term(core.Prev(span, body), terms[0].kind)
-        if name == "removed":
-            component = terms[0].node
-            if not isinstance(component, core.Variable | core.Named):
-                raise refusal(component.span, f"`{component.text}` is not a component.")
-            return truth(core.Removed(span, component))
-        if name == "distance":
-            gaps = (tuple(self._coordinate(term, axis) for term in terms) for axis in "xy")
-            return Term(
-                Apply(span, "hypot", tuple(Apply(span, "-", gap) for gap in gaps)), "number"
-            )
-        return Term(Apply(span, name, tuple(term.expect("number") for term in terms)), "number")
-
-    def _coordinate(self, place: Term, axis: str) -> Node:
-        span = place.node.span
-        return names.attribute(self._schema, span, place, axis, span).expect("number")
+        if word not in functions.ARITIES:
+            raise refusal(span_of(self._source, word), _no_such_function(word))
+        arguments = [self.term(tree, scope) for tree in trees]
+        return functions.call(self._schema, span, str(word), arguments)
 
 
-def _real(constant: Constant) -> float:
-    return float(constant.value) if isinstance(constant.value, int | float) else math.nan
+def _bare_name(tree: Syntax) -> str:
+    """Empty if the tree is anything but one name."""
+    match tree:
+        case Tree("name", [Token() as name]):
+            return name.strip("`")
+    return ""
+
+
+def _no_such_function(name: str) -> str:
+    if name in _AGGREGATES:
+        return f"`{name}` runs over a set. Write `{name}(x in S: x.attribute)`."
+    if name == "count":
+        return _COUNT_USAGE
+    known = sorted({*functions.ARITIES, *_AGGREGATES})
+    close = misspelt(name, [*known, "within", *temporal.WORDS])
+    if close and len(name) >= min(len(close), 4):  # `sqr` is short for a square, not for its root
+        return f"Unknown function `{name}`. Did you mean `{close}`?"
+    return f"Unknown function `{name}`. The functions are {', '.join(known)}."

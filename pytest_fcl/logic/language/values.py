@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.formula import Node, OfVectors
 from pytest_fcl.logic.language.schema import Kind
 
 KINDS: dict[type, Kind] = {
@@ -95,6 +96,19 @@ def missing(node: Node, step: int, component: object = None) -> str:
 def ill_typed(node: Node, step: int, value: object, wanted: str) -> str:
     guard = f" Guard it: `{node.text} != none implies ...`." if value is None else ""
     return f"In step {step}, `{node.text}` is {spell(value)}, but {wanted} is needed.{guard}"
+
+
+def misshapen(node: OfVectors, step: int, lengths: Sequence[int]) -> str:
+    if node.function == "entry":
+        vector = f"`{node.operands[0].text}` has the entries 0 to {lengths[0] - 1}"
+        return f"In step {step}, {vector}, so there is no `{node.text}`."
+    sides = f"{lengths[0]} and {lengths[1]}"
+    return f"In step {step}, the vectors of `{node.text}` have the lengths {sides}."
+
+
+def timeless(node: Node) -> str:
+    remedy = "Give each step a `time`, or write the bounds in steps, without a unit."
+    return f"`{node.text}` needs the time, but the steps have none. {remedy}"
 
 
 def incomparable(node: Node, step: int, left: object, right: object) -> str:

@@ -1,12 +1,15 @@
-"""FCL's arithmetic on single floats, and on the bounds of numbers that are not yet known."""
+"""Arithmetic on the bounds of numbers that are not yet known."""
 
 import math
 import operator
-from collections.abc import Callable, Iterable
-from functools import reduce
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
+from pytest_fcl.logic.language import arithmetic
+from pytest_fcl.logic.language.arithmetic import OF_NOTHING as OF_NOTHING
+from pytest_fcl.logic.language.arithmetic import fold as fold
+from pytest_fcl.logic.language.arithmetic import real as real
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 
 Bounds = tuple[float, float]
@@ -16,36 +19,9 @@ MOST_STEPS = 2.0**62
 """More than any run has. Unlike infinity, it gives no NaN when multiplied by zero."""
 
 
-def real(number: float) -> float:
-    try:
-        return float(number)
-    except OverflowError:
-        return math.inf if number > 0 else -math.inf
-
-
-def _divide(a: float, b: float) -> float:
-    return a / b if b else a * math.copysign(math.inf, b)
-
-
-def _whole(rounding: Callable[[float], int]) -> Callable[[float], float]:
-    return lambda x: math.copysign(rounding(x), x) if math.isfinite(x) else x
-
-
-FUNCTIONS: dict[str, Callable[..., float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _divide,
-    "neg": operator.neg,
-    "abs": abs,
-    "floor": _whole(math.floor),
-    "ceil": _whole(math.ceil),
-    "sqrt": lambda x: math.sqrt(x) if x >= 0 else math.nan,
-    "min": lambda a, b: a if a <= b or math.isnan(a) else b,
-    "max": lambda a, b: a if a >= b or math.isnan(a) else b,
-    "hypot": math.hypot,
-    "times": times_needed,
-    "steps": steps_allowed,
+FUNCTIONS = arithmetic.FUNCTIONS | {
+    "times": lambda times: times_needed(real(times)),
+    "steps": lambda length: steps_allowed(real(length)),
 }
 ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -53,11 +29,6 @@ ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-OF_NOTHING = {"+": 0.0, "min": math.inf, "max": -math.inf}
-
-
-def fold(function: str, numbers: Iterable[float]) -> float:
-    return reduce(FUNCTIONS[function], map(real, numbers), OF_NOTHING[function])
 
 
 def estimate(function: str, *operands: Bounds | None) -> Bounds | None:
