@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from pytest_fcl.logic.explain.violation import Violation
     from pytest_fcl.logic.monitor.obligations import Obligation
     from pytest_fcl.logic.trace.trace import Trace
+    from pytest_fcl.report.model import Report
     from pytest_fcl.spec.monitor import Monitor
+    from pytest_fcl.verifier.verify import verify
     from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
@@ -26,6 +28,7 @@ _HOMES = {
     "Monitor": "spec.monitor",
     "Obligation": "logic.monitor.obligations",
     "Outcome": "adaptation.protocol",
+    "Report": "report.model",
     "Simulation": "adaptation.protocol",
     "SimulatorError": "errors",
     "SpecError": "errors",
@@ -35,6 +38,7 @@ _HOMES = {
     "Violation": "logic.explain.violation",
     "check": "logic.check",
     "read_yaml": "yaml_file",
+    "verify": "verifier.verify",
 }
 
 __all__ = [
@@ -45,6 +49,7 @@ __all__ = [
     "Monitor",
     "Obligation",
     "Outcome",
+    "Report",
     "Simulation",
     "SimulatorError",
     "SpecError",
@@ -54,6 +59,7 @@ __all__ = [
     "Violation",
     "check",
     "read_yaml",
+    "verify",
 ]
 
 # `specs` and `domains` are installed inside this package. In a checkout they stand beside it.

@@ -9,6 +9,10 @@ SPEC_MISTAKES = 1_000
 """Reading a spec file stops after this many."""
 STATE_RUNS = 100_000_000
 DEFAULT_RUNS = 100
+SAMPLE_RUNS = 2_000
+"""A sample grows up to this while a share or a target is open."""
+HIGH_SHARE_RUNS = 100_000
+"""A share above 99.5% gets more, up to this."""
 SEED = 2**64
 EXPERIMENT_REPEATS = 10_000
 

@@ -4,8 +4,10 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
+from typing import TypeAlias
 
 from pytest_fcl.adaptation.driver import describe_exception
 from pytest_fcl.adaptation.protocol import Simulator
@@ -13,6 +15,10 @@ from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.spec.model import InitialState, Parameter, Range, SimulatorReference, Spec
 
+SimulatorHook: TypeAlias = Callable[..., Simulator | None]
+"""`pytest_fcl_simulator`, which is called with `name=`."""
+
+_HOOK = "pytest_fcl_simulator"
 _ACCEPTED = {"int": (int,), "float": (int, float), "str": (str,), "bool": (bool,)}
 
 
@@ -20,8 +26,8 @@ class _NotFoundError(Exception):
     """The ADSL names something that is not there."""
 
 
-def find_simulator(spec: Spec, hook: Callable[..., Simulator | None]) -> Simulator:
-    """`hook` is `pytest_fcl_simulator`, and is called with `name=`."""
+def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
+    """Without pytest's `hook`, the conftest files and installed plugins are asked directly."""
     architecture = spec.architecture
     assert architecture
     if not (reference := architecture.simulator):
@@ -38,12 +44,19 @@ def find_simulator(spec: Spec, hook: Callable[..., Simulator | None]) -> Simulat
     return simulator
 
 
-def _look_up(
-    home: str, function: str, folder: Path, hook: Callable[..., Simulator | None]
-) -> Simulator:
+def simulator_digest(simulator: Simulator) -> str:
+    """Of the file that defines it. Empty if it has none."""
+    try:
+        return sha256(Path(inspect.getfile(simulator)).read_bytes()).hexdigest()
+    except (TypeError, OSError):
+        return ""
+
+
+def _look_up(home: str, function: str, folder: Path, hook: SimulatorHook | None) -> Simulator:
     if not home:
-        if simulator := hook(name=function):
-            return simulator
+        for one in [hook] if hook else _hooks(folder):
+            if simulator := one(name=function):
+                return simulator
         raise _NotFoundError(
             f"No `pytest_fcl_simulator` hook knows `{function}`. Name a file (`simulator.py`) or a "
             "function (`module:function`), or implement the hook in conftest.py."
@@ -54,6 +67,25 @@ def _look_up(
         own = [key for key, one in functions.items() if inspect.getmodule(one) is module]
         raise _NotFoundError(f"`{home}` has no function `{function}`.{did_you_mean(function, own)}")
     return functions[function]
+
+
+def _hooks(adsl_folder: Path) -> Iterator[SimulatorHook]:
+    from importlib.metadata import entry_points
+
+    here = Path.cwd()
+    folders = [here, *sorted(here.glob("test*")), *here.parents, adsl_folder, *adsl_folder.parents]
+    for folder in dict.fromkeys(folders):
+        conftest = folder / "conftest.py"
+        # Most conftest files are about other things, and to import them could do harm.
+        if conftest.is_file() and _HOOK.encode() in conftest.read_bytes():
+            yield from _hook_in(_load_file(conftest))
+    for plugin in entry_points(group="pytest11"):
+        yield from _hook_in(plugin.load())
+
+
+def _hook_in(plugin: object) -> Iterator[SimulatorHook]:
+    if hasattr(plugin, _HOOK):
+        yield getattr(plugin, _HOOK)
 
 
 def _load_module(name: str) -> ModuleType:

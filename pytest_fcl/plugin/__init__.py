@@ -1,6 +1,8 @@
 """The pytest plugin. Every pytest run loads it, so it imports the rest only when it has work."""
 
 import os
+import sys
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "fcl: a constraint of a spec, for one initial state.")
     if options.is_asked_for(config) and (page := config.getoption("htmlpath", None)):
         config.option.self_contained_html = True
         try:  # before pytest-html does, with a traceback
@@ -36,3 +39,17 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from pytest_fcl.plugin.start import start
 
         start(session.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    call: pytest.CallInfo[None],
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """pytest cuts the message of `assert report.valid, report` short, so add the whole report."""
+    result = yield
+    model = sys.modules.get("pytest_fcl.report.model")
+    if model and call.excinfo and call.excinfo.errisinstance(AssertionError):
+        for name, value in call.excinfo.traceback[-1].locals.items():
+            if isinstance(value, model.Report) and not value.valid:
+                result.sections.append((f"fcl: {name}", str(value)))
+    return result

@@ -1,63 +1,57 @@
-"""Shares the seeds of an initial state among the xdist workers of one machine.
+"""Shares the work on an initial state among the xdist workers of one machine.
 
-Each worker takes the blocks that are free. A lock dies with its holder, so the block of a worker
-that died is taken by the next one that needs it.
+They all go through the same requests, and each takes those that are free. A lock dies with its
+holder, so the request of a worker that died is taken by the next one that needs its result.
 """
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from pytest_fcl.errors import FclError
 from pytest_fcl.files import write_atomically
-from pytest_fcl.verifier.tally import Tally
+from pytest_fcl.verifier.workers import LocalWorker, Request, Result, Work
 
-_MOST_SEEDS = 200
 _BLOCKS_PER_WORKER = 4
 
 
-class Blocks:
-    def __init__(
-        self,
-        folder: Path,
-        seeds: Sequence[int],
-        workers: int,
-        simulate: Callable[[Sequence[int]], Tally],
-    ) -> None:
+class SharingWorker:
+    def __init__(self, local: LocalWorker, folder: Path, worker_count: int) -> None:
         folder.mkdir(exist_ok=True)
+        self.blocks_wanted = worker_count * _BLOCKS_PER_WORKER
+        self._sweep = local.sweep
         self._folder = folder
-        self._seeds = seeds
-        self._simulate = simulate
-        self._size = max(1, min(_MOST_SEEDS, len(seeds) // (workers * _BLOCKS_PER_WORKER)))
-        self._starts = range(0, len(seeds), self._size)
-        self._halt = folder / "halt"
+        self._calls = count()
 
-    def work(self, show_progress: Callable[[int], None]) -> None:
-        for start in self._starts:
-            if self._halt.exists():
-                return
-            with suppress(Timeout):
-                self._fill(start, wait=False)
-            show_progress(start)
+    def map(self, work: Work[Request, Result], requests: Iterable[Request]) -> Iterator[Result]:
+        call = next(self._calls)
+        begun: deque[tuple[Path, Request]] = deque()
+        for index, request in enumerate(requests):
+            file = self._folder / f"{call}-{index}.pickle"
+            begun.append((file, request))
+            # An error is raised below, in its turn, unless an earlier result ends the sweep.
+            with suppress(Timeout, FclError):
+                self._fill(file, work, request, wait=False)
+            while begun and (begun[0][0].exists() or len(begun) > self.blocks_wanted):
+                yield self._result(work, *begun.popleft())
+        for file, request in begun:
+            yield self._result(work, file, request)
 
-    def merged(self) -> Tally:
-        """What one process would have tallied, going through the seeds in order."""
-        tally = Tally()
-        for start in self._starts:
-            tally.merge(pickle.loads(self._fill(start, wait=True).read_bytes()))
-            if tally.halted:
-                break
-        return tally
+    def close(self) -> None:
+        pass
 
-    def _fill(self, start: int, *, wait: bool) -> Path:
-        result = self._folder / f"{start}.tally"
-        if not result.exists():
-            with FileLock(result.with_suffix(".lock"), blocking=wait):
-                if not result.exists():
-                    tally = self._simulate(self._seeds[start : start + self._size])
-                    write_atomically(result, pickle.dumps(tally))
-                    if tally.halted:
-                        self._halt.touch()
-        return result
+    def _result(self, work: Work[Request, Result], file: Path, request: Request) -> Any:
+        self._fill(file, work, request, wait=True)
+        return pickle.loads(file.read_bytes())
+
+    def _fill(self, file: Path, work: Work[Request, Result], request: Request, wait: bool) -> None:
+        if not file.exists():
+            with FileLock(file.with_suffix(".lock"), blocking=wait):
+                if not file.exists():
+                    write_atomically(file, pickle.dumps(work(self._sweep, request)))

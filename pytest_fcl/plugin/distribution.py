@@ -6,8 +6,12 @@ from typing import Any
 
 import pytest
 
-from pytest_fcl.plugin.job import AM_KEY, Job
-from pytest_fcl.plugin.tallying import FOLDER_KEY
+from pytest_fcl.verifier.job import Job
+
+AM_KEY = "fcl_am"
+"""Under this key the workers get the AM, so that all of them verify the same text."""
+FOLDER_KEY = "fcl_folder"
+"""Under this key the workers of this machine get a folder that they share."""
 
 
 class Distribution:

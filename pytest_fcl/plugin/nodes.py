@@ -6,8 +6,16 @@ from typing import Any
 
 import pytest
 
-from pytest_fcl.plugin.job import Job
-from pytest_fcl.verifier.plan import GenericConstraint, Plan, Requirement
+from pytest_fcl.verifier.job import GenericConstraint, Job, Plan, Requirement
+
+
+def nodes_of(job: Job) -> dict[str, tuple[Plan, Requirement]]:
+    """All the items, by node id."""
+    return {
+        f"{job.node_id(plan)}::{requirement.slug}": (plan, requirement)
+        for plan in job.plans
+        for requirement in job.requirements
+    }
 
 
 class SpecNode(pytest.Collector):
@@ -45,14 +53,15 @@ class ConstraintItem(pytest.Item):
         self._spec = spec
         self.plan = plan
         self.requirement = requirement
+        self.add_marker("fcl")
 
     def runtest(self) -> None:
         """The runner puts the verdict on the report. An exception would only add a traceback."""
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        line = (
-            0 if isinstance(self.requirement, GenericConstraint) else self.requirement.span.line - 1
-        )
+        line = 0
+        if not isinstance(self.requirement, GenericConstraint):
+            line = self.requirement.span.line - 1
         return self._spec, line, f"{self.plan.slug}::{self.name}"
 
 

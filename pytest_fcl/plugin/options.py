@@ -1,6 +1,7 @@
 """The command line."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -20,12 +21,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="The .fcdsl file: a path, a name in ./specs or a bundled spec. Also --spec.",
     )
     add("--fcl-trace", metavar="FILE", action="append", help="Judge a recorded trace, not an AM.")
-    add("--fcl-runs", metavar="N", help="Runs for each initial state, in place of the spec's.")
+    add(
+        "--fcl-runs", metavar="N", help="Least runs for each initial state, in place of the spec's."
+    )
     add("--fcl-seed", metavar="S", help="The first seed, in place of the spec's.")
-    add("--fcl-case", metavar="STATE:SEED", action="append", help="Only this run. Repeatable.")
+    add("--fcl-case", metavar="STATE:CASE", action="append", help="Only this run. Repeatable.")
     add(
         "--fcl-extra-case",
-        metavar="STATE:SEED",
+        metavar="STATE:CASE",
         action="append",
         help="This run too. It does not count towards shares, targets or metrics. Repeatable.",
     )
@@ -48,6 +51,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def is_asked_for(config: pytest.Config) -> bool:
     return any(config.getoption(name) is not None for name in ("fcl_am", "fcl_spec", "fcl_trace"))
+
+
+def located(config: pytest.Config, text: str) -> Path:
+    """Absolute, since a user's test may change the working folder."""
+    return config.invocation_params.dir / Path(text).expanduser()
 
 
 def spec_option(config: pytest.Config) -> str:

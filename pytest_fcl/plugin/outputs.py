@@ -8,10 +8,8 @@ import pytest
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import write_atomically, writing
-from pytest_fcl.plugin.options import SPEC_SUFFIX
-from pytest_fcl.plugin.usage import located
-from pytest_fcl.report.model import Error, Report
-from pytest_fcl.verifier.summary import as_json, unfinished_report
+from pytest_fcl.plugin.options import SPEC_SUFFIX, located
+from pytest_fcl.report.model import Error, Report, as_json, unfinished_report
 
 _INPUT_SUFFIXES = (".py", ".adsl", SPEC_SUFFIX)
 

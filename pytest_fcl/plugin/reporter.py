@@ -6,12 +6,13 @@ from typing import Any
 import pytest
 
 from pytest_fcl.errors import FclError, printable
-from pytest_fcl.plugin.delivery import Delivery
-from pytest_fcl.plugin.job import Job
+from pytest_fcl.plugin.nodes import nodes_of
 from pytest_fcl.plugin.outputs import Outputs
-from pytest_fcl.report.model import Am, Error, Item, Outcome, Report
+from pytest_fcl.plugin.runner import Delivery
+from pytest_fcl.report.model import Error, Item, Outcome, Report
 from pytest_fcl.report.terminal import summary_lines
 from pytest_fcl.spec.lookup import introduced
+from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.summary import StateSummary, build_report
 from pytest_fcl.verifier.verdicts import unrun_item
 
@@ -19,6 +20,8 @@ from pytest_fcl.verifier.verdicts import unrun_item
 class Reporter:
     def __init__(self, job: Job, outputs: Outputs, confinement: Sequence[str]) -> None:
         self._job = job
+        self._nodes = nodes_of(job)
+        self._is_interrupted = False
         self._outputs = outputs
         self._confinement = confinement
         self._items: dict[str, Item] = {}
@@ -36,14 +39,13 @@ class Reporter:
         return lines
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.nodeid not in self._job.nodes:
+        if report.nodeid not in self._nodes:
             return
         if delivery := Delivery.on(report):
             self._items[report.nodeid] = delivery.item
             if delivery.summary:
                 self._summaries[delivery.summary.name] = delivery.summary
-            if delivery.error:
-                self._errors.append(delivery.error)
+            self._errors += delivery.errors
         elif report.skipped:
             self._overrule(report.nodeid, "skipped", "Undecided: another plugin skipped it.")
         elif report.failed:
@@ -53,12 +55,15 @@ class Reporter:
             self._errors.append(Error(kind="internal", message=f"{report.nodeid}: {cause}"))
 
     def _overrule(self, node_id: str, outcome: Outcome, message: str) -> None:
-        self._items[node_id] = unrun_item(*self._job.nodes[node_id], outcome, message)
+        self._items[node_id] = unrun_item(*self._nodes[node_id], outcome, message)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, error: object) -> None:
         if error:
             self._errors.append(Error(kind="internal", message="An xdist worker died."))
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._is_interrupted = True
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self._errors.append(Error(kind="internal", message=str(excrepr)))
@@ -73,45 +78,39 @@ class Reporter:
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             if report.errors:
                 session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
-            elif any(item.outcome != "passed" for item in self._items.values()):
+            elif not self._is_satisfied(report):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif not (self._items or session.exitstatus or session.config.option.collectonly):
                 session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def _is_satisfied(self, report: Report) -> bool:
+        """Whether the selected items leave nothing to mend."""
+        deciding = [item for item in self._items.values() if item.decides]
+        return all(item.outcome == "passed" for item in deciding) and not report.tests_nothing
 
     def _build(self) -> Report:
         job = self._job
         items = [
             self._items.get(node_id)
             or unrun_item(*node, "skipped", "Not selected, or not reached.")
-            for node_id, node in self._job.nodes.items()
+            for node_id, node in self._nodes.items()
         ]
         summaries = [self._summaries[one.name] for one in job.plans if one.name in self._summaries]
-        distinct = sorted({(error.kind, error.message) for error in self._errors})
-        errors = [Error(kind=kind, message=message) for kind, message in distinct]
-        is_selection = any(plan.cases and not plan.sample for plan in job.plans)
-        return build_report(job.spec, self._am(summaries), items, summaries, errors, is_selection)
-
-    def _am(self, summaries: list[StateSummary]) -> Am | None:
-        if not self._job.am:
-            return None
-        am = Am(name=printable(self._job.am.name), source=self._job.am.source)
-        if summaries:
-            # Remote workers may differ, and only what held everywhere can be claimed.
-            layers = summaries[0].confinement
-            am.confinement = [one for one in layers if all(one in s.confinement for s in summaries)]
-        if arcs := {arc for summary in summaries for arc in summary.arcs}:
-            from pytest_fcl.report.code_coverage import code_coverage
-
-            am.coverage = code_coverage(am.source, arcs)
-        return am
+        report = build_report(job, items, summaries, self._errors)
+        if report.am and not summaries:
+            report.am.confinement = list(self._confinement)
+        if self._is_interrupted and not report.failures:
+            report.valid, report.verdict = False, "No verdict: the verification was interrupted."
+        return report
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         if (report := self._report) and not config.option.collectonly:
             terminalreporter.write_sep("=", "fcl")
             for line in summary_lines(report):
                 terminalreporter.write_line(line)
-            failed = any(item.outcome == "failed" for item in report.items)
-            colour = "green" if report.valid else "red" if failed or report.errors else "yellow"
+            colour = "green" if report.valid else "yellow"
+            if report.failures or report.errors or report.tests_nothing:
+                colour = "red"
             terminalreporter.write_line(report.verdict, bold=True, **{colour: True})
 
     @pytest.hookimpl(optionalhook=True)

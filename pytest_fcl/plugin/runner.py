@@ -1,64 +1,102 @@
-"""Runs the items. The first one of an initial state has the runs made for all of them."""
+"""Runs the items. The first one of an initial state has it verified for all of them."""
 
 import bdb
-from collections.abc import Generator
+import json
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Self
 
 import pytest
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
-from pytest_fcl.plugin.delivery import Delivery
-from pytest_fcl.plugin.job import Job
+from pytest_fcl.plugin.distribution import FOLDER_KEY
 from pytest_fcl.plugin.nodes import ConstraintItem
-from pytest_fcl.plugin.tallying import Tallying
-from pytest_fcl.report.errors import error_of
-from pytest_fcl.report.model import Error
-from pytest_fcl.verifier.plan import Plan
-from pytest_fcl.verifier.summary import summarise
-from pytest_fcl.verifier.verdicts import StateVerdicts, unrun_item
+from pytest_fcl.plugin.progress import Progress
+from pytest_fcl.report.model import Error, Item, as_json, error_of
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.recorded import verify_recorded
+from pytest_fcl.verifier.state import verify_state
+from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
+from pytest_fcl.verifier.workers import LocalWorker, Workers
+
+_ATTRIBUTE = "fcl_delivery"
+
+
+class Delivery(Struct):
+    """Results travel as data on pytest's reports, so xdist needs no special case."""
+
+    item: Item
+    errors: list[Error]
+    summary: StateSummary | None = None
+    """With the first item of its initial state that a process runs."""
+
+    def put_on(self, report: pytest.TestReport) -> None:
+        setattr(report, _ATTRIBUTE, as_json(self))
+
+    @classmethod
+    def on(cls, report: pytest.TestReport) -> Self | None:
+        text = getattr(report, _ATTRIBUTE, None)
+        return convert(json.loads(text), cls) if text else None
+
 
 _DELIVERY = pytest.StashKey[Delivery]()
 
 
 class Runner:
-    def __init__(self, job: Job, tallying: Tallying) -> None:
+    def __init__(self, config: pytest.Config, job: Job) -> None:
         self._job = job
-        self._tallying = tallying
-        self._verdicts: dict[str, StateVerdicts | Error] = {}
+        self._results: dict[str, StateResult] = {}
+        self._xdist = getattr(config, "workerinput", {})
+        self.confinement: Sequence[str] = ()
+        if job.am:
+            self._local = LocalWorker(job, config.hook.pytest_fcl_simulator)
+            config.add_cleanup(self._local.close)
+            self.confinement = self._local.sweep.confinement
+            is_first_worker = self._xdist.get("workerid", "gw0") == "gw0"
+            self._progress = Progress(shown=config.get_verbosity() >= 0 and is_first_worker)
+            config.add_cleanup(self._progress.close)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if not isinstance(item, ConstraintItem):
             return
-        plan, is_first = item.plan, item.plan.slug not in self._verdicts
+        plan = item.plan
+        is_first = plan.slug not in self._results
         if is_first:
             # This stays if pytest-timeout or the like breaks in, so that no other item tries again.
-            interrupted = f"The runs of {plan.name} were interrupted."
-            self._verdicts[plan.slug] = Error(kind="internal", message=interrupted)
-            self._verdicts[plan.slug] = self._verify(plan)
-        verdicts = self._verdicts[plan.slug]
-        if isinstance(verdicts, Error):
-            item.stash[_DELIVERY] = _undone_by(verdicts, item)
-            return
-        delivery = item.stash[_DELIVERY] = Delivery(verdicts.item(item.requirement))
-        if delivery.item.outcome == "error":
-            message = delivery.item.message
-            delivery.error = Error(kind="trace" if self._job.recorded else "spec", message=message)
-        if is_first:
-            confinement = self._tallying.confinement
-            delivery.summary = summarise(plan.name, verdicts.sample, verdicts.whole, confinement)
+            interrupted = Error(
+                kind="internal", message=f"The runs of {plan.name} were interrupted."
+            )
+            self._results[plan.slug] = broken_off(self._job, plan, interrupted)
+            self._results[plan.slug] = self._verify(plan)
+        result = self._results[plan.slug]
+        verdict = next(one for one in result.items if one.slug == item.requirement.slug)
+        errors = [
+            error for error in result.errors if result.error or error.message == verdict.message
+        ]
+        if result.error and _is_first_selected(item):
+            verdict = replace(verdict, outcome="error", message=result.error.message)
+        item.stash[_DELIVERY] = Delivery(verdict, errors, result.summary if is_first else None)
 
-    def _verify(self, plan: Plan) -> StateVerdicts | Error:
+    def _verify(self, plan: Plan) -> StateResult:
         try:
-            sample, whole = self._tallying.tallies(plan)
+            if self._job.recorded:
+                return verify_recorded(self._job, plan)
+            result = verify_state(self._job, plan, self._workers(plan), self._progress.show)
+            self._progress.clear()
         except (bdb.BdbQuit, pytest.exit.Exception):
             pytest.exit("The debugger was left.")
         except Exception as exception:
-            return error_of(exception)
-        if whole.error:
-            error = error_of(whole.error)
-            return Error(kind=error.kind, message=f"{plan.name}: {error.message}")
-        job = self._job
-        am_name = job.am.name if job.am else "AM"
-        declared = job.spec.architecture.metrics if job.spec.architecture else {}
-        return StateVerdicts(plan, sample, whole, am_name, job.command, job.node_id(plan), declared)
+            return broken_off(self._job, plan, error_of(exception))
+        return result
+
+    def _workers(self, plan: Plan) -> Workers:
+        if FOLDER_KEY not in self._xdist:
+            return self._local
+        from pytest_fcl.plugin.blocks import SharingWorker
+
+        folder = Path(self._xdist[FOLDER_KEY]) / plan.slug
+        return SharingWorker(self._local, folder, self._xdist["workercount"])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(
@@ -71,6 +109,8 @@ class Runner:
         outcome, message = delivery.item.outcome, delivery.item.message
         if call.when != ("setup" if outcome == "error" else "call"):
             return None
+        if outcome == "failed" and delivery.item.kind == "advice":
+            outcome, message = "skipped", f"Advice not followed: {message}"
         report = pytest.TestReport.from_item_and_call(item, call)
         delivery.put_on(report)
         if outcome == "skipped":
@@ -84,18 +124,14 @@ class Runner:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         """An xdist worker that has no item left helps the others with their runs."""
         result = yield
-        if not session.config.getoption("maxfail"):
+        if self._job.am and FOLDER_KEY in self._xdist and not session.config.getoption("maxfail"):
             items = (item for item in session.items if isinstance(item, ConstraintItem))
             for plan in {item.plan.slug: item.plan for item in items}.values():
-                if plan.slug not in self._verdicts:
-                    self._tallying.help_with(plan)
+                if plan.slug not in self._results:
+                    self._verify(plan)
         return result
 
 
-def _undone_by(error: Error, item: ConstraintItem) -> Delivery:
-    """An initial state's error is told once, by its first item."""
-    plan, requirement = item.plan, item.requirement
-    if item is next(other for other in item.session.items if other.parent is item.parent):
-        return Delivery(unrun_item(plan, requirement, "error", error.message), error=error)
-    reason = "Undecided: an error stopped the runs."
-    return Delivery(unrun_item(plan, requirement, "skipped", reason), error=error)
+def _is_first_selected(item: pytest.Item) -> bool:
+    """It tells its initial state's error, which would be lost with a deselected item."""
+    return item is next(other for other in item.session.items if other.parent is item.parent)

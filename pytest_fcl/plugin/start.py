@@ -15,28 +15,27 @@ def start(config: pytest.Config) -> None:
     node_ids = _take_node_ids(config)
     with _lean_start(alone=not config.args):
         from pytest_fcl.plugin.distribution import Distribution
-        from pytest_fcl.plugin.job import read_job
         from pytest_fcl.plugin.nodes import Collection
         from pytest_fcl.plugin.outputs import Outputs
         from pytest_fcl.plugin.reporter import Reporter
+        from pytest_fcl.plugin.request import read_job
         from pytest_fcl.plugin.runner import Runner
-        from pytest_fcl.plugin.tallying import Tallying
-        from pytest_fcl.report.errors import error_of
+        from pytest_fcl.report.model import error_of
 
         outputs = None if hasattr(config, "workerinput") else Outputs(config)
         try:
             if outputs:
                 outputs.prepare()
             job = read_job(config, node_ids)
-            tallying = Tallying(config, job)
+            runner = Runner(config, job)
         except Exception as exception:
             error = error_of(exception)
             if outputs:
                 outputs.abandon(error)
             raise pytest.UsageError(error.message) from None
-    plugins: list[object] = [Collection(job, node_ids), Runner(job, tallying)]
+    plugins: list[object] = [Collection(job, node_ids), runner]
     if outputs:
-        plugins += [Reporter(job, outputs, tallying.confinement), Distribution(config, job)]
+        plugins += [Reporter(job, outputs, runner.confinement), Distribution(config, job)]
     for plugin in plugins:
         config.pluginmanager.register(plugin)
 

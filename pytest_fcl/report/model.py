@@ -1,20 +1,35 @@
 """The report as data. `--fcl-report` writes this as JSON, and every other form is made from it."""
 
+import json
+import traceback
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
+from pytest_fcl import errors
 from pytest_fcl.report.timeline import Timeline
 
 FORMAT = 1
 
 Outcome = Literal["passed", "failed", "skipped", "error"]
+ErrorKind = Literal["usage", "spec", "simulator", "trace", "internal"]
+
+_ERROR_KINDS: dict[type[Exception], ErrorKind] = {
+    errors.SpecError: "spec",
+    errors.SimulatorError: "simulator",
+    errors.TraceError: "trace",
+    errors.WorkerError: "internal",
+    errors.FclError: "usage",
+}
 
 
 class Counterexample(Struct, kw_only=True):
     code: str
     """`constraint`, `share`, `target`, or the code of a generic fault."""
     seed: int | None
+    """None for a run that the search found."""
+    case: str | None = None
+    """What `--fcl-case` takes after the initial state: the seed, or the name of a found run."""
     component: str | None
     steps: tuple[int, int] | None
     line: int | None
@@ -32,7 +47,7 @@ class Counterexample(Struct, kw_only=True):
 
 
 class Rate(Struct, kw_only=True):
-    """The part of the runs in which a constraint held, with its 95% Wilson interval."""
+    """The part of the runs in which a constraint held. Each bound is shown at 95% confidence."""
 
     observed: float
     low: float
@@ -44,6 +59,8 @@ class ConstraintCoverage(Struct, kw_only=True):
     """How often the constraint asked for something."""
     vacuous: str | None = None
     """Why it held without ever asking for anything."""
+    tested: bool = True
+    """False if no part of it ever asked for anything."""
     closest_call: str | None = None
     """A sentence, with its seed."""
 
@@ -54,7 +71,9 @@ class Item(Struct, kw_only=True):
     constraint: str
     """The sentence."""
     slug: str
-    kind: Literal["generic", "functional"]
+    kind: Literal["generic", "functional", "advice"]
+    decides: bool = True
+    """False for advice, and for a share or target when there is no sample."""
     outcome: Outcome
     runs: int
     failed_runs: int
@@ -66,7 +85,7 @@ class Item(Struct, kw_only=True):
     failed_seeds: list[int] = []
     """The first few."""
     violations: list[Counterexample] = []
-    """The one on the shortest failing run comes first."""
+    """The one on the shortest failing run comes first. An undecided share or target has one too."""
     reproduce: str | None = None
     """The command that shows the failure again."""
     share: float | None = None
@@ -74,7 +93,20 @@ class Item(Struct, kw_only=True):
     rate: Rate | None = None
     observed: float | None = None
     """A target's statistic."""
+    bound: float | None = None
+    """What the target compares it with."""
     coverage: ConstraintCoverage | None = None
+
+
+class Spread(Struct, kw_only=True):
+    """A metric over the runs that have it."""
+
+    runs: int
+    mean: float
+    deviation: float
+    """The standard deviation."""
+    min: float
+    max: float
 
 
 class Move(Struct, kw_only=True):
@@ -104,15 +136,17 @@ class CodeCoverage(Struct, kw_only=True):
 class Am(Struct, kw_only=True):
     name: str
     source: str
+    digest: str = ""
+    """The SHA-256 of the source."""
     confinement: list[str] = []
     """The layers in force. Empty if it ran in pytest's process."""
     coverage: CodeCoverage | None = None
 
 
-class Error(Struct, kw_only=True):
+class Error(Struct, kw_only=True, frozen=True, order=True):
     """A fault that is not the AM's."""
 
-    kind: Literal["usage", "spec", "simulator", "trace", "internal"]
+    kind: ErrorKind
     message: str
 
 
@@ -120,14 +154,22 @@ class Report(Struct, kw_only=True):
     format: int = FORMAT
     valid: bool
     verdict: str = ""
-    """One sentence: valid, not valid or undecided, and on what grounds."""
+    """Valid, not valid or undecided, on what grounds, and what risk a pass leaves."""
+    tests_nothing: bool = False
+    """Every constraint held vacuously, so the AM is not valid although no item failed."""
     spec: str = ""
+    spec_digest: str = ""
+    """The SHA-256 of the FCDSL file, the ADSL file and the modules that the AM may import."""
     am: Am | None = None
     """None for a recorded trace."""
     items: list[Item]
     """Every item of the spec, in its order. Those that did not run are skipped."""
     metrics: dict[str, dict[str, float | None]]
     """By initial state: means over the runs that have the metric."""
+    spreads: dict[str, dict[str, Spread | None]] = {}
+    """By initial state and metric."""
+    goals: dict[str, Literal["minimize", "maximize"]] = {}
+    """By metric. The first is the goal."""
     runs: dict[str, int] = {}
     """By initial state."""
     passed_runs: dict[str, int] = {}
@@ -140,3 +182,44 @@ class Report(Struct, kw_only=True):
     """A digest of all the AM's assignments."""
     missing_names: list[str] = []
     """Attributes that the AM asked for and that do not exist."""
+
+    @property
+    def failures(self) -> list[Item]:
+        """The failed items that make the AM not valid."""
+        return [item for item in self.items if item.decides and item.outcome == "failed"]
+
+    def __str__(self) -> str:
+        """The verdict, and all that stands between the AM and a valid one."""
+        deciding = [item for item in self.items if item.decides]
+        told = self.failures or [item for item in deciding if item.outcome == "skipped"]
+        parts = [f"{item.state_slug}::{item.slug}: {item.message}" for item in told]
+        if self.errors and not self.failures:
+            parts = []
+        if self.tests_nothing:
+            covered = [(item, item.coverage) for item in deciding if item.coverage]
+            parts = [f"{item.state_slug}::{item.slug}: {one.vacuous}" for item, one in covered]
+        return "\n\n".join([self.verdict, *(error.message for error in self.errors), *parts])
+
+    __repr__ = __str__  # It is what a notebook and a failed `assert` show.
+
+
+def error_of(exception: BaseException) -> Error:
+    for error_type, kind in _ERROR_KINDS.items():
+        if isinstance(exception, error_type):
+            return Error(kind=kind, message=errors.printable(str(exception)))
+    frames = "".join(traceback.format_exception(exception))
+    message = f"This is a fault of pytest-fcl: {exception!r}\n{frames}"
+    return Error(kind="internal", message=errors.printable(message))
+
+
+def unfinished_report(error: Error | None = None) -> Report:
+    """Stands in the report's place from the start, so that no earlier one is taken for it."""
+    verdict = "No verdict: the verification did not finish."
+    return Report(
+        valid=False, verdict=verdict, items=[], metrics={}, errors=[error] if error else []
+    )
+
+
+def as_json(data: Struct, indent: int | None = None) -> str:
+    """ASCII, so that no locale or channel can spoil it."""
+    return json.dumps(to_builtins(data), indent=indent)

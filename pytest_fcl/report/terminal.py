@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_fcl.errors import printable
-from pytest_fcl.report.messages import count, figure, percent
-from pytest_fcl.report.model import Item, Report
+from pytest_fcl.figures import count, figure, percent
+from pytest_fcl.report.model import Item, Report, Spread
 
 _VACUOUS_SHOWN = 5
 
 
 def summary_lines(report: Report) -> list[str]:
     """All but the verdict, which comes last and in colour."""
-    lines = [*_states(report), *_coverage(report), *_warnings(report)]
+    lines = [*_advice(report), *_states(report), *_coverage(report), *_warnings(report)]
     for error in report.errors:
         headline = error.message.partition("\n")[0]
         lines.append(f"{error.kind.capitalize()} error: {headline}")
@@ -21,13 +21,29 @@ def summary_lines(report: Report) -> list[str]:
 
 def _states(report: Report) -> Iterator[str]:
     for state, runs in report.runs.items():
-        means = [f"{name} {figure(mean)}" for name, mean in report.metrics[state].items()]
+        means = [_tell_metric(*entry) for entry in report.spreads[state].items()]
         metrics = f"; mean {', '.join(means)}" if means else ""
         yield f"{state}: {report.passed_runs[state]:,} of {count(runs, 'run')} clean{metrics}"
         for item in report.items:
             if item.state == state and (rate := item.rate):
-                interval = f"95% interval {percent(rate.low)} to {percent(rate.high)}"
+                interval = f"{percent(rate.low)} to {percent(rate.high)}, at 95% confidence"
                 yield f"  {item.slug} held in {percent(rate.observed)} of the runs ({interval})"
+
+
+def _tell_metric(name: str, spread: Spread | None) -> str:
+    if not spread:
+        return f"{name} none"
+    deviation = f" (sd {figure(float(f'{spread.deviation:.2g}'))})" if spread.deviation else ""
+    return f"{name} {figure(spread.mean)}{deviation}"
+
+
+def _advice(report: Report) -> Iterator[str]:
+    """Each piece of advice is told once, by the first initial state that did not follow it."""
+    told = set()
+    for item in report.items:
+        if item.kind == "advice" and item.outcome == "failed" and item.slug not in told:
+            told.add(item.slug)
+            yield f"Advice not followed in {item.state}: {item.message}"
 
 
 def _coverage(report: Report) -> Iterator[str]:
@@ -38,7 +54,7 @@ def _coverage(report: Report) -> Iterator[str]:
     if not judged:
         return
     vacuous = {slug: [item for item in items if _vacuity(item)] for slug, items in judged.items()}
-    triggered = sum(len(vacuous[slug]) < len(items) for slug, items in judged.items())
+    triggered = len({item.slug for items in judged.values() for item in items if _is_tested(item)})
     parts = [f"{triggered} of {count(len(judged), 'constraint')} put to the test"]
     if (architecture := report.architecture_coverage) and (uses := architecture.ensembles):
         used = sum(map(bool, uses.values()))
@@ -54,6 +70,10 @@ def _coverage(report: Report) -> Iterator[str]:
         yield f"Vacuous pass: {item.state_slug}::{item.slug}: {_vacuity(item)}"
     if more := passes[_VACUOUS_SHOWN:]:
         yield f"Vacuous passes: {len(more):,} more, which --fcl-report and --html list"
+
+
+def _is_tested(item: Item) -> bool:
+    return bool(item.coverage and item.coverage.tested)
 
 
 def _vacuity(item: Item) -> str | None:

@@ -1,17 +1,30 @@
-"""Puts the items and the summaries of the initial states together as the report."""
+"""Puts the results of the initial states together as the report, and gives its verdict."""
 
-import json
+import math
 from collections import Counter
-from collections.abc import Sequence
-from hashlib import blake2b
+from collections.abc import Iterable
+from hashlib import blake2b, sha256
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from pytest_fcl.errors import printable
-from pytest_fcl.report.messages import count
-from pytest_fcl.report.model import Am, ArchitectureCoverage, Error, Item, Move, Report
+from pytest_fcl.figures import count
+from pytest_fcl.report.model import (
+    Am,
+    ArchitectureCoverage,
+    Error,
+    ErrorKind,
+    Item,
+    Move,
+    Report,
+    Spread,
+)
 from pytest_fcl.spec.model import Spec
-from pytest_fcl.verifier.tally import Tally
+from pytest_fcl.verifier.evidence import highest_failure_rate
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.tally import Measure, Tally
+from pytest_fcl.verifier.verdicts import unrun_item
 
 _AM_VARIES = (
     "warning: The AM acted differently on the same seed, so these results may not repeat. It must "
@@ -24,8 +37,10 @@ class StateSummary(Struct, kw_only=True):
 
     name: str
     runs: int
-    passed_runs: int
-    metrics: dict[str, float | None]
+    clean_runs: int
+    sample_runs: int
+    is_exact: bool
+    spreads: dict[str, Spread | None]
     assignments: dict[str, int]
     moves: list[tuple[str, str, int]]
     arcs: list[tuple[int, int]]
@@ -35,65 +50,120 @@ class StateSummary(Struct, kw_only=True):
     confinement: list[str]
 
 
-def summarise(name: str, sample: Tally, whole: Tally, confinement: Sequence[str]) -> StateSummary:
-    measures = (sample if sample.runs else whole).metrics
+class StateResult(Struct):
+    items: list[Item]
+    summary: StateSummary | None
+    error: Error | None = None
+    """What stopped the runs."""
+
+    @property
+    def errors(self) -> list[Error]:
+        if self.error:
+            return [self.error]
+        is_simulated = any(item.kind == "generic" for item in self.items)
+        kind: ErrorKind = "spec" if is_simulated else "trace"
+        unjudged = [item for item in self.items if item.outcome == "error"]
+        return [Error(kind=kind, message=item.message) for item in unjudged]
+
+
+def broken_off(job: Job, plan: Plan, error: Error) -> StateResult:
+    reason = "Undecided: an error stopped the runs."
+    items = [unrun_item(plan, requirement, "skipped", reason) for requirement in job.requirements]
+    items[0].outcome, items[0].message = "error", error.message
+    return StateResult(items, None, error)
+
+
+def summarise(sample: Sample, whole: Tally) -> StateSummary:
+    measured = sample.tally if sample.tally.runs else whole
     return StateSummary(
-        name=name,
+        name=sample.plan.name,
         runs=whole.runs,
-        passed_runs=whole.passed_runs,
-        metrics={key: one.statistic("mean") if one else None for key, one in measures.items()},
-        assignments=dict(whole.assignments),
-        moves=[(*move, times) for move, times in whole.moves.items()],
+        clean_runs=0 if whole.coverage.unreadable.keys() - whole.advice else whole.clean_runs,
+        sample_runs=sample.tally.runs,
+        is_exact=sample.is_exact,
+        spreads={name: _spread(measure) for name, measure in measured.metrics.items()},
+        assignments=dict(whole.coverage.assignments),
+        moves=[(*move, times) for move, times in whole.coverage.moves.items()],
         arcs=sorted(whole.arcs),
-        missing_names=sorted(whole.missing_names),
+        missing_names=whole.missing_names,
         behaviour=f"{whole.behaviour:x}",
         am_varies=whole.am_varies,
-        confinement=list(confinement),
+        confinement=whole.confinement or [],
     )
 
 
-def as_json(data: Struct, indent: int | None = None) -> str:
-    """ASCII, so that no locale or channel can spoil it."""
-    return json.dumps(to_builtins(data), indent=indent)
-
-
-def unfinished_report(error: Error | None = None) -> Report:
-    """Stands in the report's place from the start, so that no earlier one is taken for it."""
-    verdict = "No verdict: the verification did not finish."
-    return Report(
-        valid=False, verdict=verdict, items=[], metrics={}, errors=[error] if error else []
+def _spread(measure: Measure) -> Spread | None:
+    if not measure.runs:
+        return None
+    return Spread(
+        runs=measure.runs,
+        mean=measure.statistic("mean"),
+        deviation=measure.deviation,
+        min=measure.statistic("min"),
+        max=measure.statistic("max"),
     )
 
 
 def build_report(
-    spec: Spec,
-    am: Am | None,
-    items: list[Item],
-    summaries: list[StateSummary],
-    errors: list[Error],
-    is_selection: bool,
+    job: Job, items: list[Item], summaries: list[StateSummary], errors: Iterable[Error]
 ) -> Report:
-    """With `is_selection`, the runs were picked one by one, which proves nothing."""
-    all_passed = bool(items) and all(item.outcome == "passed" for item in items)
+    spec = job.spec
     behaviours = " ".join(summary.behaviour for summary in summaries)
     report = Report(
-        valid=all_passed and not errors and not is_selection,
+        valid=False,
         spec=printable(spec.path.name),
-        am=am,
+        spec_digest=_spec_digest(spec),
+        am=_am(job, summaries),
         items=items,
-        metrics={summary.name: summary.metrics for summary in summaries},
+        metrics={summary.name: _means(summary) for summary in summaries},
+        spreads={summary.name: summary.spreads for summary in summaries},
+        goals={goal.metric: "maximize" if goal.maximize else "minimize" for goal in spec.goals},
         runs={summary.name: summary.runs for summary in summaries},
-        passed_runs={summary.name: summary.passed_runs for summary in summaries},
+        passed_runs={summary.name: summary.clean_runs for summary in summaries},
         architecture_coverage=_architecture_coverage(spec, summaries),
-        errors=errors,
+        errors=sorted(set(errors)),
         warnings=list(map(str, spec.warnings)),
         behaviour=blake2b(behaviours.encode(), digest_size=16).hexdigest(),
         missing_names=sorted({name for one in summaries for name in one.missing_names}),
     )
     if any(summary.am_varies for summary in summaries):
         report.warnings.append(_AM_VARIES)
-    report.verdict = printable(_verdict(report, is_selection))
+    report.warnings += _unmeasured_goals(report)
+    _give_verdict(report, job, summaries)
     return report
+
+
+def _means(summary: StateSummary) -> dict[str, float | None]:
+    return {name: spread.mean if spread else None for name, spread in summary.spreads.items()}
+
+
+def _spec_digest(spec: Spec) -> str:
+    """Of the texts that were read, which the files may no longer hold."""
+    texts = [(spec.constraints or spec.targets)[0].span.source.text]
+    if spec.architecture:
+        texts.append(spec.architecture.components[0].span.source.text)
+        texts += [module.source for module in spec.architecture.interface.modules]
+    return _digest("".join(texts))
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _am(job: Job, summaries: list[StateSummary]) -> Am | None:
+    if not job.am:
+        return None
+    am = Am(name=printable(job.am.name), source=job.am.source, digest=_digest(job.am.source))
+    if summaries:
+        # Remote workers may differ, and only what held everywhere can be claimed.
+        everywhere = set.intersection(*(set(summary.confinement) for summary in summaries))
+        am.confinement = [layer for layer in summaries[0].confinement if layer in everywhere]
+    arcs = {arc for summary in summaries for arc in summary.arcs}
+    if arcs and job.settings.measure_arcs:
+        from pytest_fcl.report.code_coverage import code_coverage
+
+        am.coverage = code_coverage(am.source, arcs)
+    return am
 
 
 def _architecture_coverage(spec: Spec, summaries: list[StateSummary]) -> ArchitectureCoverage:
@@ -108,15 +178,55 @@ def _architecture_coverage(spec: Spec, summaries: list[StateSummary]) -> Archite
     )
 
 
-def _verdict(report: Report, is_selection: bool) -> str:
+def _unmeasured_goals(report: Report) -> list[str]:
+    measured = {name for means in report.metrics.values() for name in means}
+    unmeasured = [name for name in report.goals if measured and name not in measured]
+    return [
+        f"warning: No run reported the metric `{name}`, which is a goal." for name in unmeasured
+    ]
+
+
+def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> None:
     subject = report.am.name if report.am else report.items[0].state
-    outcomes = Counter(item.outcome for item in report.items)
-    items, runs = count(len(report.items), "item"), count(sum(report.runs.values()), "run")
-    if report.valid:
-        return f"{subject} is valid: {len(report.items):,} of {items} passed, in {runs}."
+    deciding = [item for item in report.items if item.decides]
+    outcomes = Counter(item.outcome for item in deciding)
+    items, runs = count(len(deciding), "item"), count(sum(report.runs.values()), "run")
+    passed = f"{outcomes['passed']:,} of {items} passed, in {runs}"
     if outcomes["failed"]:
-        return f"{subject} is not valid: {outcomes['failed']:,} of {items} failed, in {runs}."
-    if report.errors:
-        return f"No verdict on {subject}: an error that is not the AM's got in the way."
-    runs += " picked with --fcl-case" if is_selection else ""
-    return f"No verdict on {subject}: {outcomes['passed']:,} of {items} passed, in {runs}."
+        verdict = f"{subject} is not valid: {outcomes['failed']:,} of {items} failed, in {runs}."
+    elif report.errors:
+        verdict = f"No verdict on {subject}: an error that is not the AM's got in the way."
+    elif job.is_selection:
+        verdict = f"No verdict on {subject}: {passed} picked with --fcl-case."
+    elif not deciding or outcomes["passed"] < len(deciding):
+        verdict = f"No verdict on {subject}: {passed}."
+    elif report.am and _tests_nothing(deciding):
+        report.tests_nothing = True
+        verdict = f"{subject} is not valid: in {runs}, it put no constraint to the test."
+    else:
+        report.valid = True
+        verdict = f"{subject} is valid: {passed}."
+        if report.am:
+            verdict += f" {_risk(summaries)}"
+    report.verdict = printable(verdict)
+
+
+def _tests_nothing(items: list[Item]) -> bool:
+    coverages = [item.coverage for item in items if item.coverage]
+    return bool(coverages) and not any(coverage.tested for coverage in coverages)
+
+
+def _risk(summaries: list[StateSummary]) -> str:
+    """What a pass leaves open, for the constraints that every run must meet."""
+    sizes = [summary.sample_runs for summary in summaries if not summary.is_exact]
+    if not sizes:
+        return "There is no chance in them, so other seeds give the same."
+    runs = count(min(sizes), "run")
+    if len(summaries) > 1:
+        runs += (
+            " of each initial state" if len(set(sizes)) == 1 else " or more of each initial state"
+        )
+    one_in = math.floor(1 / highest_failure_rate(min(sizes)))
+    if one_in < 2:
+        return f"No violation in {runs} says little of how often one comes."
+    return f"No violation in {runs}, so fewer than 1 in {one_in:,} fail (95% confidence)."

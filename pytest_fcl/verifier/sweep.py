@@ -1,104 +1,146 @@
-"""Simulates the seeds of an initial state and has them verified, in batches of bounded size."""
+"""Makes runs in this process, and has them judged in batches of bounded size."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pytest_fcl.adaptation.case import case_of
+from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
-from pytest_fcl.errors import FclError, SimulatorError, TraceError
+from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
-from pytest_fcl.spec.model import InitialState, Spec
-from pytest_fcl.verifier.judging import Illustrate, Verifier
-from pytest_fcl.verifier.tally import HALTING, Example, Tally
+from pytest_fcl.report.model import Counterexample
+from pytest_fcl.verifier.examples import explain_run
+from pytest_fcl.verifier.job import Job
+from pytest_fcl.verifier.judging import judge_runs
+from pytest_fcl.verifier.records import HALTING, Block, FailureKey, Record
 
 _BATCH_ROWS = 30_000
 """Steps and component-steps: enough to hide the cost of a judgement, and a few megabytes."""
 
 
-@dataclass(frozen=True)
+class BlockRequest(NamedTuple):
+    cases: Sequence[Case]
+    repeats_first: bool = False
+    """The first case is run twice, to see that it repeats. The worse of the two runs counts."""
+    is_search: bool = False
+    """No trace is saved, and every failing record keeps its run."""
+
+
+class ExampleRequest(NamedTuple):
+    run: Run
+    keys: list[FailureKey]
+
+
 class Sweep:
-    spec: Spec
-    loop: AdaptationLoop
-    trace_folder: Path | None
-    illustrate: Illustrate | None
-    runs_again: bool = True
-    """Whether some runs are made twice, to see that they repeat."""
+    """Owns the AM's worker, until it is closed."""
 
-    def tally(self, state: InitialState, seeds: Iterable[int], repeated_seed: int) -> Tally:
-        """The `repeated_seed` is run twice even if it passes, and the worse of the two counts."""
-        tally = Tally()
-        batch: list[Run] = []
-        rows = 0
-        try:
-            for seed in seeds:
-                run = self._run(state, seed)
-                if seed == repeated_seed and (variant := self._variant(run)):
-                    tally.am_varies = True
-                    run = max(run, variant, key=self._gravity)
-                tally.count(run)
-                self._save(state, run)
-                batch.append(run)
-                if tally.halted:
-                    break
-                if (rows := rows + _rows(run)) > _BATCH_ROWS:
-                    self._verify(batch, tally)
-                    batch, rows = [], 0
-            self._verify(batch, tally)
-        except FclError as error:
-            tally.error = error
-        return tally
+    def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
+        assert job.am
+        self._job = job
+        self._resources = ExitStack()
+        self.simulator = find_simulator(job.spec, hook)
+        loop = AdaptationLoop(job.spec, self.simulator, job.am, job.settings)
+        self._loop = self._resources.enter_context(loop)
+        self.confinement = loop.confinement
 
-    def _run(self, state: InitialState, seed: int) -> Run:
+    def close(self) -> None:
+        self._resources.close()
+
+    def block(self, request: BlockRequest) -> Block:
+        block = Block(confinement=self.confinement)
+        for batch in _batches(self._runs(request, block)):
+            judged = judge_runs(self._job.spec, batch)
+            block.records += judged.records
+            block.coverage.add(judged.coverage)
+            _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
+        return block
+
+    def examples(self, request: ExampleRequest) -> dict[FailureKey, Counterexample]:
+        run, keys = request
+        self._save(run)
+        return explain_run(self._job, run, keys, repeats=not self._variant(run))
+
+    def _runs(self, request: BlockRequest, block: Block) -> Iterator[Run]:
+        done = 0
         try:
-            return self.loop.run(case_of(state, seed))
+            for run in self._each_run(request, block):
+                if not request.is_search:
+                    self._save(run)
+                yield run
+                done += 1
+                if run.stopped in HALTING:
+                    return
         except TraceError as error:  # from the monitor, which knows no seed
-            raise TraceError(f"Seed {seed}: {error}") from None
+            raise TraceError(f"Seed {request.cases[done].name}: {error}") from None
 
-    def _verify(self, batch: list[Run], tally: Tally) -> None:
-        verifier = Verifier(self.spec, batch, tally, self.illustrate)
-        verifier.verify()
-        self._try_again(verifier.new_examples)
-
-    def _try_again(self, examples: list[tuple[Run, Example]]) -> None:
-        repeats: dict[int, bool] = {}
-        for run, example in examples:
-            if run.case.seed not in repeats:
-                repeats[run.case.seed] = not self._variant(run)
-            example.repeats = repeats[run.case.seed]
+    def _each_run(self, request: BlockRequest, block: Block) -> Iterator[Run]:
+        cases = request.cases
+        if request.repeats_first:
+            run = self._loop.run(cases[0])
+            if variant := self._variant(run):
+                block.am_varies = True
+                run = max(run, variant, key=self._gravity)
+            yield run
+            cases = cases[1:]
+        yield from self._loop.runs(cases)
 
     def _gravity(self, run: Run) -> tuple[int, int]:
         """How many constraints it breaks: of those that every run must meet, and of all."""
-        tally = Tally()
-        Verifier(self.spec, [run], tally, None).verify()
-        broken = {slug for slug, findings in tally.findings.items() if findings.failed_runs}
-        shares = {one.slug for one in self.spec.constraints if one.share is not None}
-        return len(broken - shares), len(broken)
+        spec = self._job.spec
+        broken = judge_runs(spec, [run]).records[0].failed
+        lenient = {one.slug for one in spec.constraints if not one.binds_every_run}
+        return len(broken - lenient), len(broken)
 
     def _variant(self, run: Run) -> Run | None:
-        """The same seed's run again, if the AM then acts differently."""
-        if not self.runs_again or run.stopped in HALTING:
+        """The same case's run again, if the AM then acts differently."""
+        # Whoever steps through one case would meet each breakpoint twice.
+        is_debugged = self._job.settings.in_process and self._job.is_selection
+        if is_debugged or run.stopped in HALTING:
             return None
-        again = self.loop.run(run.case)
-        varying = self.loop.diagnose(run, again)
+        again = self._loop.run(run.case)
+        varying = self._loop.diagnose(run, again)
         if varying == "simulator":
             raise SimulatorError(
-                f"The simulator gave two different runs for seed {run.case.seed} and the same "
+                f"The simulator gave two different runs for seed {run.case.name} and the same "
                 "assignments. It must draw only from the random generator that it is given, keep "
                 "nothing between runs, and depend on neither the time nor the order of a set."
             )
         return again if varying else None
 
-    def _save(self, state: InitialState, run: Run) -> None:
-        if self.trace_folder and run.steps:
-            path = self.trace_folder / f"{state.slug}-{run.case.seed}.jsonl"
-            schema = replace(self.spec.schema, cut_short=bool(run.stopped))
+    def _save(self, run: Run) -> None:
+        if self._job.trace_folder and run.steps:
+            path = self._job.trace_folder / f"{run.case.state}-{run.case.name}.jsonl"
+            schema = replace(self._job.spec.schema, cut_short=bool(run.stopped))
             write_trace(path, run.steps, schema)
+
+
+def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:
+    batch: list[Run] = []
+    rows = 0
+    for run in runs:
+        batch.append(run)
+        rows += _rows(run)
+        if rows > _BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch
 
 
 def _rows(run: Run) -> int:
     sets = (members for step in run.steps for members in step.get("components", {}).values())
     return 1 + len(run.steps) + sum(map(len, sets))
+
+
+def _drop_needless_runs(records: list[Record], keeps_all_failing: bool) -> None:
+    """Runs are large. Of those that fail in the same way, only the best example is needed."""
+    told: set[FailureKey] = set()
+    for record in sorted(records, key=lambda record: record.rank):
+        if told.issuperset(record.violations):
+            record.run = None
+        if not keeps_all_failing:
+            told.update(record.violations)

@@ -1,33 +1,25 @@
 """From the tallies of an initial state to the verdict on each of its items."""
 
 import math
-import operator
 import shlex
 import textwrap
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.errors import did_you_mean, printable
+from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.language.formula import one_line
-from pytest_fcl.report.messages import count, end_of, failure_message, figure, name_run, percent
-from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome, Rate
-from pytest_fcl.spec.model import Constraint, Range, Target
-from pytest_fcl.verifier.plan import GenericConstraint, Plan, Requirement
-from pytest_fcl.verifier.tally import Example, Findings, Tally
+from pytest_fcl.report.messages import failure_message, name_run
+from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome
+from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.verifier.evidence import share_interval
+from pytest_fcl.verifier.job import GenericConstraint, Job, Plan, Requirement
+from pytest_fcl.verifier.records import FailureKey
+from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.tally import Measure, Tally
 
-_Z_95 = 1.959964
-_TOLERANCE = 1e-9
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _STOPS = {
     "load": "the AM did not load",
     "timeout": "the AM did not answer in time, which stopped the runs",
@@ -35,12 +27,8 @@ _STOPS = {
     "exception": "the AM failed in the middle of {runs}",
     "violation": "another violation stopped {runs} early",
 }
-_NO_SAMPLE = "Undecided: it speaks of a whole sample of runs, and single runs are none."
-_DESELECT = "Deselect it with -k to judge the rest alone."
-_VARIES = (
-    "This run does not repeat: the AM acted differently when it was given the same seed again. "
-    "It must not depend on the time, or on a random generator that it makes without a seed."
-)
+_LEFT_OUT = "Left out: it speaks of a whole sample of runs, and single runs are none."
+_TOO_CLOSE = "Undecided: that is too close to tell at 95% confidence."
 
 
 def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: str) -> Item:
@@ -49,180 +37,199 @@ def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: 
         state_slug=plan.slug,
         constraint=requirement.sentence,
         slug=requirement.slug,
-        kind="generic" if isinstance(requirement, GenericConstraint) else "functional",
+        kind="functional",
         outcome=outcome,
         runs=0,
         failed_runs=0,
         message=message,
     )
-    if isinstance(requirement, Constraint):
-        span = requirement.formula.span
-        item.formula, item.share = one_line(span), requirement.share
-    elif isinstance(requirement, Target):
+    if isinstance(requirement, GenericConstraint):
+        return replace(item, kind="generic")
+    if isinstance(requirement, Target):
         span = requirement.span
-        bound = f"{requirement.operator} {requirement.bound:.12g}"
-        item.formula = f"{requirement.statistic} {requirement.metric} {bound}"
+        item.formula = f"{requirement.statistic} {requirement.metric} {_bound(requirement)}"
+        item.bound = requirement.bound
+        item.decides = bool(plan.sample)
     else:
-        return item
+        span = requirement.formula.span
+        item.formula = one_line(span)
+        item.share = requirement.share
+        item.decides = bool(plan.sample or not requirement.share)
+        if requirement.is_advice:
+            item.kind, item.decides = "advice", False
     item.place = printable(f"{PurePath(span.source.name).name}:{span.line}")
     return item
 
 
-def wilson(held: int, runs: int) -> Rate:
-    part, weight = held / runs, _Z_95**2 / runs
-    middle = (part + weight / 2) / (1 + weight)
-    reach = math.sqrt(weight * (part * (1 - part) + weight / 4)) / (1 + weight)
-    low, high = (middle - reach if held else 0.0), (middle + reach if held < runs else 1.0)
-    return Rate(observed=part, low=low, high=high)
-
-
 @dataclass(frozen=True)
 class StateVerdicts:
-    plan: Plan
-    sample: Tally
+    job: Job
+    sample: Sample
     whole: Tally
-    """The sample and the single cases."""
-    am_name: str
-    command: tuple[str, ...]
-    """What verifies this AM against this spec."""
-    node_prefix: str
-    declared_metrics: Collection[str] = ()
+    """The sample, the single cases and what the search found."""
+    examples: dict[FailureKey, Counterexample]
 
-    def item(self, requirement: Requirement) -> Item:
-        item = unrun_item(self.plan, requirement, "passed", "")
+    def items(self) -> list[Item]:
+        return [self._item(requirement) for requirement in self.job.requirements]
+
+    @property
+    def _plan(self) -> Plan:
+        return self.sample.plan
+
+    @property
+    def _swept(self) -> list[str]:
+        return self._plan.state.swept if self._plan.state else []
+
+    def _item(self, requirement: Requirement) -> Item:
+        item = unrun_item(self._plan, requirement, "passed", "")
         if isinstance(requirement, Target):
             return self._target(item, requirement)
-        tally = self.sample if item.share is not None and self.sample.runs else self.whole
-        findings = tally.of(item.slug)
-        item.runs, item.failed_runs = tally.runs, findings.failed_runs
-        item.failed_seeds = findings.failed_seeds if self.plan.state else []
-        if error := self.whole.of(item.slug).error:
-            message = f"{item.place}: `{item.constraint}` cannot be judged. {error}"
-            return replace(item, outcome="error", message=printable(message))
-        if item.kind == "functional":
-            item.coverage = self._coverage(findings)
-        if item.share is not None:
-            return self._share(item, item.share, findings)
-        if item.failed_runs:
-            examples = self._counterexamples(findings)
-            return self._failed(item, examples, f"--fcl-case={self.plan.slug}:{examples[0].seed}")
+        tally = self.sample.tally if item.share and self._plan.sample else self.whole
+        item.runs = tally.runs
+        if reason := self.whole.coverage.unreadable.get(item.slug):
+            message = f"{item.place}: `{item.constraint}` cannot be judged. {reason}"
+            outcome: Outcome = "skipped" if item.kind == "advice" else "error"
+            return replace(item, outcome=outcome, message=printable(message))
+        failures = tally.failures_of(item.slug)
+        item.failed_runs = failures.runs
+        item.failed_seeds = failures.seeds if self._plan.state else []
+        examples = self._examples(item.slug, tally)
+        if isinstance(requirement, Constraint):
+            item.coverage = self._coverage(item, tally)
+            if requirement.share:
+                return self._share(item, requirement, examples)
+        if examples:
+            selection = f"--fcl-case={self._plan.slug}:{examples[0].case}"
+            return self._told(item, "failed", examples, selection)
         return self._unless_stopped(item, tally)
 
-    def _share(self, item: Item, share: float, findings: Findings) -> Item:
-        examples = self._counterexamples(findings)
-        if not self.plan.sample:
+    def _share(self, item: Item, constraint: Constraint, examples: list[Counterexample]) -> Item:
+        if not self._plan.sample:
             told = [f"It is violated here:\n{textwrap.indent(one.story, '  ')}" for one in examples]
-            return _skipped(item, " ".join([_NO_SAMPLE, _DESELECT, *told]))
-        planned, held = len(self.plan.sample), item.runs - item.failed_runs
-        if not self.sample.stops and item.runs:
-            item.rate = wilson(held, item.runs)
-        # Undecided runs get the benefit of the doubt, so a failure is certain.
-        if planned - item.failed_runs >= share * planned - _TOLERANCE:
-            return self._unless_stopped(item, self.sample)
+            return _skipped(item, " ".join([_LEFT_OUT, *told]))
+        tally, decision = self.sample.tally, self.sample.decide(constraint)
+        if not (tally.stops or self.sample.is_exact):
+            item.rate = share_interval(item.runs - item.failed_runs, item.runs)
+        if decision == "met" or (decision == "open" and tally.stops):
+            return self._unless_stopped(item, tally)
         story = f"Violated in {item.failed_runs:,} of {count(item.runs, 'run')}"
-        if rate := item.rate:
-            interval = f"95% confidence interval {percent(rate.low)} to {percent(rate.high)}"
-            story += f", so it held in {percent(rate.observed)} ({interval})"
-        story += f"; {share * 100:.10g}% is needed.\n{name_run(examples[0], self._drawn)}:\n"
-        story += textwrap.indent(examples[0].story, "  ")
-        return self._failed_sample(item, replace(examples[0], code="share", story=story))
+        if item.rate:
+            interval = f"{percent(item.rate.low)} to {percent(item.rate.high)}"
+            story += f", so it held in {percent(item.rate.observed)} "
+            story += f"({interval}, at 95% confidence)"
+        story += f"; {(constraint.share or 0) * 100:.10g}% is needed."
+        if decision == "open":
+            story += f" {_TOO_CLOSE}"
+        example = _statistic_example("share", story)
+        if examples:
+            story += f"\n{name_run(examples[0], self._swept)}:\n"
+            story += textwrap.indent(examples[0].story, "  ")
+            example = replace(examples[0], code="share", story=story)
+        return self._told_of_sample(item, example, is_missed=decision == "missed")
 
     def _target(self, item: Item, target: Target) -> Item:
-        item.runs = self.sample.runs if self.plan.sample else self.whole.runs
-        if not self.plan.sample:
-            return _skipped(item, f"{_NO_SAMPLE} {_DESELECT}")
-        if self.sample.stops:
-            return self._unless_stopped(item, self.sample)
-        if target.metric not in {*self.sample.metrics, *self.declared_metrics}:
+        if not self._plan.sample:
+            return _skipped(replace(item, runs=self.whole.runs), _LEFT_OUT)
+        tally = self.sample.tally
+        item.runs = tally.runs
+        if tally.stops:
+            return self._unless_stopped(item, tally)
+        architecture = self.job.spec.architecture
+        if target.metric not in {*tally.metrics, *(architecture.metrics if architecture else ())}:
             problem = f"{item.place}: The simulator reported no metric `{target.metric}`."
-            hint = did_you_mean(target.metric, self.sample.metrics)
+            hint = did_you_mean(target.metric, tally.metrics)
             advice = "If only some runs have it, declare it in the ADSL."
             return replace(item, outcome="error", message=printable(f"{problem}{hint} {advice}"))
-        story = f"None of {count(item.runs, 'run')} has a value for {target.metric}"
-        seed = None
-        if measure := self.sample.metrics.get(target.metric):
-            value = item.observed = measure.statistic(target.statistic)
-            if _COMPARISONS[target.operator](value, target.bound):
-                return item
-            worst, seed = measure.least if target.operator[0] == ">" else measure.most
-            shown = figure(value) if figure(value) != figure(target.bound) else f"{value:.15g}"
-            runs = count(measure.runs, "run") + " with a value" * (measure.runs < item.runs)
-            story = f"The {target.statistic} of {target.metric} is {shown}, over {runs}"
-            story += f" (seed {seed} gave {figure(worst)})"
-        story += f"; {target.operator} {target.bound:.12g} is needed."
-        example = Counterexample(
-            code="target",
-            seed=seed,
-            component=None,
-            steps=None,
-            line=None,
-            lines=[],
-            story=story,
-            count=1,
-        )
-        return self._failed_sample(item, example)
+        measure = tally.metrics.get(target.metric, Measure())
+        if measure.runs:
+            item.observed = measure.statistic(target.statistic)
+        decision = self.sample.decide(target)
+        if decision == "met":
+            return item
+        example = _missed_target(target, measure, tally.runs, is_open=decision == "open")
+        return self._told_of_sample(item, example, is_missed=decision == "missed")
 
     def _unless_stopped(self, item: Item, tally: Tally) -> Item:
         """An item with no violation has passed only if its runs went on to their end."""
         causes = ["load"] if item.slug == "loads" else _STOPS
         for cause in causes:
-            if stopped := tally.stops[cause]:
-                runs = f"{stopped:,} of {count(tally.runs, 'run')}"
-                reason = _STOPS[cause] if self.plan.state else "the recorded run was cut short"
+            if tally.stops[cause]:
+                runs = f"{tally.stops[cause]:,} of {count(tally.runs, 'run')}"
+                reason = _STOPS[cause] if self._plan.state else "the recorded run was cut short"
                 return _skipped(item, f"Undecided: {reason.format(runs=runs)}.")
         return item
 
-    def _failed_sample(self, item: Item, example: Counterexample) -> Item:
-        sample, node = self.plan.sample, f"{self.node_prefix}::{item.slug}"
-        seeds = f"--fcl-seed={sample.start}", f"--fcl-runs={len(sample)}"
-        return self._failed(item, [example], *seeds, node)
+    def _told_of_sample(self, item: Item, example: Counterexample, is_missed: bool) -> Item:
+        seeds = f"--fcl-seed={self._plan.sample.start}", f"--fcl-runs={item.runs}"
+        node = f"{self.job.node_id(self._plan)}::{item.slug}"
+        return self._told(item, "failed" if is_missed else "skipped", [example], *seeds, node)
 
-    def _failed(self, item: Item, examples: list[Counterexample], *selection: str) -> Item:
-        item.outcome, item.violations = "failed", examples
-        if self.plan.state:
-            item.reproduce = printable(shlex.join([*self.command, *selection]))
-        item.message = failure_message(item, self._drawn)
+    def _told(
+        self, item: Item, outcome: Outcome, examples: list[Counterexample], *selection: str
+    ) -> Item:
+        item.outcome, item.violations = outcome, examples
+        if self._plan.state:
+            item.reproduce = printable(shlex.join([*self.job.command, *selection]))
+        item.message = failure_message(item, self._swept)
         return item
 
-    @cached_property
-    def _drawn(self) -> list[str]:
-        parameters = self.plan.state.parameters if self.plan.state else ()
-        return [one.name for one in parameters if isinstance(one.value, Range | tuple)]
+    def _examples(self, slug: str, tally: Tally) -> list[Counterexample]:
+        """One for each code. The best comes first, and only that keeps its timeline."""
+        keys = [key for key in tally.examples if key.slug == slug]
+        keys.sort(key=lambda key: (tally.examples[key].rank, key))
+        counts = tally.failures_of(slug).counts
+        examples = [replace(self.examples[key], count=counts[key.code]) for key in keys]
+        return examples[:1] + [replace(other, timeline=None) for other in examples[1:]]
 
-    def _counterexamples(self, findings: Findings) -> list[Counterexample]:
-        ranked = sorted(findings.examples.items(), key=lambda entry: (entry[1].rank, entry[0]))
-        told = [self._counterexample(code, one, findings.counts[code]) for code, one in ranked]
-        return told[:1] + [replace(other, timeline=None) for other in told[1:]]
-
-    def _counterexample(self, code: str, example: Example, times: int) -> Counterexample:
-        violation = example.violation
-        if isinstance(violation, Fault):
-            story, lines = violation.message, [violation.line] if violation.line else []
-        else:
-            story, lines = violation.describe(self.am_name), violation.lines
-        return Counterexample(
-            code=code,
-            seed=example.seed if self.plan.state else None,
-            component=violation.component,
-            steps=violation.steps,
-            line=lines[0] if lines else None,
-            lines=lines,
-            story=printable(story if example.repeats else f"{story}\n{_VARIES}"),
-            count=times,
-            parameters=example.parameters,
-            output=end_of(example.output),
-            timeline=example.picture,
-        )
-
-    def _coverage(self, findings: Findings) -> ConstraintCoverage:
-        exercise = findings.exercise
-        coverage = ConstraintCoverage(triggers=exercise.triggers)
-        if not (findings.failed_runs or self.whole.stops):
-            coverage.vacuous = exercise.vacuous
-        if call := exercise.closest:
-            where = f"Seed {call.run}: " if self.plan.state else ""
-            coverage.closest_call = printable(where + call.text)
+    def _coverage(self, item: Item, tally: Tally) -> ConstraintCoverage:
+        covered = tally.coverage.constraints.get(item.slug)
+        if not covered:
+            return ConstraintCoverage(triggers=0)
+        coverage = ConstraintCoverage(triggers=covered.triggers)
+        if not (item.failed_runs or self.whole.stops):
+            coverage.vacuous = covered.vacuous
+            coverage.tested = covered.is_tested
+        if covered.closest:
+            where = f"Seed {covered.closest.run}: " if self._plan.state else ""
+            coverage.closest_call = printable(where + covered.closest.text)
         return coverage
+
+
+def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -> Counterexample:
+    needed = f"{_bound(target)} is needed."
+    if not measure.runs:
+        story = f"None of {count(runs, 'run')} has a value for {target.metric}; {needed}"
+        return _statistic_example("target", story)
+    value = measure.statistic(target.statistic)
+    shown = figure(value)
+    if shown == figure(target.bound):
+        shown = f"{value:.15g}"
+    if is_open:
+        shown += f" (standard error {measure.deviation / math.sqrt(measure.runs):.2g})"
+    wants_above = target.operator.startswith(">")
+    worst, seed = measure.least if wants_above else measure.most
+    story = (
+        f"The {target.statistic} of {target.metric} is {shown}, over {count(measure.runs, 'run')}"
+    )
+    if measure.runs < runs:
+        story += " with a value"
+    story += f" (seed {seed} gave {figure(worst)}); {needed}"
+    if is_open:
+        story += f" {_TOO_CLOSE}"
+    if is_open and worst == value == target.bound:
+        extreme = "min" if wants_above else "max"
+        story += f" To ask it of every run, write `{extreme} {target.metric} {_bound(target)}`."
+    return replace(_statistic_example("target", story), seed=seed, case=str(seed))
+
+
+def _statistic_example(code: str, story: str) -> Counterexample:
+    return Counterexample(
+        code=code, seed=None, component=None, steps=None, line=None, lines=[], story=story, count=1
+    )
+
+
+def _bound(target: Target) -> str:
+    return f"{target.operator} {target.bound:.12g}"
 
 
 def _skipped(item: Item, reason: str) -> Item:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,16 @@ import pytest
 
 from pytest_fcl import Outcome, SimulatorError
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.verifier.sweep import Sweep
+from pytest_fcl.adaptation.controller import Settings
+from pytest_fcl.am.file import AmFile
+from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.verify import verify_job
 from tests.adaptation.systems import (
     ALL_FARM,
     ALL_GO,
     PORT_ADSL,
     crane,
     dragon_am,
-    dragon_spec,
     loop_for,
     play,
     port_am,
@@ -157,10 +160,11 @@ def test_the_am_sees_what_it_owes_up_to_the_step_limit(tmp_path):
 def test_an_am_that_fails_only_when_its_seed_is_repeated_has_failed(monkeypatch):
     monkeypatch.setattr(itertools, "loads", itertools.count(), raising=False)
     valid = (Path(__file__).parents[2] / "examples/dragon/valid.py").read_text(encoding="utf-8")
-    am, spec = f"{valid}import itertools; assert next(itertools.loads) == 0", dragon_spec()
-    with loop_for(am, in_process=True) as loop:
-        tally = Sweep(spec, loop, None, None).tally(spec.states[0], [1], repeated_seed=1)
-    assert (tally.runs, tally.am_varies, tally.of("loads").failed_runs) == (1, True, 1)
+    am = AmFile("am.py", f"{valid}import itertools; assert next(itertools.loads) == 0")
+    job = make_job("examples/dragon/valid.py", "dragon", runs=1)
+    report = verify_job(replace(job, am=am, settings=Settings(in_process=True)))
+    assert (report.items[0].runs, report.items[0].failed_runs) == (1, 1)
+    assert "The AM acted differently" in report.warnings[0]
 
 
 def test_a_call_without_groups_is_the_simulators_mistake(tmp_path):

@@ -1,29 +1,37 @@
-from collections import Counter
+from types import SimpleNamespace
 
+import pytest
 from filelock import FileLock
 
-from pytest_fcl.plugin.blocks import Blocks
-from pytest_fcl.verifier.tally import Tally
+from pytest_fcl import SimulatorError
+from pytest_fcl.plugin.blocks import SharingWorker
 
 
-def worker(folder, done, halting_seed=None):
-    def simulate(seeds):
-        done.extend(seeds)
-        return Tally(runs=len(seeds), stops=Counter(timeout=int(halting_seed in seeds)))
+def results(folder, done, failing=None):
+    def work(sweep, request):
+        if request == failing:
+            raise SimulatorError("It broke.")
+        done.append(request)
+        return request * 10
 
-    return Blocks(folder, range(40), 2, simulate)
+    return SharingWorker(SimpleNamespace(sweep=None), folder, 2).map(work, range(5))
 
 
-def test_a_block_that_was_claimed_and_never_finished_is_made_up_for(tmp_path):
+def test_a_request_that_was_claimed_and_never_finished_is_made_up_for(tmp_path):
     first, second = [], []
-    with FileLock(tmp_path / "10.lock"):
-        worker(tmp_path, first).work(lambda _: None)
-    assert first == [*range(10), *range(15, 40)]
-    assert worker(tmp_path, second).merged().runs == 40
-    assert second == [*range(10, 15)]
+
+    def requests():
+        with FileLock(tmp_path / "0-1.lock"):
+            yield from range(5)
+
+    worker = SharingWorker(SimpleNamespace(sweep=None), tmp_path, 2)
+    made = worker.map(lambda sweep, request: first.append(request) or request * 10, requests())
+    assert list(made) == list(results(tmp_path, second)) == [0, 10, 20, 30, 40]
+    assert (first, second) == ([0, 2, 3, 4, 1], [])
 
 
-def test_blocks_after_a_halt_do_not_count_even_if_they_were_done(tmp_path):
-    with FileLock(tmp_path / "10.lock"):
-        worker(tmp_path, []).work(lambda _: None)
-    assert worker(tmp_path, [], halting_seed=12).merged().runs == 15
+def test_an_error_comes_in_its_turn(tmp_path):
+    made = results(tmp_path, [], failing=2)
+    assert [next(made), next(made)] == [0, 10]
+    with pytest.raises(SimulatorError):
+        next(made)

@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from pytest_fcl.figures import percent
 from tests.plugin import lamps
 
 RARE = lamps.am('"dark" if environment.room.luck < 0.005 else "lit"')
@@ -15,7 +16,7 @@ constraint "Half." as half in 50% of runs
   eventually |Lit| == 2
 constraint "Nearly all." as nearly-all in 95% of runs
   eventually |Lit| == 2
-target "Modest." as modest mean lit <= 8
+target "Modest." as modest mean lit <= 7.9
 target "Bright." as bright min lit >= 1
 target "Absent." as absent mean absent <= 1
 """
@@ -45,18 +46,24 @@ def test_a_fault_on_one_seed_in_200_is_found_and_reproduced(verify, run_pytest):
 
 @pytest.fixture(scope="module")
 def sampled(verify):
-    # Seed 22 is unlucky, and must not count.
-    return verify(MOSTLY, "--fcl-extra-case=night:22", **lamps.project(SAMPLED))
+    # Seed 9004 is unlucky, and must not count.
+    return verify(MOSTLY, "--fcl-extra-case=night:9004", **lamps.project(SAMPLED))
 
 
 def test_a_share_is_judged_on_the_sample_with_an_interval(sampled):
-    held = sum(Random(seed).random() < 0.8 for seed in range(20))
+    runs = sampled.item("half").runs
+    held = sum(Random(seed).random() < 0.8 for seed in range(runs))
+    assert Random(9004).random() >= 0.8
     half, most = sampled.item("half"), sampled.item("nearly-all")
     assert (half.outcome, most.outcome) == ("passed", "failed")
-    assert (most.runs, most.failed_runs, sampled.item("loads").runs) == (20, 20 - held, 21)
-    assert most.rate.low < most.rate.observed == held / 20 < most.rate.high
-    assert f"so it held in {held * 5}% (95% confidence interval" in most.violations[0].story
-    assert f"half held in {held * 5}% of the runs (95% interval" in sampled.output
+    assert (most.runs, most.failed_runs, sampled.item("loads").runs) == (
+        runs,
+        runs - held,
+        runs + 1,
+    )
+    assert most.rate.low < most.rate.observed == held / runs < most.rate.high
+    assert f"so it held in {percent(held / runs)} (" in most.violations[0].story
+    assert f"half held in {percent(held / runs)} of the runs (" in sampled.output
 
 
 def test_targets_are_items(sampled):
@@ -64,7 +71,7 @@ def test_targets_are_items(sampled):
     assert sampled.item("modest").observed == sampled.report.metrics["Night"]["lit"]
     assert "The min of lit is 0, over" in sampled.item("bright").message
     assert sampled.item("absent").outcome == "failed"
-    assert "None of 20 runs has a value for absent" in sampled.item("absent").message
+    assert " runs has a value for absent" in sampled.item("absent").message
 
 
 def test_a_failed_share_is_reproduced_on_its_whole_sample(sampled, run_pytest, tmp_path):
@@ -76,7 +83,8 @@ def test_a_failed_share_is_reproduced_on_its_whole_sample(sampled, run_pytest, t
 
 def test_a_single_case_decides_no_share_and_no_target(verify):
     run = verify(lamps.am(), "--fcl-case=night:1", **lamps.project(SAMPLED))
-    assert (run.status, run.report.valid, run.slugs("passed")) == (1, False, lamps.GENERIC)
+    assert (run.status, run.report.valid, run.slugs("passed")) == (0, False, lamps.GENERIC)
+    assert "5 items skipped. Left out: it speaks of a whole sample" in run.output
     assert not run.slugs("failed")
 
 

@@ -90,6 +90,3 @@ def _inside(claim: Claim) -> Plan | None:
 def _is_gate(node: Node) -> bool:
     implies = isinstance(node, Connective) and node.operator == "implies"
     return implies or isinstance(node, Window | Quantifier)
-
-
-Exercise = Coverage

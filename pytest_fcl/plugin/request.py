@@ -1,0 +1,119 @@
+"""Reads pytest's command line into the verifier's job."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_fcl import limits
+from pytest_fcl.adaptation.controller import Settings
+from pytest_fcl.am.file import AmFile
+from pytest_fcl.errors import FclError, did_you_mean
+from pytest_fcl.figures import seconds, whole_number
+from pytest_fcl.plugin.distribution import AM_KEY
+from pytest_fcl.plugin.nodes import nodes_of
+from pytest_fcl.plugin.options import located, spec_option
+from pytest_fcl.spec.load import load_spec
+from pytest_fcl.spec.lookup import find_spec, only_spec, shown
+from pytest_fcl.verifier.job import Job, plan_states
+from pytest_fcl.verifier.recorded import recorded_job
+
+
+def read_job(config: pytest.Config, node_ids: list[str]) -> Job:
+    """`node_ids` are the arguments that name a spec or some of its items."""
+    path = _spec_path(config, node_ids)
+    job = _trace_job(config, path) if config.option.fcl_trace else _am_job(config, path)
+    for node_id in node_ids:
+        _check_node_id(node_id, job)
+    return replace(job, draws_timelines=bool(config.getoption("htmlpath", None)))
+
+
+def _check_node_id(node_id: str, job: Job) -> None:
+    path = job.spec.path
+    file, colons, rest = node_id.partition("::")
+    is_path = not colons or Path(file).name != file
+    is_another = is_path and Path(file).is_file() and not path.samefile(file)
+    if is_another or Path(file).name not in (path.name, job.node_name):
+        raise FclError(f"`{file}` is not the spec {shown(path)}. One run takes one spec.")
+    known = [*map(job.node_id, job.plans), *nodes_of(job)]
+    if colons and f"{job.node_name}::{rest}" not in known:
+        raise FclError(f"There is no item `{node_id}`.{did_you_mean(node_id, known)}")
+
+
+def _spec_path(config: pytest.Config, node_ids: list[str]) -> Path:
+    name = config.option.fcl_spec
+    if name is None and node_ids:
+        name = node_ids[0].partition("::")[0]
+    if name is None and (configured := config.getini("fcl_spec")):
+        return find_spec(configured, config.inipath.parent if config.inipath else None)
+    return only_spec() if name is None else find_spec(Path(name).expanduser())
+
+
+def _am_job(config: pytest.Config, path: Path) -> Job:
+    option = config.option
+    if not option.fcl_am and not option.collectonly:
+        raise FclError("Name the AM with --am=FILE, or a recorded trace with --fcl-trace=FILE.")
+    if sum(word.partition("=")[0] == "--am" for word in config.invocation_params.args) > 1:
+        raise FclError("--am takes one AM. Run pytest once for each.")
+    spec = load_spec(path)
+    plans = plan_states(
+        spec.states,
+        _number(config, "--fcl-runs", 1, limits.STATE_RUNS),
+        _number(config, "--fcl-seed", 0, limits.SEED),
+        extra=option.fcl_extra_case or (),
+        only=option.fcl_case or (),
+    )
+    if not option.fcl_am:
+        return Job(spec, plans)
+    return Job(
+        spec,
+        plans,
+        _read_am(config),
+        _settings(config),
+        command=_command(config, path),
+        trace_folder=located(config, option.fcl_save_traces) if option.fcl_save_traces else None,
+    )
+
+
+def _number(config: pytest.Config, flag: str, least: int, most: int) -> int | None:
+    given = config.getoption(flag)
+    return None if given is None else whole_number(flag, given, least, most)
+
+
+def _settings(config: pytest.Config) -> Settings:
+    option = config.option
+    has_report = bool(option.fcl_report or config.getoption("htmlpath", None))
+    settings = Settings(
+        in_process=option.fcl_in_process,
+        measure_arcs=has_report and not option.fcl_no_am_coverage,
+        stop_early=option.fcl_stop_early,
+    )
+    if option.fcl_timeout is None:
+        return settings
+    return replace(settings, timeout=seconds("--fcl-timeout", option.fcl_timeout))
+
+
+def _command(config: pytest.Config, spec_path: Path) -> tuple[str, ...]:
+    option = config.option
+    spec = option.fcl_spec or shown(spec_path)
+    command = ["pytest", f"--am={option.fcl_am}", f"{spec_option(config)}={spec}"]
+    if option.fcl_timeout is not None:
+        command.append(f"--fcl-timeout={option.fcl_timeout}")
+    command += [flag for flag in ("--fcl-stop-early", "--fcl-in-process") if config.getoption(flag)]
+    return tuple(command)
+
+
+def _read_am(config: pytest.Config) -> AmFile:
+    path = Path(config.option.fcl_am).expanduser()
+    if sent := getattr(config, "workerinput", {}).get(AM_KEY):
+        return AmFile(path.name, path=path.resolve(), **sent)
+    return AmFile.read(path)
+
+
+def _trace_job(config: pytest.Config, spec_path: Path) -> Job:
+    for flag in ("--am", "--fcl-case", "--fcl-extra-case", "--fcl-save-traces"):
+        if config.getoption(flag):
+            raise FclError(f"--fcl-trace judges a recorded run, so {flag} cannot go with it.")
+    if len(config.option.fcl_trace) > 1:
+        raise FclError("--fcl-trace takes one trace. Run pytest once for each.")
+    return recorded_job(spec_path, Path(config.option.fcl_trace[0]).expanduser())

@@ -1,0 +1,93 @@
+"""How many seeds an initial state gets, and what they decide of its shares and targets."""
+
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_fcl import limits
+from pytest_fcl.adaptation.case import Case
+from pytest_fcl.spec.model import Constraint, Spec, Target
+from pytest_fcl.verifier.evidence import mean_is_beyond, share_is_above, share_is_below
+from pytest_fcl.verifier.job import Plan
+from pytest_fcl.verifier.tally import Tally
+
+Decision = Literal["met", "missed", "open"]
+
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_LEAST_GROWTH = 50
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The runs of consecutive seeds. No run that was picked or searched for is among them."""
+
+    spec: Spec
+    plan: Plan
+    tally: Tally
+
+    @property
+    def is_exact(self) -> bool:
+        """Nothing drew on chance, so every seed gives this run."""
+        is_swept = self.plan.state and self.plan.state.swept
+        return self.tally.runs > 0 and not (self.tally.used_chance or is_swept)
+
+    def has(self, case: Case) -> bool:
+        return case.edits is None and 0 <= case.seed - self.plan.sample.start < self.tally.runs
+
+    def batches(self) -> Iterator[range]:
+        """The seeds to run next. The caller adds each batch to the tally before it asks again."""
+        least = self.plan.sample
+        if self.plan.has_default_size:
+            yield least[:1]
+            if self.is_exact or self.tally.is_halted:
+                return
+        yield least[self.tally.runs :]
+        while not self.tally.stops and self.tally.runs < self._cap():
+            done = self.tally.runs
+            size = min(done + max(done // 2, _LEAST_GROWTH), self._cap())
+            yield range(least.start + done, least.start + size)
+
+    def decide(self, requirement: Constraint | Target) -> Decision:
+        if isinstance(requirement, Target):
+            return self._decide_target(requirement)
+        assert requirement.share
+        # A run that was stopped counts as held, so a miss is certain.
+        runs = self.tally.runs
+        held = runs - self.tally.failures_of(requirement.slug).runs
+        if self.is_exact:
+            return "met" if held else "missed"
+        if share_is_below(held, runs, requirement.share):
+            return "missed"
+        return "met" if share_is_above(held, runs, requirement.share) else "open"
+
+    def _decide_target(self, target: Target) -> Decision:
+        measure = self.tally.metrics.get(target.metric)
+        if not measure or not measure.runs:
+            return "missed"
+        if target.statistic != "mean" or self.is_exact:
+            is_met = _COMPARISONS[target.operator](
+                measure.statistic(target.statistic), target.bound
+            )
+            return "met" if is_met else "missed"
+        wants_above = target.operator.startswith(">")
+        if mean_is_beyond(measure, target.bound, above=wants_above):
+            return "met"
+        return "missed" if mean_is_beyond(measure, target.bound, above=not wants_above) else "open"
+
+    def _cap(self) -> int:
+        """The most runs that an open share or target may ask for. 0 if none is open."""
+        caps = [limits.SAMPLE_RUNS for one in self.spec.targets if self.decide(one) == "open"]
+        for constraint in self.spec.constraints:
+            is_judged = constraint.slug not in self.tally.coverage.unreadable
+            is_share = constraint.share and not constraint.is_advice
+            if is_share and is_judged and self.decide(constraint) == "open":
+                caps.append(_cap_of_share(constraint.share or 0))
+        return max(caps, default=0)
+
+
+def _cap_of_share(share: float) -> int:
+    """A share near 100% needs about 5 / (1 - share) runs, even if none of them fails."""
+    needed = math.ceil(round(10 / (1 - share), 6))
+    return min(max(limits.SAMPLE_RUNS, needed), limits.HIGH_SHARE_RUNS)

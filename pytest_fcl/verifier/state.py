@@ -1,0 +1,83 @@
+"""Verifies one initial state: its sample, its single cases, the search, and the verdicts."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from pytest_fcl.adaptation.case import Case, case_of
+from pytest_fcl.errors import FclError
+from pytest_fcl.report.model import Counterexample, Error, error_of
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.records import FailureKey
+from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.summary import StateResult, broken_off, summarise
+from pytest_fcl.verifier.sweep import ExampleRequest, Sweep
+from pytest_fcl.verifier.tally import Tally
+from pytest_fcl.verifier.verdicts import StateVerdicts
+from pytest_fcl.verifier.workers import Workers, sweep_blocks
+
+ShowProgress: TypeAlias = Callable[[str, int, int], None]
+"""Is told what is being done, and how many of how many runs are made."""
+
+
+def verify_state(
+    job: Job, plan: Plan, workers: Workers, show_progress: ShowProgress | None = None
+) -> StateResult:
+    """A fault that is not the AM's is in the result, and voids the rest of it."""
+    try:
+        return _Verification(job, plan, workers, show_progress).result()
+    except FclError as exception:
+        error = error_of(exception)
+        return broken_off(
+            job, plan, Error(kind=error.kind, message=f"{plan.name}: {error.message}")
+        )
+
+
+class _Verification:
+    def __init__(
+        self, job: Job, plan: Plan, workers: Workers, show_progress: ShowProgress | None
+    ) -> None:
+        self._job = job
+        self._plan = plan
+        self._workers = workers
+        self._show_progress = show_progress or (lambda *_: None)
+        advice = frozenset(one.slug for one in job.spec.constraints if one.is_advice)
+        self._sample = Sample(job.spec, plan, Tally(advice))
+        self._whole = Tally(advice)
+
+    def result(self) -> StateResult:
+        job, plan, whole = self._job, self._plan, self._whole
+        state = plan.state
+        assert state
+        for seeds in self._sample.batches() if plan.sample else ():
+            cases = (case_of(state, seed) for seed in seeds)
+            self._run(cases, len(seeds), [self._sample.tally, whole])
+        if not whole.is_halted:
+            picked = [case for case in plan.cases if not self._sample.has(case)]
+            self._run(picked, len(picked), [whole])
+        verdicts = StateVerdicts(job, self._sample, whole, self._examples())
+        return StateResult(verdicts.items(), summarise(self._sample, whole))
+
+    def _run(self, cases: Iterable[Case], size: int, tallies: list[Tally]) -> None:
+        planned = max(self._whole.runs + size, len(self._plan.sample))
+        is_first = self._whole.runs == 0
+        for block in sweep_blocks(self._workers, cases, size, repeats_first=is_first):
+            for tally in tallies:
+                tally.add_block(block)
+            self._show_progress(self._plan.slug, self._whole.runs, planned)
+
+    def _examples(self) -> dict[FailureKey, Counterexample]:
+        """Each run that is shown is explained once, for all the failures that it stands for."""
+        records = dict(self._whole.examples)
+        if self._plan.sample:
+            shares = {one.slug for one in self._job.spec.constraints if one.share}
+            records = {key: record for key, record in records.items() if key.slug not in shares}
+            sampled = self._sample.tally.examples
+            records |= {key: record for key, record in sampled.items() if key.slug in shares}
+        requests: dict[str, ExampleRequest] = {}
+        for key, record in sorted(records.items()):
+            assert record.run
+            requests.setdefault(record.case.name, ExampleRequest(record.run, [])).keys.append(key)
+        examples: dict[FailureKey, Counterexample] = {}
+        for explained in self._workers.map(Sweep.examples, requests.values()):
+            examples |= explained
+        return examples
