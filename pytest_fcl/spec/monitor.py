@@ -92,8 +92,7 @@ class Monitor:
         if not self._watch:
             raise TraceError(NO_STEPS)
         if isinstance(self._source, Spec):
-            for constraint in self._source.constraints:
-                self._watch.require_listed(constraint.formula)
+            self._watch.require_listed()
         violations = self._watch.finish()
         return Result(self._watch.holds, violations)
 

@@ -1,7 +1,7 @@
 """The present step, as the monitor sees it, and the lives of its components."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -31,6 +31,11 @@ class Life:
 
 
 Lives = tuple[Life, ...]
+
+
+def of_removed(keys: Iterable[Lives]) -> Collection[Lives]:
+    """Those that have a component that is gone."""
+    return {lives: None for lives in keys for life in lives if life.last}
 
 
 class UnassignedError(Exception):

@@ -184,7 +184,7 @@ class _OpenClaim(Listener):
 
     def _cancel(self) -> None:
         self.due = False
-        self.listen()
+        self.stop_listening()
 
 
 Entry = tuple[int, int, Lives]

@@ -44,11 +44,14 @@ class Web:
             calls, self.afterwards = self.afterwards, {}
             for call in calls:
                 call()
-        kept = {one: None for one in map(current, self.kept) if isinstance(one, Pending)}
+        kept: dict[Value, None] = {}
+        for one in self.kept:
+            kept[current(one)] = None
         for one in self.loose:
-            if not one.listeners and one not in kept:
+            if one.outcome is None and not one.listeners and one not in kept:
                 one.resolve(_DROPPED)
-        self.loose, self.kept = list(kept), []
+        self.loose = [one for one in kept if isinstance(one, Pending)] if kept else []
+        self.kept = []
 
 
 class Listener:
@@ -65,14 +68,21 @@ class Listener:
 
     def listen(self, *values: Value) -> None:
         """To the pending ones among these values, and to no others."""
-        inputs = [one for one in values if isinstance(one, Pending)]
+        inputs = []
+        for one in values:
+            if isinstance(one, Pending):
+                inputs.append(one)
         if inputs != self.inputs:
-            for one in self.inputs:
-                one.listeners.pop(self, None)
-            self.web.loose += self.inputs
+            self.stop_listening()
             self.inputs = inputs
             for one in inputs:
                 one.listeners[self] = None
+
+    def stop_listening(self) -> None:
+        for one in self.inputs:
+            one.listeners.pop(self, None)
+            self.web.loose.append(one)
+        self.inputs = []
 
 
 class Pending(Listener):
@@ -89,7 +99,8 @@ class Pending(Listener):
         if self.outcome is None:
             self.outcome = outcome
             self.notify()
-            self.listen()
+            if self.inputs:
+                self.stop_listening()
             self.leave()
 
     def narrow(self, bounds: Bounds | None) -> None:

@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pytest_fcl.logic.language.formula import Reach
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, MOST_STEPS, real
-from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
+from pytest_fcl.logic.monitor.frame import Frame, Life, Lives, of_removed
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web
 from pytest_fcl.logic.monitor.rules import both, negate
 
@@ -46,14 +46,21 @@ class Site(Generic[T]):
 
     def advance(self) -> None:
         frame = self._frame
-        out_of_reach = frame.final and not self.reach.final
-        for lives, tracker in list(self.trackers.items()):
+        if frame.removals or frame.final:
+            self.close_ended()
+        for lives, tracker in self.trackers.copy().items():
             if tracker.is_idle:
                 del self.trackers[lives]
-            elif out_of_reach or (frame.removals and any(life.last for life in lives)):
-                self.trackers.pop(lives).close()
             else:
                 tracker.take()
+
+    def close_ended(self) -> None:
+        """Those that cannot reach the present step."""
+        if self._frame.final and not self.reach.final:
+            self.close()
+        if self._frame.removals:
+            for lives in of_removed(self.trackers):
+                self.trackers.pop(lives).close()
 
     def close(self) -> None:
         for tracker in self.trackers.values():
@@ -61,6 +68,7 @@ class Site(Generic[T]):
         self.trackers.clear()
 
 
+_NEVER = -1
 _EXACT_STEPS = 16
 """After these, a count's bounds rise only when it has doubled, so that old ones cost little."""
 
@@ -79,6 +87,12 @@ class Clock:
     @property
     def is_idle(self) -> bool:
         return not (self._marks or self._counts)
+
+    def total(self) -> Pending:
+        """A count for a reader that can do nothing with its bounds."""
+        count = Pending(self._web, (0.0, MOST_STEPS))
+        self._counts[_NEVER].append((self._seen, count))
+        return count
 
     def count(self) -> Pending:
         count = Pending(self._web, (0.0, MOST_STEPS))
@@ -139,15 +153,15 @@ class Removal:
 
 
 class EveryStep:
-    """Checks the same claims in every step."""
+    """Stands for claims that are due in every step. The step's function checks them itself."""
 
     is_idle = False
 
-    def __init__(self, check: Callable[..., None], *lives: Life) -> None:
-        self._check, self._lives = check, lives
+    def __init__(self, *lives: Life) -> None:
+        pass
 
     def take(self) -> None:
-        self._check(*self._lives)
+        pass
 
     def close(self) -> None:
         pass

@@ -37,6 +37,7 @@ class Watch:
 
         If it is `strict`, the schema was declared, and steps are held to it.
         """
+        self._constraints = constraints
         self._make = partial(Watch, constraints, schema, hidden=hidden, strict=strict)
         roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
         self._frame = Frame(schema, strict)
@@ -70,12 +71,14 @@ class Watch:
         """No violation has been found."""
         return not self._obligations.has_failed
 
-    def require_listed(self, formula: Formula) -> None:
-        """Raises TraceError if no step so far has listed a set that the formula reads."""
+    def require_listed(self) -> None:
+        """Raises TraceError if no step so far has listed a set that a constraint reads."""
         frame = self._frame
-        problem = never_listed(formula, frame.seen_sets, frame.has_ensembles)
-        if problem and frame.now:
-            raise TraceError(problem)
+        if frame.has_ensembles and frame.seen_sets.issuperset(frame.schema.components):
+            return
+        for _, formula in self._constraints if frame.now else ():
+            if problem := never_listed(formula, frame.seen_sets, frame.has_ensembles):
+                raise TraceError(problem)
 
     def finish(self) -> list[Violation]:
         """End the run, and return the violations that this made certain."""

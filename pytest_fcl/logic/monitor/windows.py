@@ -54,12 +54,14 @@ class Counter:
         return OpenWindow(self, needed, length)
 
     def take(self) -> None:
-        self._add("steps", 1)
+        self._add("steps")
         truth = attempt(self._body, *self._lives)
         if isinstance(truth, Pending):
             self.web.stale[_Undecided(self, truth, self._recent)] = None
-        else:
+        elif isinstance(truth, TraceError):
             self.record(self.totals["steps"], truth, 1)
+        else:
+            self._add("hits" if truth else "misses")
 
     def record(self, step: int, truth: Value, weight: int) -> None:
         if isinstance(truth, TraceError):
@@ -67,10 +69,13 @@ class Counter:
                 window.resolve(truth)
             return
         total = "hits" if truth else "misses"
-        for window in takewhile(lambda window: window.start >= step, reversed(self.windows)):
+        for window in reversed(self.windows):
+            if window.start < step:
+                break
             window.before[total] += weight
             self.web.stale[window] = None
-        self._add(total, weight)
+        for _ in range(weight):
+            self._add(total)
 
     def close(self) -> None:
         self.is_closed = True
@@ -82,11 +87,10 @@ class Counter:
         while self.undecided and (oldest := next(iter(self.undecided))).step <= earliest:
             oldest.leave()
 
-    def _add(self, total: str, amount: int) -> None:
-        for _ in range(amount):
-            self.totals[total] += 1
-            if sleepers := self.alarms.get((total, self.totals[total])):
-                self.web.stale.update(sleepers)
+    def _add(self, total: str) -> None:
+        self.totals[total] += 1
+        if self.alarms:
+            self.web.stale.update(self.alarms.get((total, self.totals[total]), ()))
 
 
 class _Undecided(Listener):
@@ -118,7 +122,7 @@ class _Undecided(Listener):
     def leave(self) -> None:
         del self.counter.undecided[self]
         self._leave_peers()
-        self.listen()
+        self.stop_listening()
 
     def _leave_peers(self) -> None:
         if self.peers.get(self.truth) is self:

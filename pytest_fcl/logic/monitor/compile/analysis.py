@@ -26,6 +26,16 @@ def fixed_length(window: core.Window) -> float | None:
     return _constant(window.length) and steps_allowed(_constant(window.length))
 
 
+def share_of_run(window: core.Window) -> tuple[float, core.Count] | None:
+    """For `within(0.8 * MAX, MAX)`, the factor and the count."""
+    match window.times:
+        case core.Apply(function="*", operands=(factor, core.Count() as count)):
+            share = _constant(factor) or 0
+            if 0 < share < math.inf and window.is_unbounded and not count.reach.past:
+                return share, count
+    return None
+
+
 def longest(window: core.Window) -> float:
     """The most steps that it can ever have."""
     most = steps_allowed(_range(window.length)[1])

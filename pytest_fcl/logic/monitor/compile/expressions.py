@@ -1,9 +1,9 @@
 """Compiles the nodes that the present step decides into Python expressions."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import KINDS, instance_key
@@ -11,7 +11,7 @@ from pytest_fcl.logic.monitor import arithmetic
 from pytest_fcl.logic.monitor import checked_values as reading
 from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
 from pytest_fcl.logic.monitor.compile.source import Module
-from pytest_fcl.logic.monitor.frame import NOBODY, Frame
+from pytest_fcl.logic.monitor.frame import Frame
 
 Use = Literal["truth", "number", "value"]
 """What the reader of a node needs. Values from the trace are checked against it."""
@@ -37,9 +37,7 @@ class Expressions:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.module = Module(
-            frame=frame, NOBODY=NOBODY, EXACT={bool, int, str}, TraceError=TraceError
-        )
+        self.module = Module(frame)
         self._functions: dict[tuple[Node, str], Callable[..., Any]] = {}
         self._depth = 0
         self.memoizes = False
@@ -198,27 +196,32 @@ class Expressions:
                 sides = (self._contains(side, life) for side in (domain.left, domain.right))
                 return _CONNECTIVES["or"].format(*sides)
             case core.Filter():
-                bound = self.module.variable(domain.variable)
-                lives = (life if one == bound else one for one in self.free(domain.body))
-                condition = self.module.call(self.function(domain.body, "truth"), *lives)
+                condition = self._condition(domain, life)
                 return f"({self._contains(domain.domain, life)} and {condition})"
         return f"({life} in {self.code(domain)})"
 
+    def _condition(self, domain: core.Filter, life: str) -> str:
+        bound = self.module.variable(domain.variable)
+        if domain.body.is_plain and not domain.body.waits:
+            return re.sub(rf"\b{bound}\b", life, self.code(domain.body, "truth"))
+        lives = (life if one == bound else one for one in self.free(domain.body))
+        return self.module.call(self.function(domain.body, "truth"), *lives)
+
     def _over_set(self, node: core.Binder) -> list[str]:
         variable = self.module.variable(node.variable)
-        each = f"for {variable} in members"
         body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
-        match node:
-            case core.Quantifier():
-                result = f"{'all' if node.universal else 'any'}({body} {each})"
-            case core.Aggregate():
-                function = self.module.name(folded_by(node))
-                result = self.module.call(arithmetic.fold, function, f"[{body} {each}]")
-                if node.function == "mean":
-                    result = self.module.call(FUNCTIONS["/"], result, "len(members)")
-            case _:
-                result = f"[{variable} {each} if {body}]"
-        return [f"members = {self.code(node.domain)}", f"result = {result}"]
+        # Plain loops: over a handful of members, a comprehension costs more than its work.
+        loop = f"for {variable} in {self.code(node.domain)}:"
+        if isinstance(node, core.Quantifier):
+            exception = f"    if {'not ' * node.universal}{body}:"
+            found = [f"        result = {not node.universal}", "        break"]
+            return [f"result = {node.universal}", loop, exception, *found]
+        if not isinstance(node, core.Aggregate):
+            return ["result = []", loop, f"    if {body}: result.append({variable})"]
+        result = self.module.call(arithmetic.fold, self.module.name(folded_by(node)), "terms")
+        if node.function == "mean":
+            result = self.module.call(FUNCTIONS["/"], result, "len(terms)")
+        return ["terms = []", loop, f"    terms.append({body})", f"result = {result}"]
 
 
 def folded_by(node: core.Aggregate) -> str:

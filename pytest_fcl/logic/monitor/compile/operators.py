@@ -68,6 +68,12 @@ class Operators:
         return Site(self._frame, reach, partial(tracker, *arguments))
 
     def times(self, node: core.Window) -> str:
+        if share := analysis.share_of_run(node):
+            # No number of hits is sure to be enough before the run ends.
+            factor, count = share
+            total = f"{self.tracker(count)}.total()"
+            product = self._module.call(rules.calculate, '"*"', self._module.name(factor), total)
+            return self._module.call(rules.calculate, '"times"', product)
         return self._rounded("times", node.times, analysis.fixed_times(node))
 
     def length(self, node: core.Window) -> str:

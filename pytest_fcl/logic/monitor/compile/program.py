@@ -13,7 +13,7 @@ from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.frame import Lives
 from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence, Queue, Terms
-from pytest_fcl.logic.monitor.pending import insist
+from pytest_fcl.logic.monitor.pending import current, insist
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
 _ENTER = """\
@@ -135,12 +135,20 @@ class Program:
                 lines = self._attempt(plan.then, inner, due)
                 return [f"for {life} in {members}:", *indented(lines)]
             case Always():
-                key = self._module.variables(sorted(plan.reach.components))
-                inner = tuple(one for one in scope if one in plan.reach.components)
-                function = self._module.define(key, self._attempt(plan.then, inner, "True"))
-                site = self._operators.site(plan.reach, EveryStep, function)
-                self._operators.keepers[plan] = site
-                return [f"{self._module.name(site)}.at({', '.join(key)})"]
+                return [self._every_step(plan, scope)]
+
+    def _every_step(self, plan: Always, scope: tuple[str, ...]) -> str:
+        key = ", ".join(self._module.variables(sorted(plan.reach.components)))
+        inner = tuple(one for one in scope if one in plan.reach.components)
+        checks = self._attempt(plan.then, inner, "True")
+        site = self._operators.keepers[plan] = self._operators.site(plan.reach, EveryStep)
+        name = self._module.name(site)
+        self._operators.inlined[site] = [
+            f"if frame.removals or frame.final: {name}.close_ended()",
+            f"for [{key}] in {name}.trackers:",
+            *indented(checks),
+        ]
+        return f"{name}.at({key})"
 
     def _block(self, plan: Plan, scope: tuple[str, ...], due: str) -> list[str]:
         lines = self._write(plan, scope, due)
@@ -155,7 +163,7 @@ class Program:
         """Checks whose outcome counts only if the condition, too, turns out to be true."""
         lives, call = self._module.variables(scope), self._module.call
         check = self._module.define(["due", *lives], self._attempt(plan, scope, "due"))
-        now_due = call(insist, call(rules.both, due, "t"))
+        now_due = call(insist, call(current, "t") if due == "True" else call(rules.both, due, "t"))
         return [
             f"if (t := {condition}) is not False and (t := {now_due}) is not False:",
             f"    {call(check, 't', *lives)}",

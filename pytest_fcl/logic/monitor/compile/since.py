@@ -13,7 +13,7 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.compile.source import indented
-from pytest_fcl.logic.monitor.frame import Lives
+from pytest_fcl.logic.monitor.frame import Lives, of_removed
 
 _FOREVER = 2**62
 
@@ -42,7 +42,7 @@ class Expiry:
     def forget_removed(self) -> None:
         tables: list[dict[Lives, Any]] = [self.step_of, self.early_of]
         for table in tables:
-            for lives in [lives for lives in table if any(life.last for life in lives)]:
+            for lives in of_removed(table):
                 del table[lives]
 
 

@@ -7,17 +7,21 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import count
-from types import CodeType
 from typing import Any
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 
 _VALUES = (str, int, float, tuple, set, frozenset)
 """Whether two equal ones are one object is up to Python, so they are not among the `things`."""
 _WORD = re.compile(r"\w+")
+_NAME = re.compile(r"\b(?:frame|g\d+)\b")
+_SHARED: dict[str, Any] = {"NOBODY": NOBODY, "EXACT": {bool, int, str}, "TraceError": TraceError}
 
 
 class Module:
-    def __init__(self, **names: object) -> None:
-        self._namespace = names
+    def __init__(self, frame: Frame) -> None:
+        self._namespace: dict[str, object] = {"frame": frame}
         self._names: dict[int, str] = {}
         self._variables: dict[str, str] = {}
         self._serial = count()
@@ -26,7 +30,7 @@ class Module:
         """What it has named or defined, in an order that is the same in every process."""
 
     def name(self, thing: object) -> str:
-        """A global name for any object."""
+        """A name for any object."""
         if id(thing) not in self._names:
             name = self._names[id(thing)] = f"g{next(self._serial)}"
             self._namespace[name] = thing
@@ -57,19 +61,23 @@ class Module:
         lookups = [f"{name} = {code}" for name, code in self._locals.items() if name in used]
         body = indented([*opening, *lookups, *lines])
         source = "\n".join([f"def compiled({', '.join(parameters)}):", *body])
-        made: dict[str, Callable[..., Any]] = {}
-        exec(_compiled(source), self._namespace, made)
-        function = made["compiled"]
-        # Python tunes code to the globals that it runs with, so each monitor needs its own copy.
-        function.__code__ = function.__code__.replace()
+        names, bind = _binder(source)
+        function = bind(*[self._namespace[name] for name in names])
         self.things.append(function)
         return function
 
 
 @lru_cache(maxsize=1024)
-def _compiled(source: str) -> CodeType:
-    """A sweep makes the same monitor for each of its runs."""
-    return compile(source, "<fcl monitor>", "exec")
+def _binder(source: str) -> tuple[list[str], Callable[..., Callable[..., Any]]]:
+    """The names that a function needs, and what makes it a closure over their values.
+
+    Python tunes code as it runs. As closures, the monitors of a sweep all share the tuned code.
+    """
+    names = sorted(set(_NAME.findall(source)))
+    lines = [f"def bind({', '.join(names)}):", *indented([*source.splitlines(), "return compiled"])]
+    made = _SHARED.copy()
+    exec(compile("\n".join(lines), "<fcl monitor>", "exec"), made)
+    return names, made["bind"]
 
 
 def indented(lines: Iterable[str]) -> list[str]:
