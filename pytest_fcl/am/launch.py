@@ -52,3 +52,18 @@ def library_folders() -> list[str]:
         if (found := find_spec(name)) and found.origin:
             folders.append(Path(found.origin).parents[1])
     return list(dict.fromkeys(str(folder.absolute()) for folder in folders))
+
+
+def linked_folders(libraries: list[str]) -> list[str]:
+    """The unpacked packages in an installer's cache, where it installs them as symbolic links.
+
+    A link to a project's own source is an editable install, and stays out of reach.
+    """
+    targets = set()
+    for library in filter(os.path.isdir, libraries):
+        for entry in list(os.scandir(library)):
+            if entry.is_symlink():
+                targets.add(Path(entry).resolve().parent)
+            elif entry.name.endswith(".dist-info") and Path(entry, "METADATA").is_symlink():
+                targets.add(Path(entry, "METADATA").resolve().parents[1])
+    return sorted(str(folder) for folder in targets if any(folder.glob("*.dist-info")))

@@ -16,7 +16,7 @@ import msgspec
 from pytest_fcl import limits
 from pytest_fcl.am.channel import Channel, HangUpError, OversizeError
 from pytest_fcl.am.host import InterferenceError
-from pytest_fcl.am.launch import launch, library_folders
+from pytest_fcl.am.launch import launch, library_folders, linked_folders
 from pytest_fcl.am.messages import Answer, Failure, Reply, Tracing
 from pytest_fcl.am.output import Output
 from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, REAP, STEP, frame
@@ -65,12 +65,14 @@ class WorkerHost:
         self._control.far.close()
 
     def _configure(self, timeout: float) -> list[str]:
+        libraries = library_folders()
         settings = {
             "timeout": timeout,
             "import_seconds": limits.AM_IMPORT_SECONDS,
             "memory": limits.AM_MEMORY_BYTES,
             "output": Output.FILE_BYTES,
-            "libraries": library_folders(),
+            "libraries": libraries,
+            "linked": linked_folders(libraries),
             "landlock": sys.platform == "linux" and find_spec("landlock") is not None,
         }
         layers = self._ask_server(frame(self._briefing | settings))

@@ -33,13 +33,14 @@ DRAWING = dragon_am(f"{ALL_GO}\nif step == 1: {DRAWS}", head="import random, num
 
 
 def test_a_run_is_the_same_whatever_ran_before():
-    fresh = "print(random.Random().random(), np.random.default_rng().random()); random.mark = 1"
+    unseeded = "random.Random(), np.random.default_rng(), np.random.RandomState()"
+    fresh = f"print(*(one.random() for one in ({unseeded}))); random.mark = 1"
     source = DRAWING.replace(DRAWS, f"{DRAWS}; {fresh}")
     with loop_for(source) as loop:
         other, again = loop.run(Case(2)), loop.run(Case(1))
     assert again == play(source, seed=1)
     assert again.faults == []
-    assert len(set(again.output.split()) - set(other.output.split())) == 4
+    assert len(set(again.output.split()) - set(other.output.split())) == 5
 
 
 @pytest.mark.parametrize("in_process", [False, True])

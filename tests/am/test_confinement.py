@@ -38,6 +38,8 @@ def without_landlock(monkeypatch):
         ("os.remove({notes!r})", "file-write"),
         ("subprocess.run(['rm', {notes!r}])", "process"),
         ("os.fork()", "process"),
+        ("open('/proc/self/environ').read()", "file-read"),
+        ("import ctypes; ctypes.CDLL(None).getpid()", "system"),
         ("threading.Thread(target=os.remove, args=[{notes!r}]).start()", "thread"),
     ],
 )
@@ -86,6 +88,26 @@ def test_the_worker_inherits_no_key_no_folder_and_no_project(monkeypatch):
     folder, has_key = run.output.split()
     assert (has_key, run.faults[0].code) == ("False", "unknown-module")
     assert not Path(folder).exists()
+
+
+def test_a_library_may_look_at_its_own_process():
+    """scikit-learn finds its thread pools in this way."""
+    village = f"print(threadpoolctl.threadpool_info()[0]['num_threads'])\n{ALL_FARM}"
+    run = play(dragon_am(village, head="import numpy, threadpoolctl"))
+    assert (run.faults, run.output[:2]) == ([], "1\n")
+
+
+def test_a_package_may_be_installed_as_links_but_a_project_stays_hidden(tmp_path, monkeypatch):
+    installed, cache, project = (tmp_path / name for name in ("site-packages", "cache", "project"))
+    for folder in (installed / "kit-1.dist-info", cache / "kit-1.dist-info", project):
+        folder.mkdir(parents=True)
+    for target in (cache / "kit.py", cache / "kit-1.dist-info/METADATA", project / "game.py"):
+        target.touch()
+        home = project if target.parent == project else cache
+        (installed / target.relative_to(home)).symlink_to(target)
+    monkeypatch.syspath_prepend(installed)
+    (fault,) = play(dragon_am("import game", head="import kit")).faults
+    assert (fault.code, fault.line) == ("file-read", 5)
 
 
 def test_the_workers_time_counts_as_that_of_our_children():

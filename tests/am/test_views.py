@@ -64,6 +64,18 @@ def test_the_habits_of_generated_code_work(in_process):
     assert list(run.lines[0]) == ["v3", "v2", "v1"]
 
 
+def test_a_copy_is_the_ams_own_to_change(tmp_path):
+    work = """
+        import copy
+        crane, trial = copy.deepcopy((components[0], environment))
+        crane.place.x, trial.ships[0].urgent = 9, False
+        print(crane.place.x, components[0].place.x, environment.ships[0].urgent)
+        components[0] = crane
+    """
+    run = play(port_am(work), port_spec(tmp_path), yielding(port_state()))
+    assert (run.faults, run.output) == ([], "9 1.5 True\n")
+
+
 def test_a_write_that_the_am_catches_is_still_a_fault():
     village = f"try:\n    environment.dragon.hp = 0\nexcept Exception:\n    pass\n{ALL_FARM}"
     assert [(one.code, one.line) for one in play(dragon_am(village)).faults] == [("read-only", 6)]

@@ -6,6 +6,8 @@ import sys
 from _thread import RLock
 from typing import Any
 
+_ENTROPY = random.Random(0)
+"""Stands in for the system's. NumPy asks for that even to make a generator that it then seeds."""
 _LOCKS: dict[int, RLock] = {}
 """By process: a forked one must not wait for a thread that it did not inherit."""
 
@@ -19,6 +21,7 @@ def seed_shared(seed: int) -> None:
     random.seed(seed)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(seed % 2**32)
+        _ENTROPY.seed(seed + 1)
 
 
 def save_shared() -> tuple[Any, Any]:
@@ -39,7 +42,7 @@ def restore_shared(saved: tuple[Any, Any]) -> None:
 
 
 def seed_new_generators_from_shared() -> None:
-    """Make `Random()` and `default_rng()` repeat too. This cannot be undone."""
+    """Make generators that are given no seed repeat too. This cannot be undone."""
     seed, draw = random.Random.seed, random.getrandbits
 
     def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -52,6 +55,7 @@ def seed_new_generators_from_shared() -> None:
     vars(random)["seed"] = seed_shared_repeatably
     random.Random.seed = seed_repeatably  # type: ignore[method-assign]
     if numpy_random := sys.modules.get("numpy.random"):
+        vars(numpy_random.bit_generator)["randbits"] = _ENTROPY.getrandbits
         default_rng = numpy_random.default_rng
         vars(numpy_random)["default_rng"] = lambda seed=None: default_rng(
             draw(128) if seed is None else seed

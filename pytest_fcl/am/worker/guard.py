@@ -6,6 +6,7 @@ import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from types import FrameType
 from typing import Any, NoReturn
 
 _SYSTEM_FILES = (
@@ -20,7 +21,14 @@ _SYSTEM_FILES = (
     "/usr/share/zoneinfo",
     "/dev/null",
     "/dev/urandom",
+    # Numerical libraries look at the processors and at the memory.
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
 )
+OWN_PROCESS_FILES = ("/proc/self/maps", "/proc/self/stat", "/proc/self/statm", "/proc/self/status")
+"""Libraries read these to find their own thread pools and size."""
 _EVENTS = {
     "network": "socket.__new__ socket.bind socket.connect socket.getaddrinfo socket.gethostbyaddr "
     "socket.gethostbyname socket.getnameinfo socket.sendmsg socket.sendto",
@@ -51,10 +59,10 @@ def _lower(kind: int, limit: int) -> bool:
     return 0 <= resource.getrlimit(kind)[1] <= limit
 
 
-def readable_paths() -> list[str]:
+def readable_paths(linked: list[str]) -> list[str]:
     """The Python environment, and never its prefix: that may be the project's own folder."""
     own = os.path.dirname(__file__)  # noqa: PTH120 - pathlib would slow down every worker's start
-    paths = [*sys.path, own, f"{sys.base_prefix}/lib", *_SYSTEM_FILES]
+    paths = [*sys.path, *linked, own, f"{sys.base_prefix}/lib", *_SYSTEM_FILES]
     return list(dict.fromkeys(os.path.realpath(path) for path in paths))
 
 
@@ -100,6 +108,8 @@ class AuditGuard:
     def _inspect(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _OWN_EVENTS and not self._object_to:
             return
+        if event == "ctypes.dlsym" and self._is_asked_by_library():
+            return
         if event not in _READ_EVENTS:
             self._refuse(self._codes[event], event)
         if isinstance(arguments[0], int):
@@ -109,8 +119,17 @@ class AuditGuard:
             self._refuse("file-write", path)
         # Python looks for the source of a warning or a syntax error, and does not find it.
         is_source = path == self._own_file or path.startswith("<")
-        if not is_source and not f"{os.path.realpath(path)}/".startswith(self._readable):
+        if is_source or path in OWN_PROCESS_FILES:
+            return
+        if not f"{os.path.realpath(path)}/".startswith(self._readable):
             self._refuse("file-read", path)
+
+    def _is_asked_by_library(self) -> bool:
+        """A library may call its C code through `ctypes`. Only the AM's file has no folder."""
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_globals.get("__name__") in (__name__, "ctypes"):
+            frame = frame.f_back
+        return frame is not None and os.path.isabs(frame.f_code.co_filename)  # noqa: PTH117
 
     def _refuse(self, code: str, detail: str) -> NoReturn:
         if self._object_to:

@@ -74,7 +74,7 @@ class Program:
         views = [self._obligation, self._environment, *self._kinds.values()]
         for view in views:  # The list grows by the nested ones as it is gone through.
             views += view._nested.values()
-        return Footprint([*views, *self._loader.roots()])
+        return Footprint([*views, *(view._editable for view in views), *self._loader.roots()])
 
     def load(self, lane: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         """Start a run. It ends those in this lane and the later ones."""

@@ -22,6 +22,7 @@ from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive, send_al
 
 _DESCRIPTOR_BYTES = 4
 _LIMIT_SIGNALS = (signal.SIGALRM, signal.SIGXFSZ)
+_PLAIN_PACKAGES = {"__main__", "landlock", "numpy", "pytest_fcl"}
 _exit = os._exit  # The guard takes this name away from the AM.
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
@@ -59,10 +60,12 @@ class Server:
         # The last entry is the folder that holds this package, which may be a project's.
         sys.path[-1:] = briefing["libraries"]
         sys.dont_write_bytecode = True
-        readable = guard.readable_paths()
+        self._readable = readable = guard.readable_paths(briefing["linked"])
+        # A copy's own files in /proc do not exist yet. This is narrowed before the AM runs.
+        self._is_wide = briefing["landlock"] and guard.apply_landlock([*readable, "/proc"])
         layers = {
             "memory": guard.limit_resources(briefing["memory"], briefing["output"]),
-            "landlock": briefing["landlock"] and guard.apply_landlock(readable),
+            "landlock": self._is_wide,
         }
         self._guard = guard.AuditGuard(readable, briefing["file"])
         return layers
@@ -70,6 +73,9 @@ class Server:
     def _prepare(self, briefing: dict[str, Any]) -> None:
         """Do once what every run needs."""
         import_libraries(briefing["source"], briefing["base_modules"])
+        packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
+        if packages <= _PLAIN_PACKAGES:
+            self._narrow_landlock()  # once for all copies, as none needs its own files
         chance.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
         self._program = Program(
@@ -109,6 +115,7 @@ class Server:
             # The new channel takes the place of ours, which the AM must not have.
             channel = os.dup2(received, self._control.fileno())
             os.close(received)
+            self._narrow_landlock()
             self._guard.arm(self._program.object_to)
             flush, wait = sys.stdout.flush, self._poller.poll
             while True:
@@ -121,6 +128,12 @@ class Server:
                 wait()  # Unlike `read`, this is not woken when the parent takes our answer.
         finally:
             _exit(0)
+
+    def _narrow_landlock(self) -> None:
+        readable = [*self._readable, *guard.OWN_PROCESS_FILES]
+        if self._is_wide and not guard.apply_landlock(readable):
+            raise PermissionError
+        self._is_wide = False
 
     def _work(self, verb: str, requests: list[Any]) -> dict[str, Any]:
         """There is one request for each run. A run that leaves a mark keeps the rest from going."""

@@ -1,6 +1,6 @@
 """The read-only objects through which an AM sees the system."""
 
-from typing import Any, ClassVar, NoReturn, Protocol, Self
+from typing import Any, ClassVar, NoReturn, Protocol
 
 
 class Witness(Protocol):
@@ -19,6 +19,7 @@ class ReadOnly:
     """Its attributes are its `__dict__`: a copy, so that no trick changes anything else."""
 
     _witness: ClassVar[Witness]
+    _editable: ClassVar[type["ReadOnly"]]
     _nested: ClassVar[dict[str, type["Value"]]] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -38,13 +39,20 @@ class ReadOnly:
         values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({values})"
 
-    def __copy__(self) -> Self:
-        copy = object.__new__(type(self))
+    def __copy__(self) -> Any:
+        """A copy is the AM's own, to change as it likes."""
+        copy = object.__new__(self._editable)
         show(copy, dict(vars(self)))
         return copy
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.__copy__()
+    def __deepcopy__(self, memo: dict[int, object]) -> Any:
+        from copy import deepcopy
+
+        copy = self.__copy__()
+        for name, value in vars(self).items():
+            if not callable(value):
+                vars(copy)[name] = deepcopy(value, memo)
+        return copy
 
 
 class Value(ReadOnly):
@@ -72,7 +80,7 @@ class Component(ReadOnly):
     def __lt__(self, other: object) -> bool:
         return self._rank < other._rank if isinstance(other, Component) else NotImplemented
 
-    def __copy__(self) -> Self:
+    def __copy__(self) -> Any:
         copy = super().__copy__()
         identify(copy, self._id, self._rank)
         return copy
@@ -90,7 +98,10 @@ def identify(component: Component, identity: str | int, rank: int) -> None:
 def view_class(name: str, base: type, shape: dict[str, Any], witness: Witness) -> Any:
     """`shape` has the shape of each nested attribute."""
     nested = {key: view_class(f"{name}.{key}", Value, part, witness) for key, part in shape.items()}
-    return type(name, (base,), {"_witness": witness, "_nested": nested})
+    kind: Any = type(name, (base,), {"_witness": witness, "_nested": nested})
+    writes = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
+    kind._editable = type(name, (kind,), writes)
+    return kind
 
 
 def value_of(kind: type[Value], record: dict[str, Any]) -> Value:
