@@ -35,6 +35,16 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
 
     init = command("init", "Write a small working project, to be edited.")
     init.add_argument("folder", type=Path, metavar="NAME", help="its folder, which also names it")
+    wrapped = init.add_mutually_exclusive_group()
+    wrapped.add_argument("--gymnasium", metavar="ID", help="wrap this environment: Pendulum-v1")
+    wrapped.add_argument("--pettingzoo", metavar="MODULE", help="or this: mpe2.simple_spread_v4")
+    init.add_argument(
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an argument for the environment, such as continuous_actions=True; repeatable",
+    )
 
     lint = _with_spec(command("lint", "Report a spec's mistakes, and warn of likely ones."))
     lint.add_argument("--explain", action="store_true", help="print how each constraint is read")
