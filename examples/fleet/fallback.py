@@ -1,0 +1,26 @@
+"""A cautious AM for `Manager` to fall back on: it takes only near riders, with well-charged cars."""
+
+from math import dist
+
+from fleet import FleetAdaptation
+
+# In the worst traffic, this far takes 150 s, and the longest ride after it 35% of a battery.
+FARTHEST_KM = 1.0
+SPEED = 40
+ENOUGH_BATTERY = 45
+
+
+class Dispatcher(FleetAdaptation):
+    def assign_requests(self, components, environment, group_ids, step):
+        ready = [c for c in environment.cars if c.state == "free" and c.battery >= ENOUGH_BATTERY]
+        for request in components:
+            near = [car for car in ready if dist(car.position, request.origin) <= FARTHEST_KM]
+            if near:
+                environment.assign_group(request, f"match {near[0].id}", speed=SPEED)
+                ready.remove(near[0])
+            else:
+                environment.assign_group(request, "decline")
+
+    def assign_cars(self, components, environment, group_ids, step):
+        for car in components:
+            environment.assign_group(car, "park")
