@@ -1,4 +1,4 @@
-"""A cautious AM for `Manager` to fall back on: it takes only near riders, with well-charged cars."""
+"""A cautious AM for `Manager` to fall back on: it takes only near riders, in charged cars."""
 
 from math import dist
 

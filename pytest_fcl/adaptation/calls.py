@@ -8,7 +8,7 @@ from pytest_fcl.adaptation.observer import Observation
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, TraceError
 from pytest_fcl.logic.monitor.pointwise import compile_condition
-from pytest_fcl.spec.model import PeriodicAssignment
+from pytest_fcl.spec.model import Attribute, PeriodicAssignment
 
 
 class Call(NamedTuple):
@@ -18,12 +18,19 @@ class Call(NamedTuple):
     ids: list[Id]
     groups: dict[str, tuple[str, Id | None]]
     """For each name, the ensemble and the id of its instance's component."""
+    parameters: dict[str, dict[str, Attribute]]
+    """For each ensemble that has any, by name."""
 
 
 def call_maker(assignment: PeriodicAssignment) -> Callable[[Observation, int], Call]:
     holds = compile_condition(assignment.condition) if assignment.condition else None
     keys = [one.set_name for one in assignment.types]
     fixed = None if any(one.per for one in assignment.ensembles) else _groups(assignment, {})
+    parameters = {
+        ensemble.name: {one.path: one for one in ensemble.parameters}
+        for ensemble in assignment.ensembles
+        if ensemble.parameters
+    }
 
     def make_call(observation: Observation, step: int) -> Call:
         listed = observation.listed
@@ -40,7 +47,7 @@ def call_maker(assignment: PeriodicAssignment) -> Callable[[Observation, int], C
                 f"`{assignment.method}` has components to assign, and no group in this step. "
                 "Give it an ensemble that needs no other component."
             )
-        return Call(assignment, ids, groups)
+        return Call(assignment, ids, groups, parameters)
 
     return make_call
 

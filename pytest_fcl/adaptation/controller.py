@@ -10,7 +10,7 @@ from pytest_fcl.adaptation.calls import Call, call_maker, refuse_overlap, refuse
 from pytest_fcl.adaptation.case import Spoil
 from pytest_fcl.adaptation.failures import word_failure
 from pytest_fcl.adaptation.generic import Accuser, Breach, check_call
-from pytest_fcl.adaptation.observer import Observation, Observer
+from pytest_fcl.adaptation.observer import Observation, Observer, records_of
 from pytest_fcl.adaptation.protocol import Assignment
 from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.adaptation.seeds import derive_seed
@@ -43,6 +43,8 @@ class FaultLog:
     missing_names: dict[str, None] = field(default_factory=dict)
     fatal: Fault | None = None
     """After this, the AM must be loaded again."""
+    lengths: dict[str, int] = field(default_factory=dict)
+    """Of the vector parameters so far, to which later ones are held."""
     _breaches: dict[tuple[str, str, int], Fault] = field(default_factory=dict)
 
     @property
@@ -134,7 +136,7 @@ class Controller:
         decision = Decision([], {})
         observation.step["ensembles"] = {}
         for call, made in zip(calls, reply.made, strict=False):
-            standing, breaches = check_call(call, made)
+            standing, breaches = check_call(call, made, log.lengths)
             if spoil:
                 standing = spoil(call, standing, step)
             _enter(standing, call, observation, decision)
@@ -159,12 +161,16 @@ class Controller:
 def _enter(standing: list[Any], call: Call, observation: Observation, decision: Decision) -> None:
     ensembles, objects, groups = observation.step["ensembles"], observation.objects, call.groups
     assignments, lines = decision
-    for component, group, line in standing:
+    records = records_of(observation.step) if call.parameters else {}
+    for component, group, line, parameters in standing:
         ensemble, instance = groups[group]
         lines[str(component)] = line
+        if parameters:
+            records[component].update(parameters)
         if instance is None:
-            assignments.append(Assignment(objects[component], ensemble))
+            assignments.append(Assignment(objects[component], ensemble, None, parameters))
             ensembles.setdefault(ensemble, []).append(component)
         else:
-            assignments.append(Assignment(objects[component], ensemble, objects[instance]))
+            host = objects[instance]
+            assignments.append(Assignment(objects[component], ensemble, host, parameters))
             ensembles.setdefault(ensemble, {}).setdefault(str(instance), []).append(component)

@@ -36,6 +36,7 @@ class SimulatorRun:
         self._generator: Any = None
         self._before: Observation | None = None
         self._clock = Clock()
+        self._lengths: dict[tuple[str, str], int] = {}
 
     def close(self) -> None:
         if self._generator:
@@ -63,7 +64,7 @@ class SimulatorRun:
                 self._finish(end.value)
                 return None
             self.step += 1
-            observation = self._observer.observe(state)
+            observation = self._observer.observe(state, self._lengths)
         except SimulatorError:
             raise
         except (Exception, SystemExit, Stuck) as error:
@@ -98,7 +99,7 @@ class SimulatorRun:
         if outcome:
             self.metrics = read_metrics(outcome.metrics, self._observer.metrics)
         if outcome and outcome.final is not None:
-            observation = self._observer.observe(outcome.final)
+            observation = self._observer.observe(outcome.final, self._lengths)
             self._check_sequence(observation)
             self.final = observation.step | {"final": True}
 

@@ -40,7 +40,7 @@ _OF_A_CALL = {
     "exception": "raised {detail}",
     "unknown-attribute": "read `{detail}`, which does not exist (AttributeError).{attributes}",
     "unknown-module": "imported `{detail}`, which does not exist here. An AM is one file: it may "
-    "import the standard library, NumPy, and its base class with {importing}.",
+    "import the standard library, NumPy, {imports}and its base class with {importing}.",
     "read-only": "wrote to `{detail}`, which is read-only. An AM acts only through "
     "`environment.assign_group`; keep notes of your own on `self`.",
     "timeout": "did not return within the time limit of {timeout:g} s. Look for a loop that never "
@@ -95,6 +95,7 @@ def word_failure(
         base=interface.base_name,
         declaration=f"`class {interface.class_name}({interface.base_name})`",
         importing=f"`from {interface.base_modules[0]} import {interface.base_name}`",
+        imports="".join(f"`{name}`, " for name in interface.imports),
         attributes=_attributes(failure.detail, architecture) if code == "unknown-attribute" else "",
         timeout=timeout,
         memory=limits.AM_MEMORY_BYTES // 10**6,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pytest_fcl.adaptation.calls import Call
 from pytest_fcl.adaptation.observer import Observation
+from pytest_fcl.adaptation.parameters import ParameterError, read_parameters
 from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Id, Made, Stranger
@@ -22,26 +23,42 @@ class Breach(NamedTuple):
     call: Call
     made: Made
     first: Made | None = None
+    problem: str = ""
+    """What is wrong with a parameter."""
 
 
-def check_call(call: Call, made: list[Made]) -> tuple[list[Made], list[Breach]]:
-    """The assignments that stand, and what is wrong with the rest."""
+def check_call(
+    call: Call, made: list[Made], lengths: dict[str, int]
+) -> tuple[list[Made], list[Breach]]:
+    """The assignments that stand, and what is wrong with the rest.
+
+    `lengths` keeps, for a run, the lengths of the vector parameters whose ADSL gives none.
+    """
     given, groups = set(call.ids), call.groups
     standing: dict[Id, Made] = {}
+    misfits: list[Breach] = []
     for one in made:
-        component, group, _ = one
-        if component in given and group in groups:
-            standing.setdefault(component, one)
+        component, group, line, parameters = one
+        if component not in given or group not in groups:
+            continue
+        if parameters or call.parameters:
+            declared = call.parameters.get(groups[group][0], {})
+            try:
+                one = component, group, line, read_parameters(declared, parameters or {}, lengths)
+            except ParameterError as error:
+                misfits.append(Breach(error.code, call, one, problem=str(error)))
+                continue
+        standing.setdefault(component, one)
     if len(standing) == len(made) == len(given):
-        return made, []
-    return list(standing.values()), list(_breaches(call, made))
+        return list(standing.values()), []
+    return list(standing.values()), [*misfits, *_breaches(call, made)]
 
 
 def _breaches(call: Call, made: list[Made]) -> Iterator[Breach]:
     given = set(call.ids)
     firsts: dict[Id | Stranger, Made] = {}
     for one in made:
-        component, group, _ = one
+        component, group, *_ = one
         if isinstance(component, Stranger):
             is_stale = component.stale_id is not None
             yield Breach("stale-component" if is_stale else "not-a-component", call, one)
@@ -54,7 +71,7 @@ def _breaches(call: Call, made: list[Made]) -> Iterator[Breach]:
             yield Breach("unknown-group", call, one)
     for component in call.ids:
         if component not in firsts:
-            yield Breach("unassigned", call, (component, "", 0))
+            yield Breach("unassigned", call, (component, "", 0, None))
 
 
 class Accuser(NamedTuple):
@@ -67,12 +84,13 @@ class Accuser(NamedTuple):
     step: int
 
     def fault(self, breach: Breach) -> Fault:
-        component, _, line = breach.made
+        component, _, line, _ = breach.made
         method = breach.call.assignment.method
         line = line or self.am.line_of(f"def {method}") or 0
         message = f"In step {self.step}, `{method}` {self._what(breach)}{self.am.quote(line)}"
+        is_of_the_group = breach.code == "unknown-group" or breach.problem
         return Fault(
-            constraint="known-groups" if breach.code == "unknown-group" else "assigns-once",
+            constraint="known-groups" if is_of_the_group else "assigns-once",
             code=breach.code,
             message=printable(message),
             component=component.stale_id if isinstance(component, Stranger) else str(component),
@@ -81,14 +99,16 @@ class Accuser(NamedTuple):
         )
 
     def _what(self, breach: Breach) -> str:
-        component, group, _ = breach.made
+        component, group, *_ = breach.made
         who = self._who(component)
         only = "Assign only the members of this call's `components`."
+        if breach.problem:
+            return f"assigned {who} to {_spell(group)} {breach.problem}"
         match breach.code:
             case "unknown-group":
                 return f"assigned {who} to {_spell(group)}, {self._no_group(group, breach.call)}"
             case "assigned-twice" if breach.first:
-                _, earlier, line = breach.first
+                _, earlier, line, _ = breach.first
                 place = f" ({self.am.name}:{line})" if line else ""
                 return (
                     f"assigned {who} twice: to {_spell(earlier)}{place}, and then to "

@@ -18,6 +18,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, Settings
 from pytest_fcl.adaptation.driver import SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
+from pytest_fcl.adaptation.observer import records_of
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
 from pytest_fcl.adaptation.run import Fault, Run, Stop
 from pytest_fcl.adaptation.seeds import derive_seed
@@ -29,12 +30,15 @@ from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
 from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.errors import FclError, SimulatorError
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.model import Architecture, Spec
 
 _MOST_LANES = 32
 _WAVE_SIZE = 20_000
 """Components, summed over the steps of all of a wave's runs: a few megabytes."""
 _LARGEST_WAVE = 20 * _WAVE_SIZE
+
+_Parameters = dict[str, tuple[str, ...]]
+"""For each set whose members can have any, their names."""
 
 
 class _Lane:
@@ -47,6 +51,8 @@ class _Lane:
         self.steps: list[dict[str, Any]] = []
         self.lines: list[dict[str, int]] = []
         self.assignments: list[Assignment] | None = None
+        self.lacks_assignments = False
+        """The AM left a component without a usable assignment in the last step."""
         self.stopped: Stop | None = None
 
 
@@ -136,8 +142,9 @@ class AdaptationLoop:
         largest = max(lane.simulation.size for lane in lanes)
         self._lanes = max(1, min(8 * self._lanes, _MOST_LANES, _WAVE_SIZE // (largest + 1)))
         output = self._host.take_output()
+        parameters = self._controller.observer.parameters
         return [
-            _result(lane, reply, output, shared_chance)
+            _result(lane, reply, output, shared_chance, parameters)
             for lane, reply in zip(lanes, traced, strict=True)
         ]
 
@@ -192,6 +199,9 @@ class AdaptationLoop:
                 return None
             return self._controller.ask(lane.number, observation, simulation.step, lane.watcher)
         except SimulatorError as error:
+            if error.__cause__ and lane.lacks_assignments:
+                lane.stopped = "unassigned"  # The AM's fault comes first, and may be the cause.
+                return None
             simulation.locate(error)
             raise
 
@@ -212,6 +222,11 @@ class AdaptationLoop:
             raise
         if lane.log.fatal:
             return False
+        lane.lacks_assignments = len(lines) < sum(len(call.ids) for call in question.calls)
+        if lane.lacks_assignments and self._controller.observer.parameters:
+            # The simulator and the constraints would miss numbers that they can count on.
+            lane.stopped = "unassigned"
+            return False
         lane.steps.append(question.observation.step)
         lane.lines.append(lines)
         if self._settings.stop_early and (lane.watcher.violated or lane.log.faults):
@@ -222,13 +237,14 @@ class AdaptationLoop:
         """Who varies, if two runs on one seed differ."""
         if _course(again) == _course(run):
             return None
-        if _state_differs_first(run, again) or not (self._replays(run) and self._replays(again)):
+        if _state_differs_first(run, again, self._controller.observer.parameters):
             return "simulator"
-        return "am"
+        return "am" if self._replays(run) and self._replays(again) else "simulator"
 
     def _replays(self, run: Run) -> bool:
         """Whether the simulator goes the same way again, given the recorded assignments."""
         simulation = self._simulation(run.case)
+        parameters = self._controller.observer.parameters
         with self._simulating(run.case), closing(simulation):
             assignments = None
             try:
@@ -236,9 +252,11 @@ class AdaptationLoop:
                     observation = simulation.advance(assignments)
                     if not observation:
                         return False
-                    if _differ(observation.step["components"], step["components"]):
+                    if _differ(observation.step["components"], _as_observed(step, parameters)):
                         return False
-                    assignments = _recorded_assignments(step, order, observation.objects)
+                    assignments = _recorded_assignments(
+                        step, order, observation.objects, self._architecture
+                    )
                 if run.stopped:
                     return True
                 if simulation.advance(assignments):
@@ -250,7 +268,9 @@ class AdaptationLoop:
         return not _differ((simulation.final, simulation.metrics), (final, run.metrics))
 
 
-def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run:
+def _result(
+    lane: _Lane, traced: Reply, output: str, shared_chance: bool, parameters: _Parameters
+) -> Run:
     simulation, log, faults = lane.simulation, lane.log, lane.log.faults
     return Run(
         case=lane.case,
@@ -261,7 +281,7 @@ def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run
         metrics=simulation.metrics,
         output=output,
         missing_names=list(log.missing_names),
-        digest=_digest(lane.steps, faults),
+        digest=_digest(lane.steps, faults, parameters),
         arcs=set(traced.arcs),
         paths=traced.paths,
         draws=list(simulation.chance.draws),
@@ -269,10 +289,15 @@ def _result(lane: _Lane, traced: Reply, output: str, shared_chance: bool) -> Run
     )
 
 
-def _digest(steps: list[dict[str, Any]], faults: list[Fault]) -> str:
+def _digest(steps: list[dict[str, Any]], faults: list[Fault], parameters: _Parameters) -> str:
     """The order in which the AM made a step's assignments does not count."""
     ensembles = [_in_order(step["ensembles"]) for step in steps]
-    behaviour = ensembles, sorted((fault.code, fault.count) for fault in faults)
+    chosen = [
+        {str(one["id"]): [one[name] for name in names] for one in step["components"][set_name]}
+        for set_name, names in parameters.items()
+        for step in steps
+    ]
+    behaviour = ensembles, chosen, sorted((fault.code, fault.count) for fault in faults)
     return blake2b(msgspec.json.encode(behaviour, order="sorted"), digest_size=8).hexdigest()
 
 
@@ -288,10 +313,18 @@ def _course(run: Run) -> bytes:
     return msgspec.json.encode((run.steps, run.metrics, faults))
 
 
-def _state_differs_first(run: Run, again: Run) -> bool:
+def _as_observed(step: dict[str, Any], parameters: _Parameters) -> dict[str, Any]:
+    """A step's components as they were before the AM set their parameters."""
+    return {
+        set_name: [one | dict.fromkeys(parameters.get(set_name, ())) for one in members]
+        for set_name, members in step["components"].items()
+    }
+
+
+def _state_differs_first(run: Run, again: Run, parameters: _Parameters) -> bool:
     """Proof against a simulator, even one whose replays happen to match."""
     for index, (one, other) in enumerate(zip(run.steps, again.steps, strict=False)):
-        if _differ(one["components"], other["components"]):
+        if _differ(_as_observed(one, parameters), _as_observed(other, parameters)):
             return True
         place = slice(index, index + 1)
         if _differ((one, run.lines[place]), (other, again.lines[place])):
@@ -306,12 +339,17 @@ def _differ(one: object, other: object) -> bool:
 
 
 def _recorded_assignments(
-    step: dict[str, Any], order: dict[str, int], objects: dict[Any, Any]
+    step: dict[str, Any], order: dict[str, int], objects: dict[Any, Any], architecture: Architecture
 ) -> list[Assignment]:
     by_name = {str(identity): one for identity, one in objects.items()}
+    records = records_of(step)
     made: dict[str, Assignment] = {}
-    for ensemble, members in step["ensembles"].items():
-        for instance, group in members.items() if isinstance(members, dict) else [("", members)]:
-            host = by_name[instance] if isinstance(members, dict) else None
-            made |= {str(one): Assignment(objects[one], ensemble, host) for one in group}
+    for ensemble in architecture.ensembles:
+        members = step["ensembles"].get(ensemble.name, [])
+        groups: Any = members if isinstance(members, dict) else {None: members}
+        for instance, group in groups.items():
+            for one in group:
+                chosen = {each.path: records[one][each.path] for each in ensemble.parameters}
+                host = by_name.get(instance)
+                made[str(one)] = Assignment(objects[one], ensemble.name, host, chosen)
     return [made[name] for name in order]

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Container, Iterable
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, convert, defstruct, to_builtins
@@ -19,6 +21,7 @@ from pytest_fcl.adaptation.state_values import (
 from pytest_fcl.am.layout import Shape, StateEntry, entries_of, shape_of
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import SimulatorError
+from pytest_fcl.figures import count
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.validation import same_id
 from pytest_fcl.spec.model import Architecture, Attribute
@@ -45,6 +48,10 @@ class Observation(NamedTuple):
     step_limit: int | None
 
 
+def records_of(step: dict[str, Any]) -> dict[Id, Record]:
+    return {record["id"]: record for members in step["components"].values() for record in members}
+
+
 class Observer:
     def __init__(self, architecture: Architecture) -> None:
         self.metrics = architecture.metrics
@@ -52,12 +59,24 @@ class Observer:
         self._shapes = {entry.key: shape_of(entry.type, hidden=True) for entry in self._entries}
         for entry in self._entries:
             del self._shapes[entry.key][entry.type.id_attribute]
+        sets = architecture.schema.components
+        self.parameters = {name: one.parameters for name, one in sets.items() if one.parameters}
+        """For each set whose members can have any, their names."""
+        self._open_vectors = [
+            (one.set_name, attribute.path)
+            for one in architecture.components
+            for attribute in one.attributes
+            if attribute.kind == "vector" and not attribute.length
+        ]
         self._known_keys = {entry.key for entry in self._entries}
         self._reads_time = "time" not in self._known_keys
         self._whole = _state_type(self._entries, hidden=True)
         self._shown = _state_type([entry for entry in self._entries if entry.shown], hidden=False)
 
-    def observe(self, state: State) -> Observation:
+    def observe(
+        self, state: State, lengths: dict[tuple[str, str], int] | None = None
+    ) -> Observation:
+        """`lengths` keeps, for a run, the lengths of the vectors whose ADSL gives none."""
         components = list_components(state, self._entries)
         if not self._known_keys.issuperset(state):
             refuse_misspelt_keys(state.keys() - self._known_keys)
@@ -75,9 +94,26 @@ class Observer:
             }
         shown = to_builtins(convert(listed, self._shown))
         step, objects = self._gather(listed, components)
+        for set_name, names in self.parameters.items():
+            for record in step["components"][set_name]:
+                record.update(dict.fromkeys(names))  # until the AM has set them
+        if self._open_vectors:
+            self._check_lengths(step["components"], {} if lengths is None else lengths)
         if self._reads_time and "time" in state:
             step["time"] = read_time(state["time"])
         return Observation(step, listed, shown, objects, read_step_limit(state))
+
+    def _check_lengths(
+        self, sets: dict[str, list[Record]], lengths: dict[tuple[str, str], int]
+    ) -> None:
+        for set_name, path in self._open_vectors:
+            for record in sets[set_name]:
+                vector: Any = reduce(getitem, path.split("."), record)
+                if vector and lengths.setdefault((set_name, path), len(vector)) != len(vector):
+                    raise SimulatorError(
+                        f"The `{path}` of {record['id']} has {count(len(vector), 'number')}, and "
+                        f"an earlier one had {lengths[set_name, path]}. A vector has one length."
+                    )
 
     def _gather(
         self, listed: dict[str, list[Record]], components: dict[str, list[Any]]
@@ -154,6 +190,11 @@ def _field_types(shape: Shape, checked: bool) -> dict[str, Any]:
 
 
 def _value_type(attribute: Attribute) -> Any:
+    if attribute.kind == "vector":
+        length = Meta(min_length=attribute.length or 1, max_length=attribute.length)
+        return Annotated[tuple[int | _FINITE, ...], length] | None
+    if attribute.whole and not attribute.values:
+        return int | None
     if not attribute.values:
         return _TYPES[attribute.kind]
     # A literal cannot be a float or a truth value, so those take the slow way.

@@ -9,8 +9,11 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.am.messages import Path
 from pytest_fcl.logic.explain.violation import Steps
 
-Stop = Literal["load", "exception", "timeout", "limit", "violation"]
-"""`limit` is the one on memory or on output. Like a timeout, it is slow to reach."""
+Stop = Literal["load", "exception", "timeout", "limit", "violation", "unassigned"]
+"""`unassigned`: the AM left out a component, and the run cannot go on without its assignment.
+
+`limit` is the one on memory or on output. Like a timeout, it is slow to reach.
+"""
 
 
 class Fault(Struct, frozen=True, kw_only=True):

@@ -10,19 +10,12 @@ from pytest_fcl.adaptation.protocol import State
 from pytest_fcl.am.layout import Shape, StateEntry
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import SimulatorError, did_you_mean, nearest
-from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.logic.language.values import KINDS, plain, spell
 from pytest_fcl.spec.model import Attribute
 
 Record: TypeAlias = dict[str, Any]
 
 _ABSENT = object()
-_KIND_NAMES = {
-    "number": "a number",
-    "string": "a string",
-    "truth": "a bool",
-    "any": "a number, a string, a bool or None",
-}
 
 
 def list_components(state: State, entries: list[StateEntry]) -> dict[str, list[Any]]:
@@ -104,18 +97,29 @@ def _lacking(owner: object, name: str, problem: str) -> SimulatorError:
     return SimulatorError(f"{problem}, which the ADSL declares.{hint}")
 
 
-def _read_value(given: object, attribute: Attribute, who: str) -> Scalar:
+def _read_value(given: object, attribute: Attribute, who: str) -> Any:
     value = _scalar(given)
-    kind = KINDS.get(type(value))
-    if value is not None and (kind in (None, "vector") or attribute.kind not in ("any", kind)):
-        wanted = _KIND_NAMES[attribute.kind]
-    elif attribute.values and value not in attribute.values:
+    if attribute.whole and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if attribute.values and value not in attribute.values:
         wanted = f"one of {', '.join(map(spell, attribute.values))}"
+    elif value is None or _fits(value, attribute):
+        return value
     else:
-        return value  # type: ignore[no-any-return]
+        wanted = attribute.wording
     note = " An enum counts as its value." if isinstance(given, Enum) else ""
+    if isinstance(value, tuple) and attribute.kind == "any":
+        note = " For a sequence of numbers, declare `type vector`."
     seen = f"The `{attribute.path}` of {who} is {spell(value)}"
     raise SimulatorError(f"{seen}, but the ADSL allows only {wanted}.{note}")
+
+
+def _fits(value: object, attribute: Attribute) -> bool:
+    if isinstance(value, tuple):
+        return attribute.kind == "vector" and attribute.length in (None, len(value))
+    if attribute.whole:
+        return type(value) is int
+    return type(value) in KINDS and attribute.kind in ("any", KINDS[type(value)])
 
 
 def _scalar(given: object) -> Any:

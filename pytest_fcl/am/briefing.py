@@ -17,6 +17,7 @@ def make_briefing(architecture: Architecture, am: AmFile) -> dict[str, Any]:
         "class_name": interface.class_name,
         "base_name": interface.base_name,
         "base_modules": list(interface.base_modules),
+        "modules": {one.name: (one.package, one.source) for one in interface.modules},
         "methods": [assignment.method for assignment in architecture.assignments],
         "base_source": base_class_source(architecture),
         "type_names": type_names(architecture),

@@ -53,7 +53,7 @@ class LocalHost:
         self._let_through = (KeyboardInterrupt, bdb.BdbQuit, *leaving)
         self._lanes = 0
         self._module: Any = None
-        import_libraries(briefing["source"], briefing["base_modules"])
+        import_libraries(briefing)
         self._program = Program(self._briefing, bool, self._let_through)
         self._footprint = self._program.footprint()
         self._shares = may_share and self._footprint.is_known

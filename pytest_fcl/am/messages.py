@@ -8,15 +8,18 @@ Id = str | int
 
 
 class Stranger(Struct, frozen=True):
-    """Something given to `assign_group` that is no living component, or no string."""
+    """Something given to `assign_group` that is no living component, string or plain value."""
 
     text: str
     stale_id: str | None = None
     """If it is a component that is gone."""
 
 
-Made: TypeAlias = tuple[Id | Stranger, str | Stranger, int]
-"""A call of `assign_group`: the component, the group, and the AM's line or 0."""
+Given: TypeAlias = bool | int | float | str | tuple[int | float, ...] | Stranger | None
+"""The value of a parameter, before it is checked."""
+
+Made: TypeAlias = tuple[Id | Stranger, str | Stranger, int, dict[str, Given] | None]
+"""A call of `assign_group`: the component, the group, the AM's line or 0, and any parameters."""
 
 
 class Failure(Struct):

@@ -197,8 +197,7 @@ def _choose(space: Any, name: str, parameters: list[Chosen]) -> str:
     match space:
         case spaces.Dict() | spaces.Tuple():
             codes = {
-                key: _choose(part, _joined(name, key), parameters)
-                for key, part in _parts(space)
+                key: _choose(part, _joined(name, key), parameters) for key, part in _parts(space)
             }
             if isinstance(space, spaces.Tuple):
                 return f"({', '.join(codes.values())},)"

@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from pytest_fcl.adaptation.lookup import find_simulator
-from pytest_fcl.adaptation.protocol import Simulator
 from pytest_fcl.cli.arguments import Exit
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
+from pytest_fcl.figures import count
 from pytest_fcl.spec.explanation import reading
 from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
 from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
@@ -29,12 +29,14 @@ def run(options: Namespace) -> Exit:
         print(mistake)
     warnings = sum(isinstance(one, LikelyMistake) for one in found)
     mistakes = len(found) - warnings
-    print(
-        printable(f"{shown(path)}: {_count(mistakes, 'mistake')}, {_count(warnings, 'warning')}.")
-    )
+    print(printable(f"{shown(path)}: {_some(mistakes, 'mistake')}, {_some(warnings, 'warning')}."))
     if mistakes:
         return Exit.MISTAKES
     return Exit.WARNINGS if warnings and options.strict else Exit.DONE
+
+
+def _some(number: int, noun: str) -> str:
+    return count(number, noun) if number else f"no {noun}s"
 
 
 def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
@@ -59,33 +61,14 @@ def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
 
 
 def _simulator_mistakes(spec: Spec) -> tuple[Mistake, ...]:
-    if not (reference := spec.architecture and spec.architecture.simulator):
+    reference = spec.architecture and spec.architecture.simulator
+    if not reference:
         problem = 'The architecture has no `simulator "..."`, so this state cannot be simulated.'
         return tuple(LikelyMistake(state.span, problem) for state in spec.states[:1])
     try:
-        find_simulator(spec, _ask_pytest)
+        find_simulator(spec)
     except SpecError as error:
         return error.mistakes
     except SimulatorError as error:
         return (Mistake(reference.span, str(error)),)
     return ()
-
-
-def _ask_pytest(name: str) -> Simulator | None:
-    """Start pytest only as far as it takes to load the plugins and this folder's `conftest.py`."""
-    import pytest
-
-    answers: list[Simulator | None] = []
-
-    class Question:
-        @pytest.hookimpl(tryfirst=True)
-        def pytest_cmdline_main(self, config: pytest.Config) -> int:
-            answers.append(config.hook.pytest_fcl_simulator(name=name))
-            return 0
-
-    pytest.main(["-p", "fcl", "--capture=no"], plugins=[Question()])
-    return answers[0] if answers else None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"

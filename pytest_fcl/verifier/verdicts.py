@@ -25,6 +25,7 @@ _STOPS = {
     "timeout": "the AM did not answer in time, which stopped the runs",
     "limit": "the AM passed its limit on memory or output, which stopped the runs",
     "exception": "the AM failed in the middle of {runs}",
+    "unassigned": "{runs} could not go on without an assignment that the AM did not make",
     "violation": "another violation stopped {runs} early",
 }
 _LEFT_OUT = "Left out: it speaks of a whole sample of runs, and single runs are none."

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
+from itertools import accumulate
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -22,32 +23,35 @@ class Loader:
         base: dict[str, Any] = {"__name__": briefing["base_modules"][0]}
         exec(briefing["base_source"], base)
         self._base: type = base[briefing["base_name"]]
-        # The base class is in no `sys.modules`, where it could hide a user's module of that name.
-        self._modules: dict[str, ModuleType] = {}
         exported = {
             **dict.fromkeys(briefing["type_names"], object),
             briefing["base_name"]: self._base,
         }
-        for name in briefing["base_modules"]:
-            vars(self._module(name)).update(exported)
-        self._builtins = {
-            **vars(builtins),
-            "__import__": self._import,
-            "exit": sys.exit,
-            "quit": sys.exit,
-        }
+        self._contents = dict.fromkeys(briefing["base_modules"], exported)
+        self._codes: dict[str, CodeType] = {}
+        for name, (package, source) in briefing["modules"].items():
+            self._contents[name] = {"__package__": package}
+            self._codes[name] = compile(source, f"<{name}>", "exec", dont_inherit=True)
+        self._importer = _Importer(self._contents, codes={})
         self._code = _compile(briefing["source"], briefing["file"])
 
     def roots(self) -> list[object]:
-        """The modules that the AM is given, and then its code."""
-        return [*self._modules.values(), self._code]
+        """The modules that the AM is given, and then all the code that each run executes."""
+        return [
+            *map(self._importer.module, self._importer.names),
+            *self._codes.values(),
+            self._code,
+        ]
 
     def load(self) -> Any:
         if isinstance(self._code, LoadError):
             raise self._code
+        importer = self._importer
+        if self._codes:  # The project's modules start afresh in each run, as the AM's does.
+            importer = _Importer(self._contents, self._codes)
         module = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
         names = vars(module)
-        names.update(__builtins__=self._builtins, __file__=self._briefing["file"])
+        names.update(__builtins__=importer.builtins, __file__=self._briefing["file"])
         exec(self._code, names)
         found = names.get(self._briefing["class_name"])
         if not isinstance(found, type):
@@ -60,13 +64,51 @@ class Loader:
             raise LoadError("missing-method", ", ".join(f"`{name}`" for name in lacking), [])
         return found()
 
-    def _module(self, name: str) -> ModuleType:
+
+class _Importer:
+    """Gives an AM the module of its base class, and the project's modules that it may import.
+
+    They do not stay in `sys.modules`, where they could hide a user's modules of the same names.
+    """
+
+    def __init__(self, contents: dict[str, dict[str, Any]], codes: dict[str, CodeType]) -> None:
+        self._contents, self._codes = contents, codes
+        self._modules: dict[str, ModuleType] = {}
+        self.names = sorted({package for name in contents for package in _lineage(name)})
+        """With the packages around them, which are empty unless they are listed too."""
+        self.builtins = {
+            **vars(builtins),
+            "__import__": self._import,
+            "exit": sys.exit,
+            "quit": sys.exit,
+        }
+
+    def module(self, name: str) -> ModuleType:
+        parent_name, _, child = name.rpartition(".")
+        parent = self.module(parent_name) if parent_name else None
         if name not in self._modules:
-            self._modules[name] = ModuleType(name)
-            parent, _, child = name.rpartition(".")
+            module = self._modules[name] = ModuleType(name)
+            vars(module).update(self._contents.get(name, {}))
             if parent:
-                setattr(self._module(parent), child, self._modules[name])
+                setattr(parent, child, module)
+            if name in self._codes:
+                self._execute(module)
         return self._modules[name]
+
+    def _execute(self, module: ModuleType) -> None:
+        name = module.__name__
+        vars(module)["__builtins__"] = self.builtins
+        outer = sys.modules.get(name)
+        sys.modules[name] = module  # `dataclass` looks for its module there.
+        try:
+            exec(self._codes[name], vars(module))
+        except BaseException:
+            del self._modules[name]
+            raise
+        finally:
+            del sys.modules[name]
+            if outer:
+                sys.modules[name] = outer
 
     def _import(
         self,
@@ -76,13 +118,40 @@ class Loader:
         fromlist: Any = (),
         level: int = 0,
     ) -> ModuleType:
-        if level == 0 and name in self._modules:
-            return self._modules[name if fromlist else name.partition(".")[0]]
-        return builtins.__import__(name, globals, locals, fromlist, level)
+        if level and globals and globals.get("__package__"):
+            package = globals["__package__"].rsplit(".", level - 1)[0]
+            name, level = f"{package}.{name}".rstrip("."), 0
+        top = name.partition(".")[0]
+        if level or top not in self.names:
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        if name not in self.names:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        module = self.module(name)
+        for item in fromlist or ():
+            if f"{name}.{item}" in self.names:
+                self.module(f"{name}.{item}")
+        return module if fromlist else self.module(top)
 
 
-def import_libraries(source: str, base_modules: list[str]) -> None:
+def _lineage(name: str) -> list[str]:
+    """`a`, `a.b` and `a.b.c` for `a.b.c`."""
+    return list(accumulate(name.split("."), lambda package, part: f"{package}.{part}"))
+
+
+def import_libraries(briefing: dict[str, Any]) -> None:
     """What fails here fails again in the run, with the AM's line."""
+    sources = [briefing["source"], *(source for _, source in briefing["modules"].values())]
+    own = {name.partition(".")[0] for name in (*briefing["base_modules"], *briefing["modules"])}
+    for name in dict.fromkeys(name for source in sources for name in _imported(source)):
+        if name.partition(".")[0] not in own:
+            with suppress(Exception, SystemExit):
+                import_module(name)
+    # NumPy loads this on first use, which would be in every run, and after the seeding.
+    if "numpy" in sys.modules and any("random" in source for source in sources):
+        import_module("numpy.random")
+
+
+def _imported(source: str) -> list[str]:
     names: list[str] = []
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         for node in ast.walk(ast.parse(source)):
@@ -90,14 +159,7 @@ def import_libraries(source: str, base_modules: list[str]) -> None:
                 names += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    own = {module.partition(".")[0] for module in base_modules}
-    for name in dict.fromkeys(names):
-        if name.partition(".")[0] not in own:
-            with suppress(Exception, SystemExit):
-                import_module(name)
-    # NumPy loads this on first use, which would be in every run, and after the seeding.
-    if "numpy" in sys.modules and "random" in source:
-        import_module("numpy.random")
+    return names
 
 
 @lru_cache(maxsize=1)

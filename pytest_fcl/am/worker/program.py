@@ -1,8 +1,11 @@
 """An AM at work: takes plain data, calls its methods, and answers with plain data."""
 
+import math
 import sys
 from collections.abc import Callable
+from enum import Enum
 from itertools import count
+from numbers import Real
 from operator import call
 from types import FrameType
 from typing import Any
@@ -24,6 +27,7 @@ from pytest_fcl.am.worker.views import (
 
 _LONGEST_DETAIL = 300
 _MOST_MISSING = 20
+_LARGEST_WHOLE = 2**63
 _FRAMES_AT_EACH_END = 20
 
 
@@ -65,7 +69,7 @@ class Program:
         self._runs: list[_Run] = []
         self._living: dict[Any, Component] = {}
         self._tracer: Tracer | None = None
-        self._made: list[tuple[Any, Any, int]] = []
+        self._made: list[tuple[Any, Any, int, Any]] = []
         self._objection: dict[str, Any] | None = None
         self._spare_memory = bytes(4_000_000)
 
@@ -129,7 +133,7 @@ class Program:
             surroundings["obligations"] = obligations
         return surroundings
 
-    def assign_group(self, component: object, group_id: object) -> None:
+    def assign_group(self, component: object, group_id: object, **parameters: object) -> None:
         frame = sys._getframe(1)
         if frame.f_code.co_filename == self._file:
             line = frame.f_lineno
@@ -144,7 +148,10 @@ class Program:
         else:
             identity = _stranger(component)
         group = group_id if isinstance(group_id, str) else _stranger(group_id)
-        self._made.append((identity, group, line))
+        given = None
+        if parameters:
+            given = {name: _plain(value) for name, value in parameters.items()}
+        self._made.append((identity, group, line, given))
         if self._tracer:
             self._tracer.note_assignment(identity)
 
@@ -225,6 +232,39 @@ def _describe(error: BaseException) -> tuple[str, str]:
 def _trim(lines: list[int]) -> list[int]:
     del lines[_FRAMES_AT_EACH_END:-_FRAMES_AT_EACH_END]
     return lines
+
+
+def _plain(value: Any) -> Any:
+    """A parameter's value as JSON can carry it, or else a description of it."""
+    if isinstance(value, Enum):
+        value = value.value
+    if type(value).__module__ == "numpy" and hasattr(value, "dtype"):
+        if value.dtype == "float32":  # By way of its text, 0.4 stays inside a range up to 0.4.
+            value = value.astype(str).astype(float)
+        value = value.tolist()
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, int) and abs(value) >= _LARGEST_WHOLE:
+        return {"text": "a whole number beyond 64 bits"}
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, Real):
+        number = float(value)
+        return number if math.isfinite(number) else {"text": repr(number).replace("nan", "NaN")}
+    if isinstance(value, list | tuple):
+        return _plain_vector(value)
+    return _stranger(value)
+
+
+def _plain_vector(items: Any) -> Any:
+    entries = []
+    for item in items:
+        entry = _stranger(item) if isinstance(item, list | tuple) else _plain(item)
+        if type(entry) not in (int, float):
+            described = entry if isinstance(entry, dict) else _stranger(item)
+            return {"text": f"a sequence that holds {described['text']}"}
+        entries.append(entry)
+    return entries
 
 
 def _stranger(value: object) -> Any:

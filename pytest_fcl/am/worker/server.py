@@ -72,7 +72,7 @@ class Server:
 
     def _prepare(self, briefing: dict[str, Any]) -> None:
         """Do once what every run needs."""
-        import_libraries(briefing["source"], briefing["base_modules"])
+        import_libraries(briefing)
         packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         if packages <= _PLAIN_PACKAGES:
             self._narrow_landlock()  # once for all copies, as none needs its own files
