@@ -143,10 +143,12 @@ class SpecError(FclError):
 class TraceError(FclError):
     """A trace is malformed, or lacks a value that a constraint reads."""
 
-    def __init__(self, message: str, run: int = 0) -> None:
+    def __init__(self, message: str, run: int = 0, step: int | None = None) -> None:
         super().__init__(printable(message))
         self.run = run
         """Which run, from 0, in a trace of several."""
+        self.step = step
+        """Which of the trace's steps, from 0, if the error is about one."""
 
 
 class WorkerError(FclError):

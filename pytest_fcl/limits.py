@@ -22,6 +22,10 @@ FORMULA_PARTS = 20_000
 
 TRACE_FILE_BYTES = 2_000_000_000
 TRACE_LINE_BYTES = 50_000_000
+LOG_ROWS = 50_000_000
+"""Of a Parquet file, whose size says little."""
+LOG_COMPONENT_ROWS = 120_000_000
+"""The components of a log that are alive in a row, summed over its rows."""
 
 RUN_STEPS = 100_000
 STEP_COMPONENTS = 100_000

@@ -50,7 +50,7 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     lint.add_argument("--explain", action="store_true", help="print how each constraint is read")
     lint.add_argument("--strict", action="store_true", help="fail on warnings too")
     lint.add_argument(
-        "--trace", type=Path, metavar="FILE", help="check the spec for use with this recorded trace"
+        "--trace", type=Path, metavar="PATH", help="check the spec against a log, trace or folder"
     )
 
     prompt = _with_spec(command("prompt", "Print the prompt that a model gets."))

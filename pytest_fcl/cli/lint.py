@@ -41,11 +41,12 @@ def _some(number: int, noun: str) -> str:
 
 def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
     if options.trace:
-        from pytest_fcl.logic.trace.trace import Trace
+        from pytest_fcl.spec.recording import list_recordings, open_recording
 
-        spec, found = draft_spec(path, Trace.read(options.trace).schema)
-        if spec.architecture and not found:
-            Trace.read(options.trace, spec.schema)
+        found = []
+        for file in list_recordings([options.trace])[0]:
+            spec, mistakes, *_ = open_recording(path, file)
+            found += mistakes
     else:
         spec, found = draft_spec(path)
 

@@ -20,7 +20,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="The .fcdsl file: a path, a name in ./specs or a bundled spec. Also --spec.",
     )
-    add("--fcl-trace", metavar="FILE", action="append", help="Judge a recorded trace, not an AM.")
+    add(
+        "--fcl-trace",
+        metavar="PATH",
+        action="append",
+        help="Judge a log or a trace, or a folder of them, and not an AM. Repeatable.",
+    )
+    add("--fcl-excerpt", action="store_true", help="The recorded run goes on beyond its file.")
     add(
         "--fcl-runs", metavar="N", help="Least runs for each initial state, in place of the spec's."
     )

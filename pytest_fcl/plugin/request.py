@@ -16,7 +16,6 @@ from pytest_fcl.plugin.options import located, spec_option
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec, only_spec, shown
 from pytest_fcl.verifier.job import Job, plan_states
-from pytest_fcl.verifier.recorded import recorded_job
 
 
 def read_job(config: pytest.Config, node_ids: list[str]) -> Job:
@@ -53,6 +52,8 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
     option = config.option
     if not option.fcl_am and not option.collectonly:
         raise FclError("Name the AM with --am=FILE, or a recorded trace with --fcl-trace=FILE.")
+    if option.fcl_excerpt:
+        raise FclError("--fcl-excerpt is for a recorded run, and so goes with --fcl-trace.")
     if sum(word.partition("=")[0] == "--am" for word in config.invocation_params.args) > 1:
         raise FclError("--am takes one AM. Run pytest once for each.")
     spec = load_spec(path)
@@ -114,6 +115,7 @@ def _trace_job(config: pytest.Config, spec_path: Path) -> Job:
     for flag in ("--am", "--fcl-case", "--fcl-extra-case", "--fcl-save-traces"):
         if config.getoption(flag):
             raise FclError(f"--fcl-trace judges a recorded run, so {flag} cannot go with it.")
-    if len(config.option.fcl_trace) > 1:
-        raise FclError("--fcl-trace takes one trace. Run pytest once for each.")
-    return recorded_job(spec_path, Path(config.option.fcl_trace[0]).expanduser())
+    from pytest_fcl.verifier.recorded import recorded_job
+
+    paths = [Path(name).expanduser() for name in config.option.fcl_trace]
+    return recorded_job(spec_path, paths, config.option.fcl_excerpt)

@@ -15,7 +15,6 @@ from pytest_fcl.plugin.nodes import ConstraintItem
 from pytest_fcl.plugin.progress import Progress
 from pytest_fcl.report.model import Error, Item, as_json, error_of
 from pytest_fcl.verifier.job import Job, Plan
-from pytest_fcl.verifier.recorded import verify_recorded
 from pytest_fcl.verifier.state import verify_state
 from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
 from pytest_fcl.verifier.workers import LocalWorker, Workers
@@ -81,6 +80,8 @@ class Runner:
     def _verify(self, plan: Plan) -> StateResult:
         try:
             if self._job.recorded:
+                from pytest_fcl.verifier.recorded import verify_recorded
+
                 return verify_recorded(self._job, plan)
             result = verify_state(self._job, plan, self._workers(plan), self._progress.show)
             self._progress.clear()

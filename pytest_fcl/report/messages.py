@@ -30,6 +30,9 @@ def failure_message(item: Item, swept: Collection[str]) -> str:
     if others := [str(seed) for seed in item.failed_seeds if seed != first.seed]:
         more = ", ..." if item.failed_runs > len(item.failed_seeds) else "."
         lines.append(f"Other failing seeds: {', '.join(others)}{more}")
+    if others := item.failed_files[1:]:
+        more = ", ..." if item.failed_runs > len(item.failed_files) else "."
+        lines.append(f"Other failing files: {', '.join(others)}{more}")
     if first.output:
         lines += ["The AM's last output:", textwrap.indent(first.output, "  | ", lambda _: True)]
     if item.reproduce:
@@ -43,7 +46,7 @@ def _extent(item: Item) -> str:
         return ""
     times = sum(example.count for example in item.violations)
     repeats = f", {times:,} times in all" if times > item.failed_runs else ""
-    if first.case is None:
+    if first.case is None and item.runs == 1:
         return f"Violated in {item.state}{repeats}:"
     return f"Violated in {item.failed_runs:,} of {count(item.runs, 'run')}{repeats}."
 
@@ -51,12 +54,14 @@ def _extent(item: Item) -> str:
 def _tell(example: Counterexample, opening: str, swept: Collection[str]) -> list[str]:
     if not opening:
         return [example.story]
-    if example.case is not None:
+    if not opening.endswith(":") or example.case is not None:
         opening += f" {name_run(example, swept)}:"
     return [opening, textwrap.indent(example.story, "  ")]
 
 
 def name_run(example: Counterexample, swept: Collection[str]) -> str:
     values = ", ".join(f"{name} {spell(example.parameters[name])}" for name in swept)
+    if example.file:
+        return example.file
     name = f"Case {example.case}" if example.seed is None else f"Seed {example.seed}"
     return f"{name} ({values})" if values else name

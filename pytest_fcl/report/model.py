@@ -30,8 +30,12 @@ class Counterexample(Struct, kw_only=True):
     """None for a run that the search found."""
     case: str | None = None
     """What `--fcl-case` takes after the initial state: the seed, or the name of a found run."""
+    file: str | None = None
+    """That of a recorded run."""
     component: str | None
     steps: tuple[int, int] | None
+    places: list[str] = []
+    """Where the first and the last step stand in the file: `service.csv:17`."""
     line: int | None
     """The AM's line that is most to blame."""
     lines: list[int]
@@ -83,7 +87,8 @@ class Item(Struct, kw_only=True):
     place: str | None = None
     """Where the spec states it: `dragon.fcdsl:31`."""
     failed_seeds: list[int] = []
-    """The first few."""
+    failed_files: list[str] = []
+    """The first few of each."""
     violations: list[Counterexample] = []
     """The one on the shortest failing run comes first. An undecided share or target has one too."""
     reproduce: str | None = None

@@ -23,7 +23,8 @@ _HEADS = {
         | (?:simulator|component|ensemble|beyond-control|periodically)\b
         | (?:metric|strategy|am_interface)\b""",
     "fcdsl": rf"""initial\s+state\b | constraint(?:\s*:?\s*{_QUOTE}|[^\S\n]+\w)
-        | (?:architecture|target|advice)\s*{_QUOTE} | m(?:in|ax)imi[sz]e[^\S\n]+\w""",
+        | (?:architecture|target|advice)\s*{_QUOTE} | m(?:in|ax)imi[sz]e[^\S\n]+\w
+        | log[^\S\n]*$""",
 }
 _UNQUOTED_SENTENCE = re.compile(r"\s*(?:constraint|initial\s+state)[^\S\n]+(\w[^\n#]*)")
 

@@ -44,7 +44,14 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     if is_architecture(path):
         raise FclError(f"{shown(path)} is an architecture. Name the .fcdsl file that tests it.")
     fcdsl, warnings = Document(path, "fcdsl"), list[LikelyMistake]()
-    adsl = _open_architecture(fcdsl, is_optional=schema is not None, warnings=warnings)
+    log = adsl = None
+    if declaration := fcdsl.single("log", "log"):
+        from pytest_fcl.spec.log import read_log  # few specs have one
+
+        log = read_log(fcdsl, declaration, schema)
+        schema = log.schema(schema or Schema())
+    else:
+        adsl = _open_architecture(fcdsl, is_optional=schema is not None, warnings=warnings)
     states = tuple(read_states(fcdsl))
     if not fcdsl.all("state") and schema is None and adsl:
         fcdsl.lacks('There is no initial state to simulate. Add `initial state "Name"`.')
@@ -76,6 +83,7 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
         tuple(warnings),
         unused,
         goals,
+        log,
     )
     return spec, (_mistakes(adsl) if adsl else []) + _mistakes(fcdsl)
 

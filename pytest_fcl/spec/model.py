@@ -4,11 +4,15 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_fcl.errors import Mistake, Span
 from pytest_fcl.logic.language.formula import Formula, Node, Scalar
 from pytest_fcl.logic.language.schema import Kind, Schema
 from pytest_fcl.spec.case_names import CaseName
+
+if TYPE_CHECKING:
+    from pytest_fcl.logic.log.declaration import Log
 
 GENERIC_CONSTRAINTS = {
     "loads": "The AM loads, and has the right class and base class.",
@@ -277,3 +281,4 @@ class Spec:
     unused_definitions: tuple[Span, ...]
     goals: tuple[Goal, ...] = ()
     """The first is the goal. The others are only reported."""
+    log: "Log | None" = None

@@ -16,7 +16,7 @@ from pytest_fcl.figures import whole_number
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.case_names import read_case_name
 from pytest_fcl.spec.load import load_spec
-from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.spec.lookup import find_spec, shown
 from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Constraint, InitialState, Spec, Target
 
 FileName = str | os.PathLike[str]
@@ -33,7 +33,7 @@ Requirement = GenericConstraint | Constraint | Target
 
 @dataclass(frozen=True)
 class Plan:
-    """The runs of one initial state, or a recorded trace."""
+    """The runs of one initial state, or some recorded ones."""
 
     name: str
     slug: str
@@ -44,6 +44,11 @@ class Plan:
     """They were picked one by one, and so are no sample."""
     has_default_size: bool = False
     """Nobody asked for so many runs, so one will do if there is no chance in it."""
+    files: tuple[Path, ...] = ()
+    """The recorded runs. Each has its place here for a seed."""
+
+    def name_of(self, seed: int) -> str:
+        return shown(self.files[seed]) if self.files else f"Seed {seed}"
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,10 @@ class Job:
     trace_folder: Path | None = None
     draws_timelines: bool = False
     recorded: Trace | None = None
-    is_cut_short: bool = False
-    """The recorded run was stopped before its end."""
+    """That of the plan's first file."""
+    is_excerpt: bool = False
+    """The recorded runs go on beyond their files."""
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def requirements(self) -> list[Requirement]:

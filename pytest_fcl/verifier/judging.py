@@ -26,8 +26,10 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
         try:
             _judge_constraint(spec, constraint, trace, traced, block.coverage)
         except TraceError as error:
-            where = "" if recorded else f"Seed {traced[error.run].case.name}: "
-            block.coverage.unreadable[constraint.slug] = f"{where}{error}"
+            where = f"Seed {traced[error.run].case.name}"
+            if recorded:
+                where = recorded.locate(error.step or 0)
+            block.coverage.unreadable[constraint.slug] = f"{where}: {error}"
     block.coverage.assignments, block.coverage.moves = ensemble_use(trace)
     return block
 

@@ -1,62 +1,207 @@
-"""Judges a recorded run, with no AM and no simulator."""
+"""Judges recorded runs, one for each file, with no AM and no simulator."""
 
-from contextlib import suppress
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
+import numpy as np
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.run import Run
-from pytest_fcl.errors import FclError, printable
-from pytest_fcl.logic.language.schema import Schema
-from pytest_fcl.logic.trace.jsonl import TraceFile
+from pytest_fcl.errors import SpecError, TraceError, did_you_mean, printable
+from pytest_fcl.figures import count, figure
+from pytest_fcl.logic.language.schema import in_any_case
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.spec.load import load_spec
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.report.messages import failure_message
+from pytest_fcl.report.model import Counterexample, Item
+from pytest_fcl.spec.lookup import shown
+from pytest_fcl.spec.model import Spec, Target
+from pytest_fcl.spec.recording import list_recordings, open_recording
 from pytest_fcl.spec.slugs import slug_of
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.judging import judge_runs
-from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.records import FailureKey
+from pytest_fcl.verifier.sample import COMPARISONS, Sample
 from pytest_fcl.verifier.summary import StateResult, summarise
 from pytest_fcl.verifier.tally import Tally
-from pytest_fcl.verifier.verdicts import StateVerdicts
+from pytest_fcl.verifier.verdicts import StateVerdicts, statistic_example
 
 
-def recorded_job(spec_path: Path, path: Path) -> Job:
-    spec, trace = _read_spec_and_trace(spec_path, path)
-    file = TraceFile(path)
-    if path.is_file():  # a pipe cannot be read again
-        next(file.batches())
-    plan = Plan(printable(path.name), slug_of(path.stem, "trace"))
-    return Job(spec, [plan], recorded=trace, is_cut_short=(file.schema or trace.schema).cut_short)
+def recorded_job(spec_path: Path, paths: list[Path], is_excerpt: bool = False) -> Job:
+    """A path may be a folder. The first file is read now, to check the spec's names."""
+    files, warnings = list_recordings(paths)
+    spec, trace, own_warnings = _open(spec_path, files[0])
+    if len(paths) == 1:
+        given = paths[0].resolve() if paths[0].is_dir() else paths[0]
+        name, slug = given.name, slug_of(Path(given.name.removesuffix(".gz")).stem, "trace")
+    else:
+        name, slug = count(len(files), "file"), "traces"
+    plan = Plan(
+        printable(name),
+        slug,
+        sample=range(len(files) if len(files) > 1 else 0),
+        files=tuple(file.absolute() for file in files),
+    )
+    warnings += own_warnings
+    return Job(spec, [plan], recorded=trace, is_excerpt=is_excerpt, warnings=tuple(warnings))
 
 
-def _read_spec_and_trace(spec_path: Path, path: Path) -> tuple[Spec, Trace]:
-    """The names come from the architecture if there is one, and else from the trace."""
-    spec = None
-    with suppress(FclError):  # a mistake that is not for want of names comes back below
-        spec = load_spec(spec_path, Schema())
-    if spec and spec.architecture:
-        return spec, Trace.read(path, spec.schema)
-    trace = Trace.read(path)
-    return load_spec(spec_path, trace.schema), trace
+def _open(spec_path: Path, path: Path) -> tuple[Spec, Trace, list[str]]:
+    spec, mistakes, trace, warnings = open_recording(spec_path, path)
+    if not trace:
+        raise SpecError(*mistakes)
+    return spec, trace, warnings
 
 
 def verify_recorded(job: Job, plan: Plan) -> StateResult:
+    tally = Tally(frozenset(one.slug for one in job.spec.constraints if one.is_advice))
+    examples: dict[FailureKey, Counterexample] = {}
+    observations: dict[str, _Observations] = defaultdict(_Observations)
+    warnings: list[str] = []
+    for number, (spec, trace) in enumerate(_recordings(job, plan, warnings)):
+        run = _run_of(trace, number, job.is_excerpt)
+        block = judge_runs(spec, [run], trace)
+        if job.is_excerpt:
+            block.records[0].stopped = None  # what the file does hold is a whole excerpt
+        tally.add_block(block)
+        keys = tally.examples.keys() - examples.keys()
+        for key, example in explain_run(replace(job, spec=spec, recorded=trace), run, keys).items():
+            examples[key] = _placed(example, trace, shown(plan.files[number]))
+        for metric in {target.metric for target in spec.targets}:
+            observations[metric].add(metric, trace, shown(plan.files[number]))
+
+    sample = Sample(job.spec, plan, tally)
+    items = StateVerdicts(job, sample, tally, examples).items()
+    for place, target in enumerate(job.spec.targets, len(job.spec.constraints)):
+        if not tally.stops:
+            items[place] = _judged_target(items[place], target, observations[target.metric], job)
+    summary = summarise(sample, tally)
+    summary.warnings = warnings
+    return StateResult(items, summary)
+
+
+def _recordings(job: Job, plan: Plan, warnings: list[str]) -> Iterator[tuple[Spec, Trace]]:
+    """One at a time. Each has its own reading of the spec, since its columns may differ."""
     assert job.recorded
-    run = Run(
-        case=Case(0),
-        steps=job.recorded.to_steps() if job.is_cut_short else [],
+    yield job.spec, job.recorded
+    for path in plan.files[1:]:
+        try:
+            spec, trace, more = _open(job.spec.path, path)
+        except SpecError as error:
+            raise TraceError(f"{shown(path)} does not fit the spec.\n{error}") from None
+        warnings += more
+        yield spec, trace
+
+
+def _run_of(trace: Trace, number: int, is_excerpt: bool) -> Run:
+    is_cut_short = trace.schema.cut_short or is_excerpt
+    return Run(
+        case=Case(number),
+        steps=trace.to_steps() if is_cut_short else [],
         lines=[],
         faults=[],
-        stopped="exception" if job.is_cut_short else None,
-        metrics={},
+        stopped="exception" if is_cut_short else None,
+        metrics=trace.schema.metrics,
         output="",
         missing_names=[],
         digest="",
         arcs=set(),
     )
-    whole = Tally(frozenset(one.slug for one in job.spec.constraints if one.is_advice))
-    whole.add_block(judge_runs(job.spec, [run], job.recorded))
-    no_sample = Sample(job.spec, plan, Tally())
-    verdicts = StateVerdicts(job, no_sample, whole, explain_run(job, run, whole.examples))
-    return StateResult(verdicts.items(), summarise(no_sample, whole))
+
+
+def _placed(example: Counterexample, trace: Trace, file: str) -> Counterexample:
+    """It says where its steps stand in the file."""
+    example.file = printable(file)
+    if example.steps:
+        steps = [step for step in dict.fromkeys(example.steps) if step <= trace.length]
+        example.places = [printable(trace.locate(step - 1)) for step in steps]
+        told = (
+            f"step {step} is {place}" for step, place in zip(steps, example.places, strict=True)
+        )
+        example.story += f"\nIn the file, {' and '.join(told)}."
+    return example
+
+
+@dataclass
+class _Observations:
+    """The values of a target's metric: the cells of a column, or one for each saved run."""
+
+    size: int = 0
+    sums: list[float] = field(default_factory=list)
+    least: tuple[float, str] = (math.inf, "")
+    most: tuple[float, str] = (-math.inf, "")
+    """Each with its place."""
+    files: int = 0
+    """How many have the metric."""
+    is_signal: bool = False
+
+    def add(self, metric: str, trace: Trace, file: str) -> None:
+        path = in_any_case(metric, trace.schema.values)
+        if path in trace.schema.values:
+            steps, values = _numbers(trace, path)
+            self.is_signal = True
+            self._take(values, [trace.locate(steps[step]) for step in _extremes(values)])
+        elif metric in trace.schema.metrics:
+            value = trace.schema.metrics[metric]
+            self._take([] if value is None else [value], [file, file])
+        elif trace.schema.is_table:
+            hint = did_you_mean(metric, trace.schema.values)
+            raise TraceError(f"{file} has no column `{metric}`, which a target reads.{hint}")
+
+    def _take(self, values: list[float], places: list[str]) -> None:
+        self.files += 1
+        if values:
+            self.size += len(values)
+            self.sums.append(math.fsum(values))
+            self.least = min(self.least, (min(values), places[0]))
+            self.most = max(self.most, (max(values), places[1]))
+
+    def statistic(self, name: str) -> float:
+        mean = math.fsum(self.sums) / self.size
+        return {"mean": mean, "min": self.least[0], "max": self.most[0]}[name]
+
+
+def _numbers(trace: Trace, path: str) -> tuple[list[int], list[float]]:
+    """The steps in which a signal has a value, and those values."""
+    column = trace.signal(path)
+    steps = np.arange(trace.length) if column.present is None else np.flatnonzero(column.present)
+    given = zip(steps.tolist(), column.values[steps].tolist(), strict=True)
+    pairs = [(step, value) for step, value in given if value is not None]
+    for step, value in pairs:
+        if type(value) not in (int, float) or not math.isfinite(value):
+            problem = f"`{path}` is {spell(value)}, but a target needs a finite number."
+            raise TraceError(f"{trace.locate(step)}: {problem}")
+    return [step for step, _ in pairs], [value for _, value in pairs]
+
+
+def _extremes(values: list[float]) -> Iterable[int]:
+    return (values.index(min(values)), values.index(max(values))) if values else ()
+
+
+def _judged_target(item: Item, target: Target, seen: _Observations, job: Job) -> Item:
+    files = len(job.plans[0].files)
+    item = msgspec.structs.replace(item, runs=files, violations=[], observed=None, message="")
+    if seen.files < files or not (seen.is_signal or files > 1):
+        reason = "it speaks of a sample of runs, and a single one is none"
+        if seen.files < files:
+            reason = f"{count(files - seen.files, 'file')} did not record `{target.metric}`"
+        item.outcome, item.decides, item.message = "skipped", False, f"Left out: {reason}."
+        return item
+    item.outcome, item.decides = "passed", True
+    story = f"No value of {target.metric} was observed"
+    if seen.size:
+        item.observed = seen.statistic(target.statistic)
+        if COMPARISONS[target.operator](item.observed, target.bound):
+            return item
+        worst, place = seen.least if target.operator.startswith(">") else seen.most
+        story = f"The {target.statistic} of {target.metric} is {item.observed:.12g}"
+        story += f", over {count(seen.size, 'value')} ({place} has {figure(worst)})"
+    story += f"; {target.operator} {target.bound:.12g} is needed."
+    item.outcome, item.violations = "failed", [statistic_example("target", story)]
+    item.message = failure_message(item, [])
+    return item

@@ -15,7 +15,7 @@ from pytest_fcl.verifier.tally import Tally
 
 Decision = Literal["met", "missed", "open"]
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LEAST_GROWTH = 50
 
 
@@ -56,6 +56,8 @@ class Sample:
         # A run that was stopped counts as held, so a miss is certain.
         runs = self.tally.runs
         held = runs - self.tally.failures_of(requirement.slug).runs
+        if self.plan.files:  # all that was observed, and no sample of more
+            return "met" if held / runs >= requirement.share else "missed"
         if self.is_exact:
             return "met" if held else "missed"
         if share_is_below(held, runs, requirement.share):
@@ -67,9 +69,7 @@ class Sample:
         if not measure or not measure.runs:
             return "missed"
         if target.statistic != "mean" or self.is_exact:
-            is_met = _COMPARISONS[target.operator](
-                measure.statistic(target.statistic), target.bound
-            )
+            is_met = COMPARISONS[target.operator](measure.statistic(target.statistic), target.bound)
             return "met" if is_met else "missed"
         wants_above = target.operator.startswith(">")
         if mean_is_beyond(measure, target.bound, above=wants_above):

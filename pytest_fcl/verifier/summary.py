@@ -48,6 +48,7 @@ class StateSummary(Struct, kw_only=True):
     behaviour: str
     am_varies: bool
     confinement: list[str]
+    warnings: list[str] = []
 
 
 class StateResult(Struct):
@@ -122,12 +123,13 @@ def build_report(
         passed_runs={summary.name: summary.clean_runs for summary in summaries},
         architecture_coverage=_architecture_coverage(spec, summaries),
         errors=sorted(set(errors)),
-        warnings=list(map(str, spec.warnings)),
+        warnings=[*map(str, spec.warnings), *job.warnings],
         behaviour=blake2b(behaviours.encode(), digest_size=16).hexdigest(),
         missing_names=sorted({name for one in summaries for name in one.missing_names}),
     )
     if any(summary.am_varies for summary in summaries):
         report.warnings.append(_AM_VARIES)
+    report.warnings += [warning for summary in summaries for warning in summary.warnings]
     report.warnings += _unmeasured_goals(report)
     _give_verdict(report, job, summaries)
     return report
@@ -188,6 +190,8 @@ def _unmeasured_goals(report: Report) -> list[str]:
 
 def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> None:
     subject = report.am.name if report.am else report.items[0].state
+    if job.is_excerpt:
+        subject = f"The excerpt {subject}"
     deciding = [item for item in report.items if item.decides]
     outcomes = Counter(item.outcome for item in deciding)
     items, runs = count(len(deciding), "item"), count(sum(report.runs.values()), "run")

@@ -114,7 +114,9 @@ class Sweep:
     def _save(self, run: Run) -> None:
         if self._job.trace_folder and run.steps:
             path = self._job.trace_folder / f"{run.case.state}-{run.case.name}.jsonl"
-            schema = replace(self._job.spec.schema, cut_short=bool(run.stopped))
+            schema = replace(
+                self._job.spec.schema, cut_short=bool(run.stopped), metrics=run.metrics
+            )
             write_trace(path, run.steps, schema)
 
 

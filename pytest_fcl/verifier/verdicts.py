@@ -93,7 +93,10 @@ class StateVerdicts:
             return replace(item, outcome=outcome, message=printable(message))
         failures = tally.failures_of(item.slug)
         item.failed_runs = failures.runs
-        item.failed_seeds = failures.seeds if self._plan.state else []
+        if self._plan.files:
+            item.failed_files = [printable(self._plan.name_of(seed)) for seed in failures.seeds]
+        else:
+            item.failed_seeds = failures.seeds
         examples = self._examples(item.slug, tally)
         if isinstance(requirement, Constraint):
             item.coverage = self._coverage(item, tally)
@@ -109,7 +112,7 @@ class StateVerdicts:
             told = [f"It is violated here:\n{textwrap.indent(one.story, '  ')}" for one in examples]
             return _skipped(item, " ".join([_LEFT_OUT, *told]))
         tally, decision = self.sample.tally, self.sample.decide(constraint)
-        if not (tally.stops or self.sample.is_exact):
+        if not (tally.stops or self.sample.is_exact or self._plan.files):
             item.rate = share_interval(item.runs - item.failed_runs, item.runs)
         if decision == "met" or (decision == "open" and tally.stops):
             return self._unless_stopped(item, tally)
@@ -121,7 +124,7 @@ class StateVerdicts:
         story += f"; {(constraint.share or 0) * 100:.10g}% is needed."
         if decision == "open":
             story += f" {_TOO_CLOSE}"
-        example = _statistic_example("share", story)
+        example = statistic_example("share", story)
         if examples:
             story += f"\n{name_run(examples[0], self._swept)}:\n"
             story += textwrap.indent(examples[0].story, "  ")
@@ -191,7 +194,8 @@ class StateVerdicts:
             coverage.vacuous = covered.vacuous
             coverage.tested = covered.is_tested
         if covered.closest:
-            where = f"Seed {covered.closest.run}: " if self._plan.state else ""
+            is_alone = len(self._plan.files) == 1
+            where = "" if is_alone else f"{self._plan.name_of(covered.closest.run)}: "
             coverage.closest_call = printable(where + covered.closest.text)
         return coverage
 
@@ -200,7 +204,7 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
     needed = f"{_bound(target)} is needed."
     if not measure.runs:
         story = f"None of {count(runs, 'run')} has a value for {target.metric}; {needed}"
-        return _statistic_example("target", story)
+        return statistic_example("target", story)
     value = measure.statistic(target.statistic)
     shown = figure(value)
     if shown == figure(target.bound):
@@ -220,10 +224,10 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
     if is_open and worst == value == target.bound:
         extreme = "min" if wants_above else "max"
         story += f" To ask it of every run, write `{extreme} {target.metric} {_bound(target)}`."
-    return replace(_statistic_example("target", story), seed=seed, case=str(seed))
+    return replace(statistic_example("target", story), seed=seed, case=str(seed))
 
 
-def _statistic_example(code: str, story: str) -> Counterexample:
+def statistic_example(code: str, story: str) -> Counterexample:
     return Counterexample(
         code=code, seed=None, component=None, steps=None, line=None, lines=[], story=story, count=1
     )

@@ -45,7 +45,7 @@ _FITS_INT64 = 2.0**62
 def failure(points: Points, index: int, message: Callable[[int], str]) -> TraceError:
     """The error at one point. `message` takes its step's number."""
     step = int(points.steps[index])
-    return TraceError(message(points.trace.number_of(step)), int(points.trace.runs_of(step)))
+    return TraceError(message(points.trace.number_of(step)), int(points.trace.runs_of(step)), step)
 
 
 def constant(value: object, size: int) -> Array:

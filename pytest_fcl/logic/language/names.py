@@ -14,7 +14,7 @@ from pytest_fcl.logic.language.formula import (
     Time,
     Variable,
 )
-from pytest_fcl.logic.language.schema import Fields, Schema
+from pytest_fcl.logic.language.schema import Fields, Schema, in_any_case
 from pytest_fcl.logic.language.terms import NOUNS, Term, TermKind, numeric, refusal
 
 _IDS_TO_SUGGEST = 200
@@ -26,9 +26,10 @@ def look_up(schema: Schema, span: Span, name: str, others: Iterable[str]) -> Ter
         return Term(Population(span, name), "set", frozenset({name}))
     if name in schema.ensembles:
         return ensemble(schema, span, name, None)
-    kind = _kind_at(schema.values, name)
+    path = in_any_case(name, schema.values) if schema.is_table and name != "TIME" else name
+    kind = _kind_at(schema.values, path)
     if kind:
-        return Term(Signal(span, name), kind)
+        return Term(Signal(span, path), kind)
     if name in schema.named:
         return Term(Named(span, name), "component", frozenset({schema.named[name]}))
     if name == "TIME":  # last, since a spec or a trace may use this name for its own
@@ -62,6 +63,8 @@ def attribute(schema: Schema, span: Span, owner: Term, name: str, blame: Span) -
         raise refusal(blame, f"`{node.text}` is {NOUNS[owner.kind]}, and has no attributes.")
 
     path = prefix + name
+    if schema.is_table and path != "id":
+        path = in_any_case(path, schema.values)
     places = _fields_of(schema, owner)
     types = [schema.components[one] for one in owner.sets]
     kinds = set(filter(None, (_kind_at(fields, path) for fields in places)))

@@ -77,12 +77,12 @@ class Resolver:
             raise SpecError(*mistakes)
         return formula
 
-    def condition(self, tree: Syntax) -> Node:
+    def condition(self, tree: Syntax, readable: str = "the component's attributes") -> Node:
         """A formula over the present values alone."""
         node = Translator(self._source, self._schema).truth(tree, self._scope())
         for part in node.walk():
             if type(part) not in _ALLOWED_IN_CONDITIONS:
-                raise refusal(part.span, "A condition reads only the component's attributes.")
+                raise refusal(part.span, f"A condition reads only {readable}.")
         return node
 
     def _scope(self) -> Scope:

@@ -1,5 +1,6 @@
 """The names that a formula may use. They come from an architecture, or from a trace."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, ValidationError, convert
@@ -46,6 +47,18 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     values: Fields = {}
     cut_short: bool = False
     """In a saved trace: the run was stopped, so its open obligations are undecided."""
+    metrics: dict[str, float | None] = {}
+    """In a saved trace: those of the run."""
+    is_table: bool = False
+    """The names are a table's columns, and match in any letter case."""
+
+
+def in_any_case(path: str, known: Iterable[str]) -> str:
+    """The known path, or start of one, that differs only in letter case; or else `path` itself."""
+    depth = path.count(".") + 1
+    starts = {".".join(one.split(".")[:depth]) for one in known}
+    matches = [one for one in starts if one.casefold() == path.casefold()]
+    return matches[0] if len(matches) == 1 else path
 
 
 def read_schema_line(line: object) -> Schema | None:

@@ -11,10 +11,11 @@ Form = Literal["seconds", "local", "zoned"]
 MICROSECONDS = {"us": 1, "ms": 1_000, "s": 10**6, "min": 60 * 10**6, "h": 3_600 * 10**6}
 MICROSECONDS["d"] = 24 * MICROSECONDS["h"]
 
-LONGEST_TIME = 2**62
-"""In microseconds. The difference of any two times still fits 64 bits."""
+LATEST_SECOND = 10**11
+"""Some 3,000 years. A larger number is surely in a smaller unit."""
 
 _EPOCH = datetime(1970, 1, 1)
+_ZONED_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _FORM_NAMES = {
     "seconds": "a number",
@@ -27,7 +28,7 @@ def parse_time(given: object) -> tuple[int, Form]:
     """Microseconds, which for a date count from 1970. Raises ValueError with the cause."""
     value: Any = plain(given)
     if type(value) in (int, float):
-        if abs(value) > LONGEST_TIME / 1e6:
+        if abs(value) > LATEST_SECOND:
             raise ValueError(f"The time {spell(value)} is too large for a number of seconds.")
         whole = int(value)
         return whole * 10**6 + round((value - whole) * 1e6), "seconds"
@@ -37,9 +38,11 @@ def parse_time(given: object) -> tuple[int, Form]:
     except (AttributeError, TypeError, ValueError):
         wanted = 'a number of seconds, a datetime, or text such as "2026-03-04T10:15:00Z"'
         raise ValueError(f"The time is {spell(value)}, but it must be {wanted}.") from None
-    if moment.tzinfo is None:
-        return (moment - _EPOCH) // _MICROSECOND, "local"
-    return (moment - _EPOCH.replace(tzinfo=UTC)) // _MICROSECOND, "zoned"
+    return since_1970(moment), "zoned" if moment.tzinfo else "local"
+
+
+def since_1970(moment: datetime) -> int:
+    return (moment - (_ZONED_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND
 
 
 def spell_time(microseconds: int, form: Form) -> str:

@@ -62,6 +62,11 @@ class Columns:
                 [fields[path]] = kinds
         return fields
 
+    @property
+    def paths(self) -> list[str]:
+        """Those of the fields, and those of the nested records."""
+        return list(self._pieces)
+
     def pieces(self, path: str) -> list[Piece]:
         return self._pieces.get(path, [])
 
@@ -101,7 +106,7 @@ class Columns:
             self.add_records([values[i] for i in nested], _narrowed(places, nested), f"{path}.")
             values = [_RECORD if isinstance(value, dict) else value for value in values]
         self.kinds[path] |= {KINDS.get(one, "any") for one in types - {type(None)}}
-        self._pieces[path].append((places, _as_array(values, types)))
+        self._pieces[path].append((places, as_array(values, types)))
 
     def add_array(self, path: str, values: Array, places: Places) -> None:
         """An array of truth values or numbers is not copied, unless some are missing."""
@@ -235,7 +240,7 @@ def _fits_float(numbers: Array) -> bool:
     return bool(np.abs(numbers, dtype=float).max(initial=0) < EXACT_IN_FLOAT)
 
 
-def _as_array(values: list[Any], types: set[type]) -> Array:
+def as_array(values: list[Any], types: set[type]) -> Array:
     if types == {bool}:
         return np.frombuffer(bytearray(values), bool)
     if types == {str}:

@@ -1,26 +1,36 @@
 """Traces on disk: JSON Lines, one step a line, after an optional line with the schema."""
 
 import json
-from array import array
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import date
-from functools import partial
+from itertools import chain, compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
-from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
 from pytest_fcl.files import write_atomically
+from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace.steps import StepReader
+from pytest_fcl.logic.trace.text import blocks_of
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
-_BATCH_CHARACTERS = 200_000
+_BATCH_ITEMS = 2048
+_LIST_START = re.compile(r"\s*\[\s*(?=\{)")
+_AFTER_ITEM = re.compile(r"\s*(,\s*|\]\s*\Z)")
+
+
+class Objects(NamedTuple):
+    values: list[Any]
+    lines: Array
 
 
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
@@ -36,75 +46,90 @@ def _as_json(value: Any) -> object:
     return value.isoformat() if isinstance(value, date) else value
 
 
-def read_steps(path: Path, schema: Schema | None) -> Trace:
-    file = TraceFile(path)
-    reader = StepReader(schema, file.locate)
-    for batch in file.batches():
-        reader.schema = schema or file.schema
-        reader.add(batch)
+def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) -> Trace:
+    """A given schema replaces the file's, and the file must fit it."""
+    lines: list[Array] = []
+    reader = StepReader(schema, lambda step: f"{path}:{joined(lines)[step]}")
+    for steps, numbers in batches:
+        if steps and not lines:
+            with _located(path, numbers[0]):
+                declared = read_schema_line(steps[0])
+            if declared:
+                reader.schema = msgspec.structs.replace(
+                    schema or declared, cut_short=declared.cut_short, metrics=declared.metrics
+                )
+                steps, numbers = steps[1:], numbers[1:]
+        lines.append(numbers)
+        reader.add(steps)
     if reader.is_empty:
         raise TraceError(f"{path}:1: {NO_STEPS}")
     return reader.trace()
 
 
+def read_objects(path: Path) -> Iterator[Objects]:
+    """The lines of a file, or the items of the one list that it holds, some at a time."""
+    blocks = blocks_of(path)
+    for first_line, text in blocks:
+        if first_line == 1 and _LIST_START.match(text):
+            yield from _items(path, "".join(chain([text], (rest for _, rest in blocks))))
+        elif not text.isspace():
+            yield _lines(path, text, first_line)
+
+
+def _lines(path: Path, text: str, first_line: int) -> Objects:
+    lines = text.split("\n")
+    is_filled = list(map(bool, map(str.strip, lines)))
+    numbers = np.flatnonzero(is_filled) + first_line
+    lines = list(compress(lines, is_filled))
+    with suppress(ValueError, RecursionError):
+        values = list(map(msgspec.json.decode, lines))
+        # Of two equal keys, msgspec keeps the last. A colon is then lost on the way back.
+        if msgspec.json.encode(values).count(b":") == text.count(":"):
+            return Objects(values, numbers)
+    values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
+    for number, line in zip(numbers.tolist(), lines, strict=True):
+        with _located(path, number, "Each line must be one whole object in JSON."):
+            values.append(_DECODER.decode(line.rstrip()))
+    return Objects(values, numbers)
+
+
+def _items(path: Path, text: str) -> Iterator[Objects]:
+    values, numbers = [], []
+    line, counted, start = 1, 0, text.index("{")
+    while start < len(text):
+        line += text.count("\n", counted, start)
+        counted = start
+        with _located(path, line, "The file must be one list in JSON.", has_whole_file=True):
+            value, end = _DECODER.raw_decode(text, start)
+            after = _AFTER_ITEM.match(text, end)
+            if not after or (after.end() == len(text) and "," in after[1]):
+                raise json.JSONDecodeError("Expecting `,` and an item, or `]`", text, end)
+        values.append(value)
+        numbers.append(line)
+        start = after.end()
+        if len(values) == _BATCH_ITEMS or start == len(text):
+            yield Objects(values, np.array(numbers))
+            values, numbers = [], []
+
+
+@contextmanager
+def _located(path: Path, line: int, rule: str = "", has_whole_file: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        place = f"{path}:{error.lineno if has_whole_file else line}:{error.colno}"
+        raise TraceError(f"{place}: {error.msg}. {rule}") from None
+    except (TraceError, ValueError, RecursionError) as error:
+        raise TraceError(f"{path}:{line}: {error}") from None
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """JSON's readers keep the last of two equal keys without a word."""
-    if len(members := dict(pairs)) < len(pairs):
+    members = dict(pairs)
+    if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"The key `{key}` is given twice in one object.")
     return members
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
-
-
-class TraceFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._line_numbers = array("q")
-        self.schema: Schema | None = None
-        """Known from the first batch on."""
-
-    def locate(self, step: int) -> str:
-        return f"{self._path}:{self._line_numbers[step]}"
-
-    def batches(self) -> Iterator[list[Any]]:
-        batch, characters = [], 0
-        for number, line in self._lines():
-            try:
-                step = _decode(line)
-                first = not self._line_numbers and not self.schema
-                if first and (schema := read_schema_line(step)):
-                    self.schema = schema
-                    continue
-            except json.JSONDecodeError as error:
-                problem = f"{error.msg}. Each line must be one whole step in JSON."
-                raise TraceError(f"{self._path}:{number}:{error.colno}: {problem}") from None
-            except (TraceError, ValueError, RecursionError) as error:
-                raise TraceError(f"{self._path}:{number}: {error}") from None
-            self._line_numbers.append(number)
-            batch.append(step)
-            if (characters := characters + len(line)) > _BATCH_CHARACTERS:
-                yield batch
-                batch, characters = [], 0
-        yield batch
-
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        path, number = self._path, 0
-        try:
-            if path.stat().st_size > limits.TRACE_FILE_BYTES:
-                raise TraceError(f"{path} is past the limit of {limits.TRACE_FILE_BYTES:,} bytes.")
-            with path.open(encoding="utf-8-sig") as file:
-                lines = iter(partial(file.readline, limits.TRACE_LINE_BYTES + 1), "")
-                for number, line in enumerate(lines, 1):
-                    if len(line) > limits.TRACE_LINE_BYTES:
-                        limit = f"the limit of {limits.TRACE_LINE_BYTES:,} bytes"
-                        raise TraceError(f"{path}:{number}: The line is past {limit}.")
-                    if not line.isspace():
-                        yield number, line.rstrip()
-        except OSError as error:
-            raise TraceError(f"Cannot read {path}: {error.strerror}.") from None
-        except UnicodeDecodeError as error:
-            number += error.object.count(b"\n", 0, error.start) + 1
-            problem = "This is not UTF-8 text. Save the file as UTF-8."
-            raise TraceError(f"{path}:{number}: {problem}") from None
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

@@ -18,7 +18,7 @@ from pytest_fcl.logic.trace import validation
 from pytest_fcl.logic.trace.clock import Clock
 from pytest_fcl.logic.trace.columns import Columns, as_objects, types_of
 from pytest_fcl.logic.trace.intake import LEFT_OUT, Batch, Intake
-from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.logic.trace.trace import Trace, name_step
 from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, problem_with
 
 _BATCH_STEPS = 2048
@@ -33,7 +33,7 @@ def trace_of_steps(steps: Iterable[Mapping[str, Any]], schema: Schema | None) ->
     rest = iter(steps) if type(steps) in (list, tuple) else map(_snapshot, steps)
     head = list(islice(rest, 1))
     declared = read_schema_line(head[0]) if head else None
-    reader = StepReader(schema or declared, lambda step: f"Step {step + 1}")
+    reader = StepReader(schema or declared, name_step)
     if not declared:
         reader.add(head)
     while batch := list(islice(rest, _BATCH_STEPS)):
@@ -92,6 +92,7 @@ class StepReader:
         self._check_ids()
         trace = intake.trace(self.schema)
         trace.has_ensembles = self._has_ensembles
+        trace.locate = self._locate
         return trace
 
     def _refuse(self, step: int, problem: str | None) -> None:

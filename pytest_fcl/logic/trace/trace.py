@@ -1,7 +1,7 @@
 """A recorded run, or several, as arrays."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,10 @@ from pytest_fcl.logic.trace.columns import (
 )
 from pytest_fcl.logic.trace.table import Roster, Table
 from pytest_fcl.logic.trace.validation import NO_STEPS
+
+
+def name_step(step: int) -> str:
+    return f"Step {step + 1}"
 
 
 class Members(NamedTuple):
@@ -56,8 +60,8 @@ class Trace:
     times: Array | None = None
     """In microseconds, for each step. Within a run they never decrease."""
     time_form: Form = "seconds"
-    lines: Array | None = None
-    """For each step, its line in the file that it was read from."""
+    locate: Callable[[int], str] = name_step
+    """Where a step stands in the file or table that it was read from."""
 
     def __post_init__(self) -> None:
         self.length = int(self.run_starts[-1])
@@ -109,11 +113,26 @@ class Trace:
         )
 
     @staticmethod
-    def read(path: str | os.PathLike[str], schema: Schema | None = None) -> "Trace":
-        """A JSON Lines file. A given schema replaces the file's, and the file must fit it."""
-        from pytest_fcl.logic.trace.jsonl import read_steps
+    def from_table(table: Any, time: str | None = None) -> "Trace":
+        """A DataFrame of pandas or Polars, an Arrow table, or a dict of columns.
 
-        return read_steps(Path(path), schema)
+        Each row is a step, in the order of the column `time`.
+        """
+        from pytest_fcl.logic.log.declaration import Log, trace_of_rows
+        from pytest_fcl.logic.log.rows import rows_of_table
+
+        return trace_of_rows(rows_of_table(table), Log(time))
+
+    @staticmethod
+    def read(
+        path: str | os.PathLike[str], schema: Schema | None = None, time: str | None = None
+    ) -> "Trace":
+        """A file in the trace format, which must fit the schema, or a table with a time column."""
+        from pytest_fcl.logic.log.declaration import Log, trace_of_rows
+        from pytest_fcl.logic.log.formats import read_recording
+
+        recording = read_recording(Path(path), schema)
+        return recording if isinstance(recording, Trace) else trace_of_rows(recording, Log(time))
 
     @property
     def lengths(self) -> Array:

@@ -1,0 +1,138 @@
+"""A table's column of times, as microseconds."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from pytest_fcl.logic.arrays import Array
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.clock import (
+    LATEST_SECOND,
+    MICROSECONDS,
+    Form,
+    mixed_forms,
+    parse_time,
+    since_1970,
+)
+from pytest_fcl.logic.trace.columns import types_of
+
+_DATE_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d/%b/%Y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+)
+_DATE_AND_TIME = re.compile(
+    r"""(?P<date> .+? )
+    (?: [ T:,]+ (?P<hour> \d\d? ) (?P<rest> :\d\d (?: :\d\d (?: [.,]\d+ )? )? )
+        \s* (?P<half> [AP]M )?
+        \s* (?P<utc> Z | UTC | GMT )? (?P<offset> [-+]\d\d (?: :?\d\d )? )? )?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_AS_ISO = "Write it as in 2026-03-04 10:15:00."
+
+
+def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
+    """`name` is a column's own. The unit is that of numbers; without one, they are seconds."""
+    cells = rows.columns[name]
+    is_empty = np.isnat(cells) if cells.dtype.kind == "M" else np.equal(cells, np.array(None))
+    if is_empty.any():
+        raise rows.refusal(int(is_empty.argmax()), name, "This row has no time.")
+    if cells.dtype.kind == "M":
+        return cells.astype(np.int64), "local"
+    if cells.dtype.kind in "if" and cells.ndim == 1:
+        return _from_numbers(rows, name, unit), "seconds"
+    values = cells.tolist()
+    if types_of(values) == {str}:
+        if rows.first_texts.get(name):  # the cells above it are numbers
+            row = rows.first_texts[name]
+            raise rows.refusal(row, name, f"{spell(values[row])} is not a number.")
+        moments = _moments(rows, name, values)
+        if len({moment.tzinfo is None for moment in moments}) == 1:
+            return np.fromiter(map(since_1970, moments), np.int64), parse_time(moments[0])[1]
+    return _one_by_one(rows, name, moments if types_of(values) == {str} else values)
+
+
+def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
+    cells = rows.columns[name]
+    scale = 0.001 if unit == "ns" else MICROSECONDS[unit or "s"]
+    is_too_large = np.abs(cells, dtype=float) * scale > LATEST_SECOND * 1e6
+    if is_too_large.any():
+        row = int(is_too_large.argmax())
+        problem = f"{spell(cells[row].item())} is too large for a time in {unit or 'seconds'}."
+        advice = f"Give its unit under `log`, as in `time {name} in ms`."
+        raise rows.refusal(row, name, f"{problem} {advice}")
+    whole: Array = cells.astype(np.int64)
+    if unit == "ns":
+        return whole // 1000
+    fraction = np.rint((cells - whole) * scale).astype(np.int64)
+    return np.asarray(whole * int(scale) + fraction)
+
+
+def _one_by_one(rows: Rows, name: str, values: list[Any]) -> tuple[Array, Form]:
+    times: list[int] = []
+    try:
+        first_form = parse_time(values[0])[1]
+        for time, form in map(parse_time, values):
+            if form != first_form:
+                raise ValueError(mixed_forms(form, first_form))
+            times.append(time)
+    except ValueError as error:
+        raise rows.refusal(len(times), name, str(error)) from None
+    return np.array(times, np.int64), first_form
+
+
+def _moments(rows: Rows, name: str, texts: list[str]) -> list[datetime]:
+    try:
+        return list(map(datetime.fromisoformat, texts))
+    except ValueError:
+        pass
+    dates = _iso_dates(rows, name, [_split(text)["date"] for text in texts])
+    moments: list[datetime] = []
+    for row, text in enumerate(texts):
+        parts = _split(text)
+        try:
+            moments.append(datetime.fromisoformat(dates[parts["date"]] + _iso_clock(parts)))
+        except ValueError:
+            raise rows.refusal(row, name, f"{spell(text)} is not a time. {_AS_ISO}") from None
+    return moments
+
+
+def _split(text: str) -> re.Match[str]:
+    parts = _DATE_AND_TIME.fullmatch(" ".join(text.split()) or "?")
+    assert parts  # the date takes whatever the rest does not
+    return parts
+
+
+def _iso_clock(parts: re.Match[str]) -> str:
+    if not parts["hour"]:
+        return ""
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+    zone = parts["offset"] or ("Z" if parts["utc"] else "")
+    return f"T{hour:02}{parts['rest']}{zone}"
+
+
+def _iso_dates(rows: Rows, name: str, dates: list[str]) -> dict[str, str]:
+    """Each date as ISO text, by the one format that fits them all."""
+    readings: dict[str, dict[str, str]] = {form: {} for form in _DATE_FORMATS}
+    for date in dict.fromkeys(dates):
+        for form in list(readings):
+            try:
+                readings[form][date] = datetime.strptime(date, form).date().isoformat()
+            except ValueError:
+                del readings[form]
+        if not readings:
+            row = dates.index(date)
+            cell = spell(rows.columns[name][row])
+            like = " like those above it" if row else ""
+            raise rows.refusal(row, name, f"{cell} is not a date{like}. {_AS_ISO}")
+    chosen, *others = readings.values()
+    for date, iso in chosen.items():
+        if rivals := {other[date] for other in others} - {iso}:
+            problem = f"{date} could be {iso} or {min(rivals)}. {_AS_ISO}"
+            raise rows.refusal(dates.index(date), name, problem)
+    return chosen

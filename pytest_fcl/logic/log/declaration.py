@@ -1,0 +1,199 @@
+"""What a `log` declaration says, and the trace that it makes of a table."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from pytest_fcl import limits
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.arrays import Array, joined, offsets_of, ranges, stable_order
+from pytest_fcl.logic.batch.evaluate import Evaluator
+from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.schema import ComponentSet, Fields, Schema, in_any_case
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.log.dates import read_times
+from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, types_of
+from pytest_fcl.logic.trace.table import Table
+from pytest_fcl.logic.trace.trace import Members, Trace
+from pytest_fcl.logic.trace.validation import NO_STEPS, same_id
+
+
+@dataclass(frozen=True)
+class LogComponent:
+    """`component Request by req until event == "response"`"""
+
+    noun: str
+    set_name: str
+    column: str
+    until: Node | None
+
+
+@dataclass(frozen=True)
+class Log:
+    time: str | None = None
+    """If none is named, a column called `time` is the one."""
+    unit: str | None = None
+    components: tuple[LogComponent, ...] = ()
+
+    def schema(self, table: Schema) -> Schema:
+        """A component's attributes are the columns."""
+        sets = {one.set_name: ComponentSet(one.noun, table.values) for one in self.components}
+        return msgspec.structs.replace(table, components=sets)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """A table's columns, with these rows in this order."""
+
+    rows: Rows
+    chosen: Array | slice
+    size: int
+
+    @property
+    def fields(self) -> Fields:
+        return {name: kind for name, kind in self.rows.kinds.items() if name in self.rows.columns}
+
+    def pieces(self, path: str) -> list[Piece]:
+        if path not in self.rows.columns:
+            return []
+        cells = self.rows.columns[path]
+        if cells.dtype.kind == "M":
+            cells = cells.astype(object)
+        return [(slice(0, self.size), cells[self.chosen])]
+
+
+class _Updates(NamedTuple):
+    """The rows of one type's components, by component and then by step."""
+
+    ids: list[Any]
+    codes: Array
+    steps: Array
+    spans: Array
+    """For how many steps each is its component's latest row."""
+    begins: Array
+    """Whether each starts a life."""
+
+
+def trace_of_rows(rows: Rows, log: Log) -> Trace:
+    if not rows.length:
+        raise TraceError(f"{rows.file}: {NO_STEPS}" if rows.file else NO_STEPS)
+    order: Array | slice = slice(None)
+    times, form = None, "seconds"
+    time = in_any_case(log.time or "time", rows.columns)
+    if log.time or time in rows.columns:
+        rows.column(time)
+        times, form = read_times(rows, time, log.unit)
+        order = _order_of(times, rows, is_doubtful=not log.time and form == "seconds")
+    trace = Trace(
+        schema=log.schema(rows.schema),
+        run_starts=np.array([0, rows.length]),
+        last_steps=np.array([rows.length - 1]),
+        signals=_Cells(rows, order, rows.length),
+        times=None if times is None else times[order],
+        time_form=form,  # type: ignore[arg-type]
+        locate=lambda step: rows.locate(int(np.arange(rows.length)[order][step])),
+    )
+    return _with_components(trace, rows, order, log) if log.components else trace
+
+
+def _order_of(times: Array, rows: Rows, is_doubtful: bool) -> Array | slice:
+    """It is doubtful whether numbers that nobody declared are times. They may be durations."""
+    gaps = np.diff(times)
+    if (gaps >= 0).all():
+        return slice(None)
+    if (gaps <= 0).all():
+        return slice(None, None, -1)  # newest first, and so are the rows that share a time
+    if is_doubtful:
+        advice = (
+            "To have the rows sorted by it, declare `time time` under `log`. If not, rename it."
+        )
+        raise rows.refusal(int(np.argmax(gaps < 0)) + 1, "time", f"The time goes back. {advice}")
+    return np.argsort(times, kind="stable")
+
+
+def _with_components(trace: Trace, rows: Rows, order: Array | slice, log: Log) -> Trace:
+    types = [_updates(trace, rows, order, one) for one in log.components]
+    sizes = [int(updates.spans.sum()) for updates in types]
+    if sum(sizes) > limits.LOG_COMPONENT_ROWS:
+        raise _too_crowded(rows, log.components[np.argmax(sizes)], max(sizes), sum(sizes))
+
+    # Each type has its own codes, since a request and a host may both be called 1.
+    first_codes = offsets_of(np.array([len(updates.ids) for updates in types]))
+    codes = joined([one.codes + first for one, first in zip(types, first_codes, strict=False)])
+    spans = joined([updates.spans for updates in types])
+    owners, steps = ranges(joined([updates.steps for updates in types]), spans)
+    begins = np.zeros(len(steps), bool)
+    begins[offsets_of(spans)[:-1]] = joined([updates.begins for updates in types])
+    table = Table([one for updates in types for one in updates.ids], codes[owners], steps, begins)
+
+    members = {}
+    row_of_step = np.arange(rows.length, dtype=np.int32)[order]
+    first_rows = offsets_of(np.array(sizes))
+    for component, updates, first, size in zip(
+        log.components, types, first_rows, sizes, strict=False
+    ):
+        latest_rows = np.repeat(row_of_step[updates.steps], updates.spans)
+        cells = _Cells(rows, latest_rows, size)
+        members[component.set_name] = Members(np.arange(first, first + size), cells)
+    return replace(trace, table=table, members=members)
+
+
+def _updates(trace: Trace, rows: Rows, order: Array | slice, component: LogComponent) -> _Updates:
+    ids, codes = _ids(rows, component.column)
+    codes = codes[order]
+    steps = np.flatnonzero(codes >= 0)
+    ends = np.zeros(len(steps), bool)
+    if component.until and len(steps):
+        try:
+            with np.errstate(all="ignore"):
+                ends = Evaluator(trace, exact=True).truths(component.until, Points(trace, steps))
+        except TraceError as error:
+            raise TraceError(f"{trace.locate(error.step or 0)}: {error}") from None
+    by_component = stable_order(codes[steps])
+    steps, ends = steps[by_component], ends[by_component]
+    codes = codes[steps]
+
+    is_last = np.diff(codes, append=-1) != 0
+    stops = np.where(is_last, rows.length, np.roll(steps, -1))
+    spans = np.where(ends, 1, stops - steps)
+    return _Updates(ids, codes, steps, spans, begins=np.roll(is_last | ends, 1))
+
+
+def _ids(rows: Rows, column: str) -> tuple[list[Any], Array]:
+    """The distinct ids, and each row's place among them: -1 where it has none."""
+    cells = rows.column(column).tolist()
+    if not types_of(cells) <= {str, int, type(None)}:
+        cells = [_as_id(rows, column, row, cell) for row, cell in enumerate(cells)]
+    code_of: dict[Any, int] = defaultdict(count().__next__, {None: -1})
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    ids = list(code_of)[1:]
+    if len(types_of(ids)) > 1:
+        texts = {one for one in ids if type(one) is str}
+        for number in (one for one in ids if type(one) is int and str(one) in texts):
+            raise rows.refusal(cells.index(number), column, same_id(number, str(number)))
+    return ids, codes
+
+
+def _as_id(rows: Rows, column: str, row: int, cell: object) -> object:
+    if type(cell) is float and cell.is_integer() and abs(cell) < EXACT_IN_FLOAT:
+        return int(cell)  # pandas writes 7.0 in a column that has empty cells
+    if cell is None or type(cell) in (str, int):
+        return cell
+    raise rows.refusal(row, column, f"An id is a string or a whole number, not {spell(cell)}.")
+
+
+def _too_crowded(rows: Rows, component: LogComponent, own: int, total: int) -> TraceError:
+    crowd = f"about {own // rows.length:,} {component.set_name} alive at a time"
+    size = f"With {crowd}, its living components × rows are {total:,}"
+    declared = f"component {component.noun} by {component.column}"
+    advice = f"Say when one ends, with `{declared} until ...`, or split the log."
+    if component.until:
+        advice = f"Make the `until` of `{declared}` end each one, or split the log."
+    limit = f"past the limit of {limits.LOG_COMPONENT_ROWS:,}"
+    return TraceError(f"{rows.file} is too large. {size}, {limit}. {advice}")

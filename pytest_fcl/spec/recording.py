@@ -1,0 +1,99 @@
+"""Reads a recorded run together with its spec, since each needs names from the other."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_fcl.errors import FclError, Mistake, TraceError
+from pytest_fcl.files import read_text
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.log.declaration import Log, trace_of_rows
+from pytest_fcl.logic.log.formats import SUFFIXES, read_recording, suffix_of
+from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.logic.trace.validation import never_listed
+from pytest_fcl.spec.load import draft_spec
+from pytest_fcl.spec.lookup import shown
+from pytest_fcl.spec.model import Spec
+
+
+class Recording(NamedTuple):
+    spec: Spec
+    mistakes: list[Mistake]
+    trace: Trace | None
+    """None if the spec has mistakes."""
+    warnings: list[str]
+
+
+def list_recordings(paths: Iterable[Path]) -> tuple[list[Path], list[str]]:
+    """The files, each once, with a folder's in the order of their names; and warnings."""
+    files: dict[Path, Path] = {}
+    warnings = []
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            inside = [one for one in sorted(path.rglob("*")) if _is_visible_file(one, path)]
+            found = [one for one in inside if suffix_of(one) in SUFFIXES]
+            if not found:
+                raise TraceError(f"{shown(path)} has no {', '.join(SUFFIXES)} file.")
+            if others := [one.name for one in inside if suffix_of(one) not in SUFFIXES]:
+                names = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
+                warnings.append(f"warning: Not read in {shown(path)}, for their suffix: {names}")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return list(files.values()), warnings
+
+
+def _is_visible_file(path: Path, folder: Path) -> bool:
+    is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+    return not (is_hidden or path.is_dir())
+
+
+def open_recording(spec_path: Path, path: Path) -> Recording:
+    """The names come from the architecture if there is one, and else from the file."""
+    architecture = None
+    with suppress(FclError):  # it comes back below
+        architecture = draft_spec(spec_path, Schema())[0].architecture
+    mentioned = f"time {read_text(spec_path)}".casefold()
+
+    def is_wanted(column: str) -> bool:
+        return all(name in mentioned for name in column.casefold().split("."))
+
+    path = Path(shown(path))
+    read = read_recording(path, architecture.schema if architecture else None, is_wanted)
+    if isinstance(read, Trace):
+        spec, mistakes = draft_spec(spec_path, read.schema)
+        if architecture and not mistakes:
+            _require_listed(spec, read)
+        return Recording(spec, mistakes, None if mistakes else read, [])
+    if architecture:
+        rule = f"{shown(spec_path)} has an architecture, and so judges only the trace format"
+        raise TraceError(f"{path} is a table, but {rule}.")
+    return _open_table(spec_path, read)
+
+
+def _require_listed(spec: Spec, trace: Trace) -> None:
+    for constraint in spec.constraints:
+        if problem := never_listed(constraint.formula, trace.members, trace.has_ensembles):
+            raise TraceError(f"{trace.locate(0)}: {problem}")
+
+
+def _open_table(spec_path: Path, rows: Rows) -> Recording:
+    spec, mistakes = draft_spec(spec_path, rows.schema)
+    if mistakes:
+        return Recording(spec, [_with_cause(one, rows) for one in mistakes], None, [])
+    warnings = []
+    if rows.title_lines:
+        warnings.append(f"warning: {rows.file}: The text above the header was taken for a title.")
+    return Recording(spec, [], trace_of_rows(rows, spec.log or Log()), warnings)
+
+
+def _with_cause(mistake: Mistake, rows: Rows) -> Mistake:
+    """One cell that is not a number makes a whole column text, and the spec seem wrong."""
+    if "a string" not in mistake.message:
+        return mistake
+    words = re.findall(r"(?<=`)[^`]+(?=`)|\w+", mistake.span.text.casefold())
+    columns = [name for name in rows.first_texts if name.casefold().rpartition(".")[2] in words]
+    return Mistake(mistake.span, " ".join([mistake.message, *map(rows.why_text, columns)]))
