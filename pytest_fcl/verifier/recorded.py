@@ -118,12 +118,10 @@ def _placed(example: Counterexample, trace: Trace, file: str) -> Counterexample:
     """It says where its steps stand in the file."""
     example.file = printable(file)
     if example.steps:
-        steps = [step for step in dict.fromkeys(example.steps) if step <= trace.length]
+        steps = sorted({min(step, trace.length) for step in example.steps})
         example.places = [printable(trace.locate(step - 1)) for step in steps]
-        told = (
-            f"step {step} is {place}" for step, place in zip(steps, example.places, strict=True)
-        )
-        example.story += f"\nIn the file, {' and '.join(told)}."
+        example.story += f"\nStep {steps[0]} is at {example.places[0]}"
+        example.story += f", and step {steps[1]} at {example.places[1]}." if steps[1:] else "."
     return example
 
 
