@@ -28,6 +28,7 @@ _OBLIGATION = {
     "deadline": "int | None",
     "steps_left": "int | None",
     "last_chance": "bool",
+    "seconds_left": "float | None",
 }
 
 

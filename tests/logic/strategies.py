@@ -8,6 +8,7 @@ from pathlib import Path
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from pytest_fcl import Monitor, Trace, check
 from tests.logic.naive import FUTURE_WORDS, PAST_WORDS
 
 # Model-labelled.
@@ -16,6 +17,16 @@ SEEDED = settings(derandomize=True, deadline=None, database=None)
 
 WORDS = sorted(FUTURE_WORDS | PAST_WORDS)
 ORDERINGS = ["==", "!=", "<", "<=", ">", ">="]
+
+
+def holds(formula, steps):
+    """The verdict of both evaluators."""
+    monitor = Monitor(formula)
+    for step in steps:
+        monitor.step(step)
+    verdict = check(formula, Trace.from_steps(steps)).holds
+    assert monitor.finish().holds == verdict
+    return verdict
 
 
 def text(f):

@@ -4,13 +4,10 @@ import re
 
 import pytest
 
-from pytest_fcl import Trace, TraceError, check
+from pytest_fcl import Monitor, Trace, TraceError, check
+from tests.logic.strategies import holds
 
 NANOSECONDS = 1_700_000_000_000_000_000
-
-
-def holds(formula, *steps):
-    return check(formula, Trace.from_steps(steps)).holds
 
 
 @pytest.mark.parametrize("b", [NANOSECONDS, NANOSECONDS * 10**6])
@@ -33,8 +30,8 @@ def test_large_whole_numbers_are_exact(formula, b):
     clocks = [{"id": "late", "at": b + 100}, {"id": "early", "at": b}]
     values = {"a": b + 100, "b": b, "seconds": 1_700_000_000}
     step = {"values": values, "components": {"Clocks": clocks}}
-    assert holds(formula, step)
-    assert not holds(f"not ({formula})", step)
+    assert holds(formula, [step])
+    assert not holds(f"not ({formula})", [step])
 
 
 @pytest.mark.parametrize(
@@ -48,8 +45,8 @@ def test_large_whole_numbers_are_exact(formula, b):
 )
 def test_vectors(formula):
     steps = [{"values": {"v": [3, 4], "w": (3, 0), "goal": goal}} for goal in ([3, 6], None)]
-    assert holds(formula, *steps)
-    assert not holds(f"not ({formula})", *steps)
+    assert holds(formula, steps)
+    assert not holds(f"not ({formula})", steps)
 
 
 @pytest.mark.parametrize(
@@ -63,4 +60,6 @@ def test_vectors(formula):
 def test_a_vector_that_does_not_fit_is_an_error(formula, message):
     steps = [{"values": {"v": [3, 4], "w": [1, 2, 3], "goal": goal}} for goal in ([3, 6], None)]
     with pytest.raises(TraceError, match=re.escape(message)):
-        holds(formula, *steps)
+        check(formula, Trace.from_steps(steps))
+    monitor = Monitor(formula)
+    assert message in str([str(one) for step in steps for one in monitor.step(step)])

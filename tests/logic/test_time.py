@@ -1,14 +1,16 @@
 """Intervals, durations and the other forms that came with time."""
 
+import pickle
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_fcl import Trace, TraceError, check
+from pytest_fcl import Monitor, Trace, TraceError, check
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
 from tests.logic.naive import Naive
-from tests.logic.strategies import SEEDED, text, timed_formulas, timed_traces
+from tests.logic.strategies import SEEDED, holds, text, timed_formulas, timed_traces
 
 
 def timed(times, **columns):
@@ -16,10 +18,6 @@ def timed(times, **columns):
     values = [map("1".__eq__, one) if isinstance(one, str) else one for one in columns.values()]
     rows = zip(times, *values, strict=True)
     return [{"time": time, "values": dict(zip(columns, row, strict=True))} for time, *row in rows]
-
-
-def holds(formula, steps):
-    return check(formula, Trace.from_steps(steps)).holds
 
 
 @settings(SEEDED, max_examples=300)
@@ -30,6 +28,45 @@ def test_it_agrees_with_the_literal_reading(formula, runs):
     verdicts = [Naive(run).holds(formula) for run in runs]
     assert (judgement.failures == 0).tolist() == verdicts == (judgement.margins > 0).tolist()
     assert all("step" in str(one) for one in judgement.violations(0, "", 2))
+
+
+@settings(SEEDED, max_examples=300)
+@given(timed_formulas, timed_traces)
+def test_the_monitor_agrees_too_and_no_later_step_undoes_its_violations(formula, steps):
+    monitor, has_failed = Monitor(text(formula)), False
+    for number, step in enumerate(steps, 1):
+        has_failed |= bool(monitor.step(step))
+        assert not (has_failed and Naive(steps[:number]).holds(formula))
+        if number == 3:
+            monitor = pickle.loads(pickle.dumps(monitor))
+    assert monitor.finish().holds == Naive(steps).holds(formula)
+
+
+@pytest.mark.parametrize(
+    ("formula", "q", "expected"),
+    [
+        ("p implies eventually[0, 20s] q", "000001", [4]),
+        ("p implies eventually[11s, 19s] q", "111111", [3]),
+        ("p implies eventually[2, 3] q", "110001", [4]),
+        ("p implies within(2, 20s) q", "101011", [4]),
+        ("p implies always[10s, 1min] q", "011011", [4]),
+        ("p implies never[2, 4] q", "110100", [4]),
+        ("p implies q until[3, 5] not q", "110000", [3]),
+        ("p implies eventually[0, 1h] q", "000000", []),
+        ("once[0, 20s] q", "100001", [4, 5]),
+    ],
+)
+def test_a_violation_comes_in_the_step_that_settles_it(formula, q, expected):
+    monitor, steps = Monitor(formula), timed(range(0, 60, 10), p="100000", q=q)
+    assert [number for number, step in enumerate(steps, 1) for _ in monitor.step(step)] == expected
+
+
+def test_an_obligation_has_its_deadline_in_seconds_or_in_steps():
+    monitor = Monitor("p implies eventually[0, 30s] q and eventually[3, 4] q")
+    for step in timed([100, 112.5], p="10", q="00"):
+        monitor.step(step)
+    found = {(one.seconds_left, one.deadline, one.steps_left) for one in monitor.obligations}
+    assert found == {(17.5, None, None), (None, 5, 2)}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +97,9 @@ def test_times_are_exact_and_steps_may_share_one(formula, expected):
 @pytest.mark.parametrize("formula", ["false implies once[0, 1s] p", "TIME >= 0", "1 < 2s"])
 def test_a_duration_needs_a_time(formula):
     with pytest.raises(TraceError, match="needs the time"):
-        holds(formula, [{"values": {"p": True}}])
+        check(formula, Trace.from_columns({"p": [True]}))
+    with pytest.raises(TraceError, match="needs the time"):
+        Monitor(formula).step({"values": {"p": True}})
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,7 @@ from itertools import product
 from typing import Any
 
 from pytest_fcl.logic.language import arithmetic
-from pytest_fcl.logic.language.arithmetic import OF_NOTHING as OF_NOTHING
-from pytest_fcl.logic.language.arithmetic import fold as fold
-from pytest_fcl.logic.language.arithmetic import real as real
+from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 
 Bounds = tuple[float, float]

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.language import values
-from pytest_fcl.logic.language.formula import Attribute, Named, Node, Signal
+from pytest_fcl.logic.language import arithmetic, values
+from pytest_fcl.logic.language.formula import Attribute, Named, Node, OfVectors, Signal
 from pytest_fcl.logic.language.values import KINDS, plain
 from pytest_fcl.logic.monitor.frame import UNASSIGNED, Frame, Life, UnassignedError
 from pytest_fcl.logic.trace.validation import misfits
@@ -61,6 +61,29 @@ def number(frame: Frame, node: Node, value: object) -> object:
     if type(value) not in (int, float):
         raise TraceError(values.ill_typed(node, frame.now, value, "a number"))
     return value
+
+
+def vector(frame: Frame, node: Node, value: object) -> object:
+    if type(value) is not tuple:
+        raise TraceError(values.ill_typed(node, frame.now, value, "a vector"))
+    return value
+
+
+def of_vectors(frame: Frame, node: OfVectors, *vectors: tuple[float, ...]) -> float:
+    lengths = list(map(len, vectors))
+    if not node.fits(lengths):
+        raise TraceError(values.misshapen(node, frame.now, lengths))
+    return arithmetic.of_vectors(node, *vectors)
+
+
+def is_plain_vector(value: object) -> bool:
+    """It needs no conversion. NaN does, for it stands for `none`."""
+    if type(value) is not tuple or not value:
+        return False
+    for entry in value:
+        if (type(entry) is not float or entry != entry) and type(entry) is not int:
+            return False
+    return True
 
 
 def equal(frame: Frame, node: Node, left: object, right: object) -> bool:

@@ -54,7 +54,7 @@ class Frame:
     __slots__ = (
         *("clock", "ended", "ensembles", "failure", "final", "living", "memo", "names", "now"),
         *("only_signals", "removals", "schema", "sets", "start_time", "strict", "time", "values"),
-        *("seen_sets", "seen_ensembles", "has_ensembles"),
+        *("seen_sets", "seen_ensembles", "has_ensembles", "if_timeless"),
     )
 
     def __init__(self, schema: Schema, strict: bool = True) -> None:
@@ -65,6 +65,8 @@ class Frame:
         self.time: int | None = None
         """In microseconds, like `start_time`, which is that of step 1."""
         self.start_time: int | None = None
+        self.if_timeless: str | None = None
+        """What to say to a first step without a time, if a constraint needs one."""
         self.values: dict[str, Any] = NOBODY
         self.names: dict[str, Any] = NOBODY
         self.living: dict[object, Life] = NOBODY
@@ -107,6 +109,12 @@ class Frame:
         finally:
             for name, value in zip(self.__slots__, saved, strict=True):
                 setattr(self, name, value)
+
+    def position(self, timed: bool) -> int:
+        """The present step's time, or else its number."""
+        position = self.time if timed else self.now
+        assert position is not None
+        return position
 
     def release(self) -> None:
         """Let go of the caller's dicts, which may have changed since the step."""
@@ -152,6 +160,8 @@ class Frame:
             seen_ensembles = self._with_new(self.seen_ensembles, ensembles)
             if "time" in step or self.time is not None:
                 self._read_time(step)
+            elif self.if_timeless:
+                raise TraceError(self.if_timeless)
         except (TypeError, AttributeError, LookupError, ValueError) as error:
             problem = validation.problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None

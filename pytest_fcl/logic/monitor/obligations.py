@@ -37,6 +37,8 @@ class Obligation(Struct, frozen=True, kw_only=True):
     """How many of the coming steps can still help."""
     last_chance: bool
     """No step is to spare: it is lost unless the very next one helps."""
+    seconds_left: float | None = None
+    """Up to a deadline in seconds, from the time of the latest step. None if it has none."""
 
 
 Bindings = dict[str, Life]
@@ -54,6 +56,8 @@ class Occurrence(NamedTuple):
     lives: Lives
     step: int
     progress: Progress | None = None
+    time: int | None = None
+    """Of its step, in microseconds."""
 
     @property
     def bindings(self) -> Bindings:
@@ -70,6 +74,8 @@ class Progress(NamedTuple):
     needed: float | None
     """None while that is pending."""
     length: float
+    first: float | None = None
+    """Its first step, if that is not the first one in reach. Infinite while it is unknown."""
 
 
 class Obligations:
@@ -90,13 +96,13 @@ class Obligations:
         return [violation for _, violation in self.collected]
 
     def fail(self, claim: Claim, *lives: Life) -> None:
-        self.report(Occurrence(claim, lives, self.frame.now))
+        self.report(Occurrence(claim, lives, self.frame.now, time=self.frame.time))
 
     def report(self, occurrence: Occurrence) -> None:
         self.found.append((occurrence, self.explain(occurrence)))
 
     def report_unreadable(self, occurrence: Occurrence, error: TraceError) -> None:
-        claim, lives, step, _ = occurrence
+        claim, lives, step, *_ = occurrence
         key = claim.constraint, str(error)
         is_news = self._told.pop(key, True)
         self._told[key] = None
@@ -116,7 +122,8 @@ class Obligations:
     def add(self, claim: Claim, due: Value, truth: Value, *lives: Life) -> None:
         """`truth` may be an error, which counts only if the claim turns out to be due."""
         if current(truth) is not claim.wanted:
-            _OpenClaim(self, Occurrence(claim, lives, self.frame.now), due, truth).review()
+            arose = Occurrence(claim, lives, self.frame.now, time=self.frame.time)
+            _OpenClaim(self, arose, due, truth).review()
 
     def occurrences(self) -> Iterator[Occurrence]:
         return (one.occurrence for one in self.open.values() if isinstance(one.truth, Pending))
@@ -143,7 +150,8 @@ class _OpenClaim(Listener):
         needed = current(window.needed)
         if isinstance(needed, Pending | TraceError):
             needed = None
-        return self._arose._replace(progress=Progress(window.hits, needed, window.length))
+        progress = Progress(window.hits, needed, window.length, window.first)
+        return self._arose._replace(progress=progress)
 
     def update(self) -> None:
         self.web.afterwards[self.review] = None
@@ -201,7 +209,9 @@ class Terms:
         """From an obligation's step to its deadline."""
         is_plain = claim.wanted and not (claim.is_tentative or window.body.waits)
         is_fair = 0 < self.needed <= self.length and self.needed < math.inf
-        self.can_queue = is_plain and is_fair and not window.reach.past
+        interval = window.reach.interval
+        counts_from_now = not (interval and (interval.timed or interval.low))
+        self.can_queue = is_plain and is_fair and counts_from_now and not window.reach.past
 
 
 class Queue:

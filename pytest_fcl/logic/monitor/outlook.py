@@ -6,36 +6,66 @@ from contextlib import suppress
 from typing import Any
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan
-from pytest_fcl.logic.language.formula import Connective, Node, Window
+from pytest_fcl.logic.language.formula import Connective, Interval, Node, Until, Window
 from pytest_fcl.logic.monitor.compile.analysis import remembers
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.expressions import Use
-from pytest_fcl.logic.monitor.frame import Life, UnassignedError
+from pytest_fcl.logic.monitor.frame import Frame, Life, UnassignedError
 from pytest_fcl.logic.monitor.obligations import Bindings, Obligation, Occurrence, Progress, key_of
 
 
-def between_steps(occurrence: Occurrence, now: int) -> Obligation:
+def between_steps(occurrence: Occurrence, frame: Frame) -> Obligation:
     needed, times, deadline = _terms(occurrence)
-    return _obligation(occurrence, needed, times, deadline, deadline - now)
+    helping_after = max(frame.now, _first_step(occurrence) - 1)
+    return _obligation(occurrence, frame, needed, times, deadline, deadline - helping_after)
 
 
 def _terms(occurrence: Occurrence) -> tuple[str, float | None, float]:
     """What has to hold, how often, and by which step."""
     claim, node, progress = occurrence.claim, occurrence.claim.node, occurrence.progress
-    if not claim.wanted:
-        return f"not ({node.text})", None, math.inf
-    if not isinstance(node, Window) or node.reach.past:
-        return node.text, None, math.inf
+    interval = _interval(occurrence)
+    deadline = occurrence.step + interval.high if interval and not interval.timed else math.inf
+    if not (claim.wanted and isinstance(node, Window)) or node.reach.past or node.asks_for_all:
+        return claim.text, None, deadline
     if progress is None:
-        return (node.body.text, 1, math.inf) if node.asks_once else (node.text, None, math.inf)
+        return (node.body.text, 1, deadline) if node.asks_once else (node.text, None, deadline)
     times = None if progress.needed is None else progress.needed - progress.hits
-    return node.body.text, times, occurrence.step + progress.length - node.reach.inclusive
+    if not interval:
+        deadline = occurrence.step + progress.length - node.reach.inclusive
+    return node.body.text, times, deadline
+
+
+def _interval(occurrence: Occurrence) -> Interval | None:
+    """That of a claim which looks ahead."""
+    node = occurrence.claim.node
+    return node.reach.interval if isinstance(node, Window | Until) and not node.reach.past else None
+
+
+def _first_step(occurrence: Occurrence) -> int:
+    interval = _interval(occurrence)
+    return occurrence.step + (interval.low if interval and not interval.timed else 0)
+
+
+def _age(occurrence: Occurrence, frame: Frame, interval: Interval) -> int:
+    """In the interval's unit."""
+    origin = occurrence.time if interval.timed else occurrence.step
+    assert origin is not None
+    return frame.position(interval.timed) - origin
 
 
 def _obligation(
-    occurrence: Occurrence, needed: str, times: float | None, deadline: float, left: float
+    occurrence: Occurrence,
+    frame: Frame,
+    needed: str,
+    times: float | None,
+    deadline: float,
+    left: float,
 ) -> Obligation:
+    interval, seconds_left = _interval(occurrence), None
+    if interval and interval.timed and interval.high < math.inf:
+        seconds_left = max(0, interval.high - _age(occurrence, frame, interval)) / MICROSECONDS
     return Obligation(
         constraint=occurrence.claim.constraint,
         component=occurrence.lives[-1].id if occurrence.lives else None,
@@ -44,7 +74,8 @@ def _obligation(
         times=None if times is None else int(times),
         deadline=int(deadline) if deadline < math.inf else None,
         steps_left=max(0, int(left)) if left < math.inf else None,
-        last_chance=times is not None and times >= left,
+        last_chance=times is not None and (times >= left or seconds_left == 0),
+        seconds_left=seconds_left,
     )
 
 
@@ -57,39 +88,43 @@ class Outlook:
 
     def obligation(self, occurrence: Occurrence) -> Obligation | None:
         """None if the coming assignment cannot help, or need not."""
-        node, now = occurrence.claim.node, self._frame.now
+        node, frame, now = occurrence.claim.node, self._frame, self._frame.now
         if not node.waits:
-            is_triggered = occurrence.claim.guards and node.names_ensemble
-            return (
-                _obligation(occurrence, _terms(occurrence)[0], 1, now, 1) if is_triggered else None
-            )
+            if not (occurrence.claim.guards and node.names_ensemble):
+                return None
+            return _obligation(occurrence, frame, _terms(occurrence)[0], 1, now, 1)
         named = node.reach.components if isinstance(node, Window) else node.free
-        if any(self._frame.living.get(life.id) is not life for life in occurrence.key(named)):
+        if any(frame.living.get(life.id) is not life for life in occurrence.key(named)):
             return None
+        interval = _interval(occurrence)
+        if interval and _age(occurrence, frame, interval) > interval.high:
+            return None
+        counts_now = not interval or _age(occurrence, frame, interval) >= interval.low
+        if isinstance(node, Window):
+            counts_now &= occurrence.step < now or node.reach.inclusive
         needed, times, deadline = _terms(occurrence)
         last_assignment = min(deadline, self._limit)
         if isinstance(node, Window) and node.reach.final:
             # It is about states: the coming one is known, and an assignment shows in the next.
             deadline = min(deadline, self._limit + 1)
             last_assignment = deadline - 1
-            if times and (occurrence.step < now or node.reach.inclusive):
+            if times and counts_now:
                 times -= self._peek(node.body, occurrence) is True
-        elif occurrence.step == now and isinstance(node, Window) and not node.reach.inclusive:
+        elif isinstance(node, Window) and not counts_now:
             return None
         else:
             deadline = last_assignment
         if (times is not None and times <= 0) or last_assignment < now:
             return None
-        return _obligation(occurrence, needed, times, deadline, last_assignment - now + 1)
+        return _obligation(occurrence, frame, needed, times, deadline, last_assignment - now + 1)
 
     def arising(self, plan: Plan, bindings: Bindings) -> Iterator[Occurrence]:
         """The claims that are due whatever the assignment will be."""
         with suppress(UnassignedError, TraceError):
             match plan:
                 case Claim():
-                    occurrence = Occurrence(
-                        plan, tuple(bindings[one] for one in plan.scope), self._frame.now
-                    )
+                    lives = tuple(bindings[one] for one in plan.scope)
+                    occurrence = Occurrence(plan, lives, self._frame.now, time=self._frame.time)
                     yield occurrence._replace(progress=self._start(occurrence))
                 case Both():
                     yield from self.arising(plan.first, bindings)
@@ -117,9 +152,9 @@ class Outlook:
 
     def _start(self, occurrence: Occurrence) -> Progress | None:
         node = occurrence.claim.node
-        if not isinstance(node, Window) or node.is_universal:
+        if not isinstance(node, Window) or node.asks_for_all:
             return None
-        if node.length.waits and not node.is_unbounded:
+        if node.length.waits and not node.fills_reach:
             return None
         needed, length = self._compiler.bounds(node)(*occurrence.key(node.free))
         is_fair = length >= 0 and (needed is None or math.isfinite(needed))

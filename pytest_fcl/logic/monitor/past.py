@@ -4,12 +4,15 @@ A memory holds the steps before the present one. It takes the present in when th
 """
 
 import math
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import product
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language.formula import Prev, Reach
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web, attempt, current, insist
 from pytest_fcl.logic.monitor.rules import count, order
@@ -39,16 +42,24 @@ class Memory(Generic[State]):
         return value
 
 
-class Previous(Memory[Value]):
-    def __init__(self, frame: Frame, web: Web, candidates: Candidates, body: Read) -> None:
+class Previous(Memory[deque[Value]]):
+    def __init__(
+        self, frame: Frame, web: Web, candidates: Candidates, body: Read, node: Prev
+    ) -> None:
         super().__init__(frame, web, candidates)
-        self._body = body
+        self._body, self._steps, self._waits = body, node.steps, node.waits
 
     def read(self, *lives: Life) -> Value:
-        return insist(current(self._states[lives])) if lives in self._states else self._body(*lives)
+        recent = self._states.get(lives)
+        return insist(current(recent[0])) if recent else self._body(*lives)
 
-    def _next(self, lives: Lives) -> Value:
-        return self._keep(attempt(self._body, *lives))
+    def _next(self, lives: Lives) -> deque[Value]:
+        recent = self._states.get(lives) or deque(maxlen=self._steps)
+        recent.append(attempt(self._body, *lives))
+        if self._waits:
+            for value in recent:
+                self._keep(current(value))
+        return recent
 
 
 class Since(Memory[Value]):
@@ -81,32 +92,40 @@ class Since(Memory[Value]):
 
 
 class _Ledger:
-    """The steps in which a body held, or is still to be decided."""
+    """The positions at which a body held, could not be read, or is still to be decided."""
 
-    __slots__ = ("error", "error_step", "forgotten", "hits", "room", "undecided")
+    __slots__ = ("errors", "forgotten", "hits", "room", "undecided")
 
     def __init__(self) -> None:
         self.hits: list[int] = []
         self.forgotten = 0
+        """The number of hits that are no longer listed."""
         self.room = 0
-        self.undecided: dict[int, Value] = {}
-        self.error: TraceError | None = None
-        self.error_step = 0
-        """A window that has any error has the latest."""
+        self.undecided: list[tuple[int, Value]] = []
+        self.errors: list[tuple[int, TraceError]] = []
 
-    def note(self, step: int, truth: Value) -> None:
+    def note(self, position: int, truth: Value) -> None:
         if truth is True:
-            insort(self.hits, step)
+            insort(self.hits, position)
         elif isinstance(truth, Pending):
-            self.undecided[step] = truth
-        elif truth is not False and step > self.error_step:
-            self.error, self.error_step = truth, step
+            self.undecided.append((position, truth))
+        elif truth is not False:
+            insort(self.errors, (position, truth), key=_position)
+
+    def require_readable(self, first: float, last: int) -> None:
+        up_to_last = bisect_right(self.errors, last, key=_position)
+        if up_to_last and self.errors[up_to_last - 1][0] >= first:
+            insist(self.errors[up_to_last - 1][1])
+
+
+_position = itemgetter(0)
 
 
 class History(Memory[_Ledger]):
-    """A counting window. It needs at most `longest` steps, and of their hits at most `enough`.
+    """Counts hits. Its positions are the steps' numbers, or their times if the reach is timed.
 
-    If `enough` is None, the window has all of the past, and only the number of hits matters.
+    It looks back at most `longest`, and needs at most `enough` of the hits there. If `enough` is
+    None, the window has all of the past, and of the older hits only the number matters.
     """
 
     def __init__(
@@ -115,11 +134,15 @@ class History(Memory[_Ledger]):
         web: Web,
         candidates: Candidates,
         body: Read,
+        reach: Reach,
         longest: float,
         enough: float | None,
     ) -> None:
         super().__init__(frame, web, candidates)
         self._body, self._longest, self._enough = body, longest, enough
+        self._timed = bool(reach.interval and reach.interval.timed)
+        self._nearest = reach.interval.low if reach.interval else 0
+        self._has_the_present = reach.inclusive and not self._nearest
 
     def holds(self, needed: Value, length: Value, *lives: Life) -> Value:
         hits = self.hits(length, *lives)
@@ -128,41 +151,54 @@ class History(Memory[_Ledger]):
         return order(">=", hits, needed)
 
     def hits(self, length: Value, *lives: Life) -> Value:
-        """In the last `length` steps; NaN if that is."""
+        """At most `length` back; NaN if that is."""
         ledger = self._states.get(lives) or _Ledger()
         if isinstance(length, Pending):
             return VariableWindow(self._web, length, self._truths(ledger, lives), is_growing=False)
         if math.isnan(insist(length)):
             return math.nan
-        first = self._frame.now - length
-        if ledger.error and ledger.error_step >= first:
-            insist(ledger.error)
-        known = len(ledger.hits) - bisect_left(ledger.hits, first)
-        known += ledger.forgotten if self._enough is None else 0
-        if not ledger.undecided:
-            return known
-        return count([truth for step, truth in ledger.undecided.items() if step >= first], known)
+        position = self._frame.position(self._timed)
+        first, last = position - max(length, 0), position - self._nearest
+        if ledger.errors:
+            ledger.require_readable(first, last)
+        known = bisect_right(ledger.hits, last) - bisect_left(ledger.hits, first)
+        if self._enough is None:
+            known += ledger.forgotten
+        present = self._has_the_present and current(self._body(*lives))
+        if type(present) is bool and not ledger.undecided:
+            return known + present
+        undecided = [truth for place, truth in ledger.undecided if first <= place <= last]
+        return count([*undecided, present], known)
 
     def _truths(self, ledger: _Ledger, lives: Lives) -> list[Value]:
         """Nearest first."""
         now = self._frame.now
         first = max(1, now - self._longest, *(life.born for life in lives))
-        known = dict.fromkeys(ledger.hits, True) | ledger.undecided
-        known[ledger.error_step] = ledger.error
+        known = dict.fromkeys(ledger.hits, True) | dict(ledger.undecided + ledger.errors)
         return [known.get(step, False) for step in range(now - 1, int(first) - 1, -1)]
 
     def _next(self, lives: Lives) -> _Ledger:
-        ledger, now = self._states.get(lives) or _Ledger(), self._frame.now
-        ledger.note(now, attempt(self._body, *lives))
+        ledger = self._states.get(lives) or _Ledger()
+        position = self._frame.position(self._timed)
+        ledger.note(position, attempt(self._body, *lives))
         if ledger.undecided:
-            undecided, ledger.undecided = ledger.undecided, {}
-            for step, truth in undecided.items():
-                if step > now - self._longest:
-                    ledger.note(step, self._keep(current(truth)))
-        if len(ledger.hits) > ledger.room:
-            spare = len(ledger.hits) - (self._enough or 0)
-            old = int(max(bisect_left(ledger.hits, now + 1 - self._longest), spare))
-            del ledger.hits[:old]
-            ledger.forgotten += old
-            ledger.room = 2 * len(ledger.hits) + 8
+            undecided, ledger.undecided = ledger.undecided, []
+            for place, truth in undecided:
+                if place >= position - self._longest:
+                    ledger.note(place, self._keep(current(truth)))
+        if len(ledger.hits) + len(ledger.errors) > ledger.room:
+            self._forget(ledger, position)
         return ledger
+
+    def _forget(self, ledger: _Ledger, position: int) -> None:
+        counting = position - self._nearest
+        if self._enough is None:
+            old = bisect_right(ledger.hits, counting)
+        else:
+            too_old = bisect_left(ledger.hits, position - self._longest)
+            old = int(max(too_old, len(ledger.hits) - self._enough))
+        del ledger.hits[:old]
+        ledger.forgotten += old
+        # A window that has any of the errors that count by now has the latest of them.
+        del ledger.errors[: max(0, bisect_right(ledger.errors, counting, key=_position) - 1)]
+        ledger.room = 2 * (len(ledger.hits) + len(ledger.errors)) + 8

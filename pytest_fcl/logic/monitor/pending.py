@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.monitor.arithmetic import Bounds, real
+from pytest_fcl.logic.monitor.arithmetic import Bounds
 
 Value = Any
 """A plain value, a Pending, or an error: the TraceError to raise if it turns out to matter."""
@@ -173,8 +172,8 @@ def current(value: Value) -> Value:
 def bounds_of(value: Value) -> Bounds | None:
     if isinstance(value, Pending):
         return value.bounds
-    if type(value) in (int, float) and not math.isnan(number := real(value)):
-        return number, number
+    if type(value) in (int, float) and value == value:
+        return value, value
     return None
 
 

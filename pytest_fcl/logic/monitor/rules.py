@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language import arithmetic
+from pytest_fcl.logic.language.arithmetic import OF_NOTHING
 from pytest_fcl.logic.language.values import instance_key
-from pytest_fcl.logic.monitor import arithmetic
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, OF_NOTHING, ORDERINGS, estimate, real
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, ORDERINGS, estimate
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Derived,
@@ -78,8 +79,7 @@ def calculate(function: str, *operands: Value) -> Value:
 
 
 def _calculation(function: str) -> Rule:
-    exact = FUNCTIONS[function]
-    return strict(lambda *numbers: exact(*map(real, numbers)), partial(estimate, function))
+    return strict(FUNCTIONS[function], partial(estimate, function))
 
 
 def order(operator: str, left: Value, right: Value) -> Value:

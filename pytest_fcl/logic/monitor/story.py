@@ -87,11 +87,13 @@ class _Story:
         edge = frame.now - (frame.final and not node.reach.final)
         edge = min([edge, *(life.last for life in gone if life.last)])
         first = self._occurrence.step + (not node.reach.inclusive)
+        if progress and progress.first:
+            first = int(min(progress.first, frame.now + 1))
         end = first + progress.length - 1 if progress else math.inf
         window = self._span(node, first, last := int(min(edge, end)))
         is_over = frame.ended or edge < frame.now
         sides = (node.left, node.right) if isinstance(node, core.Until) else (node.body,)
-        if any(side.waits for side in sides):
+        if any(side.waits for side in sides) or (node.reach.interval and not progress):
             self.sentences.append(f"Over {window}, {self._clause(node, not wanted)}.")
         elif isinstance(node, core.Window):
             self._tell_window(node, wanted, window, (first, last))
@@ -114,7 +116,7 @@ class _Story:
         self, node: core.Window, wanted: bool, window: str, steps: tuple[int, int]
     ) -> None:
         size, progress = max(0, steps[1] - steps[0] + 1), self._occurrence.progress
-        if node.is_universal:
+        if node.asks_for_all:
             progress = Progress(size - wanted, size, math.inf)
         elif node.asks_once:
             progress = Progress(int(not wanted), 1, math.inf)
@@ -136,7 +138,7 @@ class _Story:
 
     def _recall(self, node: core.Window, wanted: bool) -> Progress | None:
         history = self._compiler.operators.keepers.get(node)
-        if not (self._can_recall and wanted):
+        if not (self._can_recall and wanted) or node.reach.interval:
             return None
         if fixed_times(node) == 1 and fixed_length(node) is not None:
             return Progress(0, 1, fixed_length(node) or 0)

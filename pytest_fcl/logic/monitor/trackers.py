@@ -9,8 +9,9 @@ from collections.abc import Callable
 from itertools import chain
 from typing import Generic, Protocol, TypeVar
 
+from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.formula import Reach
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, MOST_STEPS, real
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives, of_removed
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web
 from pytest_fcl.logic.monitor.rules import both, negate

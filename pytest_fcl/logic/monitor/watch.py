@@ -10,6 +10,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Always, Claim, unfold
 from pytest_fcl.logic.language.formula import Attribute, Formula
 from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.language.values import timeless
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.program import Program
 from pytest_fcl.logic.monitor.frame import Frame
@@ -41,6 +42,8 @@ class Watch:
         self._make = partial(Watch, constraints, schema, hidden=hidden, strict=strict)
         roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
         self._frame = Frame(schema, strict)
+        clocks = (timeless(formula.clock) for _, formula in constraints if formula.clock)
+        self._frame.if_timeless = next(clocks, None)
         self._compiler = Compiler(self._frame, [root for _, root in roots])
         operators, explainer = self._compiler.operators, partial(explain, self._compiler)
         self._obligations = Obligations(self._frame, operators.web, explainer)
@@ -98,7 +101,7 @@ class Watch:
     @property
     def obligations(self) -> list[Obligation]:
         """What the steps so far leave open, oldest first."""
-        return [between_steps(occurrence, self._frame.now) for occurrence in self._open()]
+        return [between_steps(occurrence, self._frame) for occurrence in self._open()]
 
     def outlook(self, state: Any, step_limit: int | None = None) -> list[Obligation]:
         """What the coming assignment can help with. `state` is its step, without ensembles."""
@@ -113,7 +116,7 @@ class Watch:
             distinct: dict[object, Obligation] = {}
             for one in filter(None, map(ahead.obligation, visible)):
                 key = one.constraint, one.component, one.needed, one.times, one.deadline
-                distinct.setdefault(key, one)
+                distinct.setdefault((*key, one.seconds_left), one)
             return list(distinct.values())
 
     def _open(self) -> list[Occurrence]:

@@ -50,8 +50,13 @@ class Counter:
         return not self.windows
 
     def ask(self, needed: Value, length: float) -> OpenWindow:
+        window = OpenWindow(self, needed, length)
+        window.open()
+        return window
+
+    def enter(self, window: OpenWindow) -> None:
         self._recent = {}
-        return OpenWindow(self, needed, length)
+        self.windows[window] = None
 
     def take(self) -> None:
         self._add("steps")
@@ -135,14 +140,21 @@ class OpenWindow(Pending):
     def __init__(self, counter: Counter, needed: Value, length: float) -> None:
         super().__init__(counter.web)
         self.counter, self.needed, self.length = counter, needed, max(length, 0)
-        self.before = counter.totals.copy()
-        """The totals of the steps that come before it."""
-        self.start = self.before["steps"]
+        self.first: float | None = None
+        """Its first step, if that is not the first one in reach. Infinite while it is unknown."""
         self._alarms: list[Alarm] = []
         self._goal = math.nan
-        self._hits: int | None = None
+        self._hits: int | None = 0
+        """None while it is open."""
         self._twin: OpenWindow | None = None
-        counter.windows[self] = None
+
+    def open(self) -> None:
+        """Count from the next step that the counter takes."""
+        self.before = self.counter.totals.copy()
+        """The totals of the steps that come before it."""
+        self.start = self.before["steps"]
+        self._hits = None
+        self.counter.enter(self)
         self.update()
 
     @property
@@ -161,22 +173,26 @@ class OpenWindow(Pending):
         if isinstance(needed, TraceError):
             self.resolve(needed)
         elif math.isnan(self.length) or needed != needed:
-            self.resolve(False)
+            self._decide(False)
         elif self._since("hits") >= most:
-            self.resolve(True)
+            self._decide(True)
         elif self.length - self._since("misses") < least or least == math.inf:
-            self.resolve(False)
+            self._decide(False)
         elif self.counter.is_closed or self._since("steps") >= self.length:
-            self.resolve(order(">=", self._all_hits(), needed))
+            self._decide(order(">=", self._all_hits(), needed))
         else:
             self.listen(needed)
             self._arm(hits=most, misses=self.length - least + 1, steps=self.length)
             self._merge()
 
     def leave(self) -> None:
-        self._hits = self._since("hits")
-        self._disarm()
-        self.counter.forget(self)
+        if self._hits is None:
+            self._hits = self._since("hits")
+            self._disarm()
+            self.counter.forget(self)
+
+    def _decide(self, truth: Value) -> None:
+        self.resolve(truth)
 
     def _since(self, total: str) -> int:
         return self.counter.totals[total] - self.before[total]

@@ -3,16 +3,18 @@
 import math
 
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.language.formula import Node
-from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS, Bounds, estimate, real
+from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS, Bounds, estimate
 
 _ANY = (-math.inf, math.inf)
 
 
 def remembers(node: Node) -> bool:
     """Its value may depend on earlier steps."""
-    return any(isinstance(part, core.Prev | core.Window | core.Until) for part in node.walk())
+    over_steps = core.Prev | core.Window | core.Until | core.Occurrences
+    return any(isinstance(part, over_steps) for part in node.walk())
 
 
 def fixed_times(window: core.Window) -> float | None:
@@ -21,7 +23,11 @@ def fixed_times(window: core.Window) -> float | None:
 
 
 def fixed_length(window: core.Window) -> float | None:
-    if window.is_unbounded:
+    """Its number of steps, if that is known. One in seconds may have any number."""
+    interval = window.reach.interval
+    if interval and not interval.timed:
+        return interval.high - interval.low + 1
+    if window.fills_reach:
         return math.inf
     return _constant(window.length) and steps_allowed(_constant(window.length))
 

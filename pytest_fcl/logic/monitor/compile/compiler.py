@@ -28,7 +28,7 @@ class Compiler(Expressions):
 
     def translate(self, node: Node, use: Use) -> str:
         match node:
-            case core.Window() | core.Until() | core.Count() | core.Removed():
+            case core.Window() | core.Until() | core.Occurrences() | core.Count() | core.Removed():
                 return self.operators.code(node)
             case core.Prev():
                 code = self.operators.code(node)

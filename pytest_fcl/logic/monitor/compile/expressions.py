@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal
 
+from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import FUNCTIONS, MICROSECONDS
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import KINDS, instance_key
-from pytest_fcl.logic.monitor import arithmetic
 from pytest_fcl.logic.monitor import checked_values as reading
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
 from pytest_fcl.logic.monitor.compile.source import Module
 from pytest_fcl.logic.monitor.frame import Frame
 
-Use = Literal["truth", "number", "value"]
+Use = Literal["truth", "number", "vector", "value"]
 """What the reader of a node needs. Values from the trace are checked against it."""
 
 Component = core.Variable | core.Named
@@ -26,6 +26,7 @@ _IS_OF_KIND = {
     "truth": "{first} is False or {again} is True",
     "number": "type({first}) is int or type({again}) is float and {again} == {again}",
     "string": "type({first}) is str",
+    "vector": "is_plain_vector({first})",
     "any": "type({first}) in EXACT or type({again}) is float and {again} == {again}",
 }
 """Whether a raw value can be used as it is. NaN cannot, for it stands for `none`."""
@@ -76,9 +77,14 @@ class Expressions:
                 return f"{self.life(node)}.id"
             case core.Step():
                 return "now"
+            case core.Time():
+                return f"((frame.time - frame.start_time) / {MICROSECONDS})"
             case core.Apply():
-                operands = (module.call(real, self.code(one, "number")) for one in node.operands)
+                operands = (self.code(one, "number") for one in node.operands)
                 return module.call(FUNCTIONS[node.function], *operands)
+            case core.OfVectors():
+                operands = (self.code(one, "vector") for one in node.operands)
+                return self.reading(reading.of_vectors, node, *operands)
             case core.Compare(operator="==" | "!="):
                 return f"({'not ' * (node.operator == '!=')}{self._equality(node)})"
             case core.Compare():

@@ -9,13 +9,14 @@ from typing import Any
 
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.bounds import TOLERANCE
-from pytest_fcl.logic.language.formula import Node, Reach
+from pytest_fcl.logic.language.formula import Interval, Node, Reach
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, real
+from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS
 from pytest_fcl.logic.monitor.compile import analysis
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.compile.since import Expiry, Lookback, SinceWriter
 from pytest_fcl.logic.monitor.compile.source import indented
+from pytest_fcl.logic.monitor.deadlines import IntervalCounter
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since
 from pytest_fcl.logic.monitor.pending import Web
@@ -53,10 +54,18 @@ class Operators:
                 return f"{site}.at({self._compiler.life(node.component)}).removed"
             case core.Prev():
                 body = self._compiler.function(node.body)
-                memory = self._keeper(node, lambda: Previous(*self._ground(node.free), body))
+                ground = self._ground(node.free)
+                memory = self._keeper(node, lambda: Previous(*ground, body, node))
                 return f"{memory}.read({self._lives(node.free)})"
+            case core.Until(reach=Reach(interval=Interval() as interval)):
+                return self._bounded_until(node, interval)
             case core.Until():
                 return self._chain(node, node.left, node.right)
+            case core.Occurrences():
+                memory, farthest = self._recent_hits(node, node.body)
+                return f"{memory}.hits({farthest}, {self._lives(node.free)})"
+            case core.Window(reach=Reach(interval=Interval() as interval)):
+                return self._bounded_window(node, interval)
         assert isinstance(node, core.Window)
         return self._window(node)
 
@@ -86,12 +95,11 @@ class Operators:
         code = self._compiler.code(bound, "number")
         if bound.waits:
             return call(rules.calculate, name(rounding), code)
-        return call(FUNCTIONS[rounding], call(real, code))
+        return call(FUNCTIONS[rounding], code)
 
     def _window(self, node: core.Window) -> str:
         if node.is_universal:
-            never = self._chain(node, None, core.Not(node.span, node.body))
-            return self._module.call(rules.negate, never) if node.waits else f"(not {never})"
+            return self._negated(node, self._chain(node, None, core.Not(node.span, node.body)))
         if node.asks_once:
             return self._chain(node, None, node.body)
         if node.reach.past:
@@ -116,11 +124,44 @@ class Operators:
         times = analysis.fixed_times(node)
         enough = max(times, 0) if times is not None and longest > 2**40 else math.inf
         ground = self._ground(node.body.free)
-        memory = self._keeper(
-            node, lambda: History(*ground, body, longest, None if node.is_unbounded else enough)
-        )
+        kept = None if node.is_unbounded else enough
+        memory = self._keeper(node, lambda: History(*ground, body, node.reach, longest, kept))
         lives = self._lives(node.body.free)
         return f"{memory}.holds({self.times(node)}, {self.length(node)}, {lives})"
+
+    def _bounded_window(self, node: core.Window, interval: Interval) -> str:
+        """`always[a, b] φ` is asked as "no step has `not φ`", and so is `historically`."""
+        sought, lives = node.body, self._lives(node.body.free)
+        if node.asks_for_all:
+            sought = self._rewritten.setdefault(node, core.Not(node.span, node.body))
+        if not node.reach.past:
+            arguments = self.web, self._frame, interval, self._compiler.function(sought, "truth")
+            site = self._keeper(node, lambda: self.site(node.reach, IntervalCounter, *arguments))
+            question = "none()" if node.asks_for_all else f"at_least({self.times(node)})"
+            return f"{site}.at({lives}).{question}"
+        if interval.timed or node.waits:
+            memory, farthest = self._recent_hits(node, sought)
+            times = "1" if node.asks_for_all else self.times(node)
+            found = f"{memory}.holds({times}, {farthest}, {lives})"
+        else:
+            found = self._since(node, Lookback(None, sought, interval.low, interval.high))
+        return self._negated(node, found) if node.asks_for_all else found
+
+    def _bounded_until(self, node: core.Until, interval: Interval) -> str:
+        if node.reach.past and not (interval.timed or node.waits):
+            return self._since(node, Lookback(node.left, node.right, interval.low, interval.high))
+        return self._compiler.code(self._rewritten.setdefault(node, _in_windows(node, interval)))
+
+    def _recent_hits(self, node: core.Window | core.Occurrences, sought: Node) -> tuple[str, str]:
+        """The memory of the steps in the node's interval, and how far back they go."""
+        body, ground = self._compiler.function(sought, "truth"), self._ground(sought.free)
+        farthest = node.reach.interval.high if node.reach.interval else math.inf
+        kept = None if farthest == math.inf else math.inf
+        memory = self._keeper(node, lambda: History(*ground, body, node.reach, farthest, kept))
+        return memory, self._module.name(farthest)
+
+    def _negated(self, node: Node, code: str) -> str:
+        return self._module.call(rules.negate, code) if node.waits else f"(not {code})"
 
     def _chain(self, node: core.Window | core.Until, left: Node | None, right: Node) -> str:
         """`left until right`, or `left since right`. No `left` is as good as true."""
@@ -183,6 +224,26 @@ class Operators:
         if homes and len(homes) == 1:
             return sets.get(min(homes), [])
         return [life for name in sets if homes is None or name in homes for life in sets[name]]
+
+
+def _in_windows(node: core.Until, interval: Interval) -> Node:
+    """`φ until[a, b] ψ`: ψ is in the interval, and the way to its first step there is clear.
+
+    For a > 0, that is `always[0, a - 1] (φ and next (φ until ψ))`. `since` is the mirror image.
+    """
+    span, one = node.span, core.Constant(node.span, 1)
+
+    def window(body: Node, reach: Reach, asks_for_all: bool = False) -> Node:
+        every = core.Count(span, replace(reach, components=body.free))
+        return core.Window(span, every if asks_for_all else one, every, body, every.reach)
+
+    unbounded = replace(node.reach, interval=None)
+    is_clear: Node = replace(node, reach=unbounded)
+    if interval.low:
+        onward = core.Window(span, one, one, is_clear, replace(unbounded, inclusive=False))
+        too_near = replace(unbounded, interval=Interval(0, interval.low - 1, interval.timed))
+        is_clear = window(core.Connective(span, "and", node.left, onward), too_near, True)
+    return core.Connective(span, "and", window(node.right, node.reach), is_clear)
 
 
 def _all_of_few(node: core.Window) -> Node:

@@ -10,13 +10,19 @@ from itertools import count
 from typing import Any
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.monitor.checked_values import is_plain_vector
 from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 
 _VALUES = (str, int, float, tuple, set, frozenset)
 """Whether two equal ones are one object is up to Python, so they are not among the `things`."""
 _WORD = re.compile(r"\w+")
 _NAME = re.compile(r"\b(?:frame|g\d+)\b")
-_SHARED: dict[str, Any] = {"NOBODY": NOBODY, "EXACT": {bool, int, str}, "TraceError": TraceError}
+_SHARED: dict[str, Any] = {
+    "NOBODY": NOBODY,
+    "EXACT": {bool, int, str},
+    "TraceError": TraceError,
+    "is_plain_vector": is_plain_vector,
+}
 
 
 class Module:
