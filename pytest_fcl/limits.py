@@ -50,4 +50,6 @@ AM_REPLY_BYTES = 20_000_000
 """One step's assignments."""
 
 SIMULATOR_STEP_SECONDS = 30
-"""CPU time between two states."""
+"""Between two states."""
+SIMULATOR_REPLAY_SECONDS = 120
+"""For a fresh process to load a simulator, and replay a few runs."""

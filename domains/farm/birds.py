@@ -7,7 +7,7 @@ from .land import Field, field_at, fly, random_point
 from .settings import Settings
 
 RESTING, APPROACHING, FEEDING, WANDERING, DODGING, ESCAPING = range(6)
-_SCARABLE = frozenset({APPROACHING, FEEDING, WANDERING})
+_SCARABLE = (FEEDING, APPROACHING, WANDERING)
 
 
 @dataclass(slots=True, eq=False)

@@ -1,24 +1,69 @@
-"""Drives one run of a simulator, and names its mistakes as its own."""
+"""Drives the runs of a simulator, and names its mistakes as its own."""
 
 import sysconfig
 import traceback
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.home import home_of, unwrapped
 from pytest_fcl.adaptation.observer import Observation, Observer, refuse_twin_ids
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
+from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
+from pytest_fcl.am.worker.chance import process_lock, save_shared, shared_seeded
+from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.clock import Clock
 from pytest_fcl.logic.trace.validation import NO_TIME
+from pytest_fcl.spec.model import Architecture
 
 _SHOWN_FRAMES = 4
+
+
+class Driver:
+    """Owns a watchdog, until it is closed."""
+
+    def __init__(
+        self, architecture: Architecture, simulator: Simulator, observer: Observer
+    ) -> None:
+        self.architecture, self.simulator, self.observer = architecture, simulator, observer
+        self._home = home_of(simulator)
+        with process_lock(), self._home.entered():
+            self._footprint = Footprint([simulator])
+        self.interleaves = not self._footprint.draws and not self._footprint.prints
+        """Whether its runs can go side by side, as far as is known."""
+        self._watchdog = Watchdog()
+
+    def close(self) -> None:
+        self._watchdog.close()
+
+    def start(self, case: Case) -> "SimulatorRun":
+        """The run must be advanced while `simulating`."""
+        return SimulatorRun(self.simulator, self.observer, self._watchdog, case)
+
+    def check_footprint(self) -> None:
+        self.interleaves = self.interleaves and self._footprint.is_untouched()
+
+    @contextmanager
+    def simulating(self, case: Case) -> Iterator[Callable[[], bool]]:
+        """A simulator that draws from the shared generators repeats, and leaves no mark on them.
+
+        The function that this gives tells whether it has drawn from them.
+        """
+        with process_lock(), self._home.entered(), self._watchdog.watching():
+            self.check_footprint()
+            if self.interleaves:
+                yield lambda: False
+                return
+            with shared_seeded(derive_seed("simulator", case.seed)):
+                seeded = save_shared()
+                yield lambda: save_shared() != seeded
 
 
 class SimulatorRun:
@@ -139,7 +184,7 @@ class SimulatorRun:
             frame, generator = generator.gi_frame, generator.gi_yieldfrom
         if frame:
             return _quote(traceback.extract_stack(frame, limit=1)[0])
-        if code := getattr(self._simulator, "__code__", None):
+        if code := getattr(unwrapped(self._simulator), "__code__", None):
             return _quote(traceback.FrameSummary(code.co_filename, code.co_firstlineno, ""))
         return ""
 

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from pathlib import Path
@@ -10,7 +9,9 @@ from types import ModuleType
 from typing import TypeAlias
 
 from pytest_fcl.adaptation.driver import describe_exception
+from pytest_fcl.adaptation.home import Home, source_files
 from pytest_fcl.adaptation.protocol import Simulator
+from pytest_fcl.am.worker.chance import shared_seeded
 from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_you_mean
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.spec.model import InitialState, Parameter, Range, SimulatorReference, Spec
@@ -34,7 +35,8 @@ def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
         advice = 'Add `simulator "simulator.py"` at its top.'
         raise FclError(f"{architecture.path.name} names no simulator. {advice}")
     try:
-        simulator = _look_up(*reference.parts, architecture.path.parent, hook)
+        with shared_seeded(0):  # What a module draws as it is imported is the same each time.
+            simulator = _look_up(*reference.parts, architecture.path.parent, hook)
     except _NotFoundError as error:
         raise SpecError(Mistake(reference.span, str(error))) from None
     except (Exception, SystemExit) as error:
@@ -45,31 +47,41 @@ def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
 
 
 def simulator_digest(simulator: Simulator) -> str:
-    """Of the file that defines it. Empty if it has none."""
-    try:
-        return sha256(Path(inspect.getfile(simulator)).read_bytes()).hexdigest()
-    except (TypeError, OSError):
-        return ""
+    """Of its source files. Empty if it has none."""
+    sources = [file.read_bytes() for file in source_files(simulator)]
+    return sha256(b"".join(sources)).hexdigest() if sources else ""
 
 
-def _look_up(home: str, function: str, folder: Path, hook: SimulatorHook | None) -> Simulator:
-    if not home:
-        for one in [hook] if hook else _hooks(folder):
-            if simulator := one(name=function):
-                return simulator
-        raise _NotFoundError(
-            f"No `pytest_fcl_simulator` hook knows `{function}`. Name a file (`simulator.py`) or a "
-            "function (`module:function`), or implement the hook in conftest.py."
-        )
-    module = _load_file(folder / home) if home.endswith(".py") else _load_module(home)
+def _look_up(place: str, function: str, folder: Path, hook: SimulatorHook | None) -> Simulator:
+    if not place:
+        return _ask_hooks(function, folder, hook)
+    home = Home()
+    module = _load_file(folder / place, home) if place.endswith(".py") else _load_module(place)
     functions: dict[str, Simulator] = dict(inspect.getmembers(module, callable))
     if function not in functions:
-        own = [key for key, one in functions.items() if inspect.getmodule(one) is module]
-        raise _NotFoundError(f"`{home}` has no function `{function}`.{did_you_mean(function, own)}")
-    return functions[function]
+        own = [key for key, one in functions.items() if _module_of(one) == module.__name__]
+        hint = did_you_mean(function, own)
+        raise _NotFoundError(f"`{place}` has no function `{function}`.{hint}")
+    return home.house(functions[function])
 
 
-def _hooks(adsl_folder: Path) -> Iterator[SimulatorHook]:
+def _module_of(function: object) -> object:
+    return getattr(function, "__module__", None)
+
+
+def _ask_hooks(name: str, folder: Path, given: SimulatorHook | None) -> Simulator:
+    for hook, home in [(given, Home())] if given else _hooks(folder):
+        with home.entered():
+            simulator = hook(name=name)
+        if simulator:
+            return home.house(simulator)
+    raise _NotFoundError(
+        f"No `pytest_fcl_simulator` hook knows `{name}`. Name a file (`simulator.py`) or a "
+        "function (`module:function`), or implement the hook in conftest.py."
+    )
+
+
+def _hooks(adsl_folder: Path) -> Iterator[tuple[SimulatorHook, Home]]:
     from importlib.metadata import entry_points
 
     here = Path.cwd()
@@ -78,14 +90,12 @@ def _hooks(adsl_folder: Path) -> Iterator[SimulatorHook]:
         conftest = folder / "conftest.py"
         # Most conftest files are about other things, and to import them could do harm.
         if conftest.is_file() and _HOOK.encode() in conftest.read_bytes():
-            yield from _hook_in(_load_file(conftest))
+            home = Home()
+            if hook := getattr(_load_file(conftest, home), _HOOK, None):
+                yield hook, home
     for plugin in entry_points(group="pytest11"):
-        yield from _hook_in(plugin.load())
-
-
-def _hook_in(plugin: object) -> Iterator[SimulatorHook]:
-    if hasattr(plugin, _HOOK):
-        yield getattr(plugin, _HOOK)
+        if hook := getattr(plugin.load(), _HOOK, None):
+            yield hook, Home()
 
 
 def _load_module(name: str) -> ModuleType:
@@ -98,19 +108,18 @@ def _load_module(name: str) -> ModuleType:
         raise _NotFoundError(f"There is no module `{name}`. {advice}") from None
 
 
-def _load_file(path: Path) -> ModuleType:
+def _load_file(path: Path, home: Home) -> ModuleType:
     if not path.is_file():
         hint = did_you_mean(path.name, (other.name for other in path.parent.glob("*.py")))
         raise _NotFoundError(f"There is no file `{path.name}` in {path.parent}.{hint}")
     path = path.resolve()
-    # As for a script, the modules beside it can be imported. Last, so that they hide no library.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
     module = ModuleType(f"fcl_simulator_{path.stem}")
     module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    # Compiled afresh: a cached file would be stale after an edit within the same second.
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    home.folder = path.parent
+    home.modules = {module.__name__: module}
+    with home.entered():
+        # Compiled afresh: a cached file would be stale after an edit within the same second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module
 
 

@@ -7,7 +7,7 @@ nothing. Otherwise a wave is one run.
 
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from hashlib import blake2b
 from itertools import islice
 from typing import Any, Literal, Self
@@ -16,21 +16,17 @@ import msgspec
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, Settings
-from pytest_fcl.adaptation.driver import SimulatorRun
+from pytest_fcl.adaptation.driver import Driver, SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
-from pytest_fcl.adaptation.observer import records_of
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
+from pytest_fcl.adaptation.repeats import who_varies
 from pytest_fcl.adaptation.run import Fault, Run, Stop
-from pytest_fcl.adaptation.seeds import derive_seed
-from pytest_fcl.adaptation.watchdog import Watchdog
 from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.messages import Reply, Tracing
-from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
-from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.errors import FclError, SimulatorError
-from pytest_fcl.spec.model import Architecture, Spec
+from pytest_fcl.spec.model import Spec
 
 _MOST_LANES = 32
 _WAVE_SIZE = 20_000
@@ -72,13 +68,9 @@ class AdaptationLoop:
             self._controller = Controller(self._architecture, self._am, self._settings, True)
             self._host = self._controller.host
             resources.callback(self._host.close)
-            self._watchdog = Watchdog()
-            resources.callback(self._watchdog.close)
-            with process_lock():
-                self._footprint = Footprint([self._simulator])
+            self.driver = Driver(self._architecture, self._simulator, self._controller.observer)
+            resources.callback(self.driver.close)
             self._resources = resources.pop_all()
-        self._interleaves = not self._footprint.draws and not self._footprint.prints
-        """Whether the simulator's runs can go side by side, as far as is known."""
         self.confinement = self._host.confinement
         """The layers in force. Empty if the AM runs in this process."""
         return self
@@ -116,7 +108,7 @@ class AdaptationLoop:
         return run
 
     def _width(self) -> int:
-        return self._lanes if self._interleaves and self._host.has_lanes else 1
+        return self._lanes if self.driver.interleaves and self._host.has_lanes else 1
 
     def _alone(self, case: Case, tracing: Tracing) -> Run:
         try:
@@ -126,16 +118,16 @@ class AdaptationLoop:
 
     def _wave(self, cases: list[Case], tracing: Tracing) -> list[Run]:
         lanes = [self._lane(number, case) for number, case in enumerate(cases)]
-        with self._simulating(cases[0]) as seeded:
+        with self.driver.simulating(cases[0]) as has_drawn:
             try:
-                self._check_simulator(len(lanes))
+                self._refuse_interference(lanes)
                 seeds = [case.seed for case in cases]
                 self._controller.load_lanes(seeds, [lane.log for lane in lanes], tracing)
                 self._play(lanes)
             finally:
                 for lane in lanes:
                     lane.simulation.close()
-            shared_chance = self._host.draws or (seeded is not None and seeded != save_shared())
+            shared_chance = self._host.draws or has_drawn()
         traced = [Reply()] * len(lanes)
         if (tracing is not None or len(lanes) > 1) and not self._am.unreadable:
             traced = self._host.finish()
@@ -150,27 +142,7 @@ class AdaptationLoop:
 
     def _lane(self, number: int, case: Case) -> _Lane:
         watcher = Watcher(self._architecture, self._constraints, self._settings.stop_early)
-        return _Lane(number, case, self._simulation(case), watcher)
-
-    def _simulation(self, case: Case) -> SimulatorRun:
-        return SimulatorRun(self._simulator, self._controller.observer, self._watchdog, case)
-
-    @contextmanager
-    def _simulating(self, case: Case) -> Iterator[object]:
-        """A simulator that draws from the shared generators repeats, and leaves no mark on them.
-
-        This gives their state as seeded, or None if the simulator is known not to use them.
-        """
-        with process_lock(), self._watchdog.watching():
-            if self._interleaves and self._footprint.is_untouched():
-                yield None
-                return
-            outer = save_shared()
-            try:
-                seed_shared(derive_seed("simulator", case.seed))
-                yield save_shared()
-            finally:
-                restore_shared(outer)
+        return _Lane(number, case, self.driver.start(case), watcher)
 
     def _play(self, lanes: list[_Lane]) -> None:
         playing = [lane for lane in lanes if not lane.log.fatal]
@@ -179,7 +151,8 @@ class AdaptationLoop:
             for lane in playing:
                 if question := self._advance(lane):
                     questions.append((lane, question))
-                self._check_simulator(len(lanes))
+                self.driver.check_footprint()
+                self._refuse_interference(lanes)
             if not questions:
                 return
             replies = self._host.step([question.request for _, question in questions])
@@ -205,10 +178,8 @@ class AdaptationLoop:
             simulation.locate(error)
             raise
 
-    def _check_simulator(self, lanes: int) -> None:
-        if self._interleaves and not self._footprint.is_untouched():
-            self._interleaves = False
-        if lanes > 1 and not self._interleaves:
+    def _refuse_interference(self, lanes: list[_Lane]) -> None:
+        if len(lanes) > 1 and not self.driver.interleaves:
             raise InterferenceError
 
     def _record(self, lane: _Lane, question: Question, reply: Reply) -> bool:
@@ -235,37 +206,7 @@ class AdaptationLoop:
 
     def diagnose(self, run: Run, again: Run) -> Literal["am", "simulator"] | None:
         """Who varies, if two runs on one seed differ."""
-        if _course(again) == _course(run):
-            return None
-        if _state_differs_first(run, again, self._controller.observer.parameters):
-            return "simulator"
-        return "am" if self._replays(run) and self._replays(again) else "simulator"
-
-    def _replays(self, run: Run) -> bool:
-        """Whether the simulator goes the same way again, given the recorded assignments."""
-        simulation = self._simulation(run.case)
-        parameters = self._controller.observer.parameters
-        with self._simulating(run.case), closing(simulation):
-            assignments = None
-            try:
-                for step, order in zip(run.steps, run.lines, strict=False):
-                    observation = simulation.advance(assignments)
-                    if not observation:
-                        return False
-                    if _differ(observation.step["components"], _as_observed(step, parameters)):
-                        return False
-                    assignments = _recorded_assignments(
-                        step, order, observation.objects, self._architecture
-                    )
-                if run.stopped:
-                    return True
-                if simulation.advance(assignments):
-                    return False
-            except SimulatorError as error:
-                simulation.locate(error)
-                raise
-        final = run.steps[-1] if len(run.steps) > len(run.lines) else None
-        return not _differ((simulation.final, simulation.metrics), (final, run.metrics))
+        return who_varies(self.driver, run, again)
 
 
 def _result(
@@ -306,50 +247,3 @@ def _in_order(ensembles: dict[str, Any]) -> dict[str, Any]:
         name: sorted(members, key=str) if type(members) is list else _in_order(members)
         for name, members in ensembles.items()
     }
-
-
-def _course(run: Run) -> bytes:
-    faults = [(fault.code, fault.steps) for fault in run.faults]
-    return msgspec.json.encode((run.steps, run.metrics, faults))
-
-
-def _as_observed(step: dict[str, Any], parameters: _Parameters) -> dict[str, Any]:
-    """A step's components as they were before the AM set their parameters."""
-    return {
-        set_name: [one | dict.fromkeys(parameters.get(set_name, ())) for one in members]
-        for set_name, members in step["components"].items()
-    }
-
-
-def _state_differs_first(run: Run, again: Run, parameters: _Parameters) -> bool:
-    """Proof against a simulator, even one whose replays happen to match."""
-    for index, (one, other) in enumerate(zip(run.steps, again.steps, strict=False)):
-        if _differ(_as_observed(one, parameters), _as_observed(other, parameters)):
-            return True
-        place = slice(index, index + 1)
-        if _differ((one, run.lines[place]), (other, again.lines[place])):
-            return False
-    # The same assignments throughout, and yet another end.
-    return not run.stopped and not again.stopped and run.faults == again.faults
-
-
-def _differ(one: object, other: object) -> bool:
-    """Unlike `!=`, this takes NaN for itself."""
-    return repr(one) != repr(other)
-
-
-def _recorded_assignments(
-    step: dict[str, Any], order: dict[str, int], objects: dict[Any, Any], architecture: Architecture
-) -> list[Assignment]:
-    by_name = {str(identity): one for identity, one in objects.items()}
-    records = records_of(step)
-    made: dict[str, Assignment] = {}
-    for ensemble in architecture.ensembles:
-        members = step["ensembles"].get(ensemble.name, [])
-        groups: Any = members if isinstance(members, dict) else {None: members}
-        for instance, group in groups.items():
-            for one in group:
-                chosen = {each.path: records[one][each.path] for each in ensemble.parameters}
-                host = by_name.get(instance)
-                made[str(one)] = Assignment(objects[one], ensemble.name, host, chosen)
-    return [made[name] for name in order]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.fresh_process import check_in_fresh_processes
 from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
@@ -41,6 +42,8 @@ class Sweep:
     def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
         assert job.am
         self._job = job
+        # Whoever steps through one case would meet each breakpoint again in a repeat.
+        self._is_debugged = job.settings.in_process and job.is_selection
         self._resources = ExitStack()
         self.simulator = find_simulator(job.spec, hook)
         loop = AdaptationLoop(job.spec, self.simulator, job.am, job.settings)
@@ -53,6 +56,8 @@ class Sweep:
     def block(self, request: BlockRequest) -> Block:
         block = Block(confinement=self.confinement)
         for batch in _batches(self._runs(request, block)):
+            if request.repeats_first and not block.records and not self._is_debugged:
+                check_in_fresh_processes(self._job.spec, self._loop.driver, batch)
             judged = judge_runs(self._job.spec, batch)
             block.records += judged.records
             block.coverage.add(judged.coverage)
@@ -97,9 +102,7 @@ class Sweep:
 
     def _variant(self, run: Run) -> Run | None:
         """The same case's run again, if the AM then acts differently."""
-        # Whoever steps through one case would meet each breakpoint twice.
-        is_debugged = self._job.settings.in_process and self._job.is_selection
-        if is_debugged or run.stopped in HALTING:
+        if self._is_debugged or run.stopped in HALTING:
             return None
         again = self._loop.run(run.case)
         varying = self._loop.diagnose(run, again)

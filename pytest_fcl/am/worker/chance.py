@@ -4,6 +4,8 @@ import os
 import random
 import sys
 from _thread import RLock
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _ENTROPY = random.Random(0)
@@ -39,6 +41,18 @@ def restore_shared(saved: tuple[Any, Any]) -> None:
     random.setstate(saved[0])
     if saved[1]:
         sys.modules["numpy.random"].set_state(saved[1])
+
+
+@contextmanager
+def shared_seeded(seed: int) -> Iterator[None]:
+    """Seed the generators, and afterwards leave them as they were."""
+    with process_lock():
+        outer = save_shared()
+        try:
+            seed_shared(seed)
+            yield
+        finally:
+            restore_shared(outer)
 
 
 def seed_new_generators_from_shared() -> None:

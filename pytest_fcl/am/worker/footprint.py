@@ -11,6 +11,7 @@ import sys
 import types
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
+from functools import partial
 from typing import Any
 
 _CHANCE_MODULES = ("random", "_random", "numpy.random", "pytest_fcl.am.worker.chance")
@@ -136,6 +137,8 @@ class _Walk:
             return [value.fget, value.fset, value.fdel]
         if kind in (staticmethod, classmethod):
             return [value.__func__]
+        if kind is partial:
+            return [value.func, value.args, value.keywords]
         if kind is types.MethodType:
             return [value.__func__, value.__self__]
         if isinstance(value, Enum):

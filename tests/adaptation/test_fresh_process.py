@@ -1,0 +1,72 @@
+"""Simulators that repeat within one process, and yet not in the next."""
+
+import sys
+
+import pytest
+
+from pytest_fcl import verify
+from pytest_fcl.adaptation import fresh_process
+from tests.adaptation.systems import PORT_ADSL, PORT_FCDSL, port_am, port_spec, port_state
+
+SIMULATOR = """
+import helpers
+{head}
+def simulate(random, size):
+    state = {state}
+    state["tide"]["height"] = {height}
+    yield state
+"""
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def verify_port(folder, height, head="", helpers=""):
+    folder.mkdir(exist_ok=True)
+    fcdsl = PORT_FCDSL.replace("random_seed: 1", "size: 1..1000")
+    fcdsl += 'constraint "It is low." tide.height < 2000'
+    port_spec(folder, f'simulator "harbour.py"\n{PORT_ADSL}', fcdsl)
+    source = SIMULATOR.format(head=head, state=port_state(), height=height)
+    for name, text in {"harbour.py": source, "helpers.py": helpers, "am.py": port_am()}.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    return verify(folder / "am.py", folder / "port.fcdsl", runs=3)
+
+
+@pytest.mark.parametrize(
+    ("height", "helpers"),
+    [
+        ("helpers.first()", 'def first(): return int(next(iter({"1", "2"})))'),
+        ("helpers.LOSS", "import os\nLOSS = os.getpid() % 1000"),
+        ("vars(helpers).setdefault('first', size)", ""),
+    ],
+    ids=["set", "import", "kept"],
+)
+def test_a_simulator_that_varies_between_processes_is_named(tmp_path, height, helpers):
+    (error,) = verify_port(tmp_path, height, helpers=helpers).errors
+    assert error.kind == "simulator"
+    assert "in a fresh process" in error.message
+
+
+def test_a_steady_simulator_is_checked_once_for_each_version(tmp_path, monkeypatch):
+    starts, start = [], fresh_process._replay_elsewhere
+    monkeypatch.setattr(fresh_process, "_replay_elsewhere", lambda *it: starts.append(start(*it)))
+    for helpers in ("", "", "# edited"):
+        assert verify_port(tmp_path, "bool(helpers.__file__) + 0", helpers=helpers).valid
+    assert starts == [["", "", ""]] * 2
+
+
+def test_what_a_simulator_draws_on_import_is_the_same_each_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(fresh_process, "_TRIES", 1)
+    head = "import random\nLOSS = random.random()"
+    reports = [verify_port(tmp_path, "2000 + LOSS", head) for _ in range(2)]
+    assert str(reports[0]) == str(reports[1])
+    assert reports[0].errors == []
+
+
+def test_each_project_has_its_own_modules_and_the_process_keeps_none(tmp_path):
+    path = list(sys.path)
+    assert verify_port(tmp_path / "low", "helpers.HEIGHT", helpers="HEIGHT = 1").valid
+    assert not verify_port(tmp_path / "high", "helpers.HEIGHT", helpers="HEIGHT = 5000").valid
+    assert (sys.path, {"helpers", "fcl_simulator_harbour"} & set(sys.modules)) == (path, set())
