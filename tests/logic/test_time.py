@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.timescales import PATTERNS, steps_of
 from pytest_fcl import Monitor, Trace, TraceError, check
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
@@ -134,3 +135,12 @@ def test_a_definition_that_is_taken_for_a_memory_is_warned_of(formula):
 @pytest.mark.parametrize("formula", ["Half = 0.5 * x\nx >= Half", "T = x\nT >= prev(T)"])
 def test_a_definition_that_does_not_cancel_is_not(formula):
     assert holds(formula, timed([0, 9], x=[0, 9]))
+
+
+@pytest.mark.parametrize("pattern", PATTERNS.values(), ids=PATTERNS)
+@pytest.mark.parametrize("unit", ["", "s"])
+def test_a_pattern_of_timescales_holds_up_to_its_bound(pattern, unit):
+    kept = pattern.keeping(10, steps=40)
+    for run, expected in (kept, True), (kept + pattern.breaking(10), False):
+        steps = [{**step, "time": number} for number, step in enumerate(steps_of(run))]
+        assert [holds(formula, steps) for formula in pattern.formulas(10, unit)] == [expected] * 2
