@@ -59,7 +59,7 @@ def _value(parameter: Parameter, seed: int, position: int | None) -> Scalar:
     if not isinstance(value, Range | tuple):
         return value
     if position is not None:
-        return _value_at(value, min(position / LAST_POSITION, 1))
+        return _value_at(value, min(position, LAST_POSITION))
     # A generator of its own, so that a draw is tied neither to the others nor to the simulator's.
     random = Random(f"{parameter.name}:{seed}")
     if isinstance(value, tuple):
@@ -69,10 +69,26 @@ def _value(parameter: Parameter, seed: int, position: int | None) -> Scalar:
     return random.uniform(value.low, value.high)
 
 
-def _value_at(values: Range | tuple[Scalar, ...], part: float) -> Scalar:
+def _value_at(values: Range | tuple[Scalar, ...], position: int) -> Scalar:
     if isinstance(values, tuple):
-        return values[round(part * (len(values) - 1))]
+        return values[_index_at(position, len(values))]
     span = values.high - values.low
     if isinstance(span, int):
-        return min(values.low + round(part * span), values.high)
-    return float(min(values.low + part * span, values.high))
+        return values.low + _index_at(position, span + 1)
+    return min(values.low + span * position / LAST_POSITION, float(values.high))
+
+
+def _index_at(position: int, choices: int) -> int:
+    """Each choice has an equal part of the positions, and the last can always be reached."""
+    return min(position * choices // LAST_POSITION, choices - 1)
+
+
+def position_of(state: InitialState, case: Case, name: str) -> int:
+    """Where a dial would have to stand to give a swept parameter about the value it has."""
+    values = next(one.value for one in state.parameters if one.name == name)
+    value = case.parameters[name]
+    if isinstance(values, tuple):
+        return round((values.index(value) + 0.5) / len(values) * LAST_POSITION)
+    assert isinstance(values, Range)
+    assert isinstance(value, int | float)
+    return round((value - values.low) / (values.high - values.low or 1) * LAST_POSITION)

@@ -38,6 +38,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         help="This run too. It does not count towards shares, targets or metrics. Repeatable.",
     )
+    add(
+        "--fcl-search",
+        metavar="N",
+        help="Up to N more runs for each initial state, spent looking for rare violations.",
+    )
     add("--fcl-timeout", metavar="SECONDS", help="The AM's time for one call. Default: 5.")
     add("--fcl-stop-early", action="store_true", help="End a run at its first certain violation.")
     add(

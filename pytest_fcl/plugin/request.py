@@ -71,6 +71,7 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
         plans,
         _read_am(config),
         _settings(config),
+        search=_number(config, "--fcl-search", 0, limits.STATE_RUNS) or 0,
         command=_command(config, path),
         trace_folder=located(config, option.fcl_save_traces) if option.fcl_save_traces else None,
     )
@@ -112,7 +113,7 @@ def _read_am(config: pytest.Config) -> AmFile:
 
 
 def _trace_job(config: pytest.Config, spec_path: Path) -> Job:
-    for flag in ("--am", "--fcl-case", "--fcl-extra-case", "--fcl-save-traces"):
+    for flag in ("--am", "--fcl-case", "--fcl-extra-case", "--fcl-search", "--fcl-save-traces"):
         if config.getoption(flag):
             raise FclError(f"--fcl-trace judges a recorded run, so {flag} cannot go with it.")
     from pytest_fcl.verifier.recorded import recorded_job

@@ -35,6 +35,8 @@ def failure_message(item: Item, swept: Collection[str]) -> str:
         lines.append(f"Other failing files: {', '.join(others)}{more}")
     if first.output:
         lines += ["The AM's last output:", textwrap.indent(first.output, "  | ", lambda _: True)]
+    if first.searched_runs is not None:
+        lines.append(f'To keep this case, add to its initial state: case "{first.case}"')
     if item.reproduce:
         lines.append(f"Reproduce: {item.reproduce}")
     return printable("\n".join(lines))
@@ -44,11 +46,20 @@ def _extent(item: Item) -> str:
     first = item.violations[0]
     if first.code in ("share", "target"):
         return ""
+    if first.searched_runs is not None:
+        return f"Found by the search, within {count(first.searched_runs, 'run')}{_rarity(first)}."
     times = sum(example.count for example in item.violations)
     repeats = f", {times:,} times in all" if times > item.failed_runs else ""
     if first.case is None and item.runs == 1:
         return f"Violated in {item.state}{repeats}:"
     return f"Violated in {item.failed_runs:,} of {count(item.runs, 'run')}{repeats}."
+
+
+def _rarity(example: Counterexample) -> str:
+    if not example.rarity:
+        return ""
+    one_in = float(f"{1 / example.rarity:.1g}")
+    return f"; roughly 1 run in {one_in:,.0f} fails so"
 
 
 def _tell(example: Counterexample, opening: str, swept: Collection[str]) -> list[str]:

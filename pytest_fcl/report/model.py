@@ -46,6 +46,10 @@ class Counterexample(Struct, kw_only=True):
     parameters: dict[str, bool | int | float | str | None] = {}
     output: str = ""
     """The end of what the AM printed in that run."""
+    searched_runs: int | None = None
+    """If the search found it: after how many runs."""
+    rarity: float | None = None
+    """The search's rough estimate of the part of all runs that fail so."""
     timeline: Timeline | None = None
     """On an item's first counterexample, when an HTML report is written."""
 
@@ -114,6 +118,15 @@ class Spread(Struct, kw_only=True):
     max: float
 
 
+class Search(Struct, kw_only=True):
+    """The search for rare failures in one initial state."""
+
+    runs: int
+    steers_steps: bool
+    """False if the simulator drew nothing after step 1 from the generator that it is handed."""
+    found: int
+
+
 class Move(Struct, kw_only=True):
     """A component was in `source` in one step, and in `target` in the next."""
 
@@ -179,6 +192,8 @@ class Report(Struct, kw_only=True):
     """By initial state."""
     passed_runs: dict[str, int] = {}
     """By initial state: the runs that broke nothing."""
+    searches: dict[str, Search] = {}
+    """By initial state."""
     architecture_coverage: ArchitectureCoverage | None = None
     errors: list[Error] = []
     warnings: list[str] = []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
-from pytest_fcl.report.model import Item, Report, Spread
+from pytest_fcl.report.model import Item, Report, Search, Spread
 
 _VACUOUS_SHOWN = 5
 
@@ -28,6 +28,21 @@ def _states(report: Report) -> Iterator[str]:
             if item.state == state and (rate := item.rate):
                 interval = f"{percent(rate.low)} to {percent(rate.high)}, at 95% confidence"
                 yield f"  {item.slug} held in {percent(rate.observed)} of the runs ({interval})"
+        if state in report.searches:
+            yield f"  {tell_search(report.searches[state])}"
+
+
+def tell_search(search: Search) -> str:
+    if not search.runs:
+        return "Nothing to search: there is no chance in the run."
+    found = count(search.found, "failure") if search.found else "no failure"
+    told = f"The search found {found} in {count(search.runs, 'run')}."
+    if not search.steers_steps:
+        told += (
+            " It could vary little but seeds and parameters, as the simulator draws nothing after "
+            "step 1 from the generator that it is handed."
+        )
+    return told
 
 
 def _tell_metric(name: str, spread: Spread | None) -> str:

@@ -13,6 +13,7 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.model import Constraint, Spec
 from pytest_fcl.verifier.ensemble_use import ensemble_use
 from pytest_fcl.verifier.records import VIOLATED, Block, FailureKey, Record, SweepCoverage
+from pytest_fcl.verifier.search.extremes import extremes
 
 
 def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -> Block:
@@ -31,6 +32,10 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
                 where = recorded.locate(error.step or 0)
             block.coverage.unreadable[constraint.slug] = f"{where}: {error}"
     block.coverage.assignments, block.coverage.moves = ensemble_use(trace)
+    if spec.architecture and runs[0].case.edits is not None:
+        for name, values in extremes(spec.architecture, trace):
+            for record, value in zip(traced, values.tolist(), strict=True):
+                record.extremes[name] = value
     return block
 
 

@@ -40,6 +40,8 @@ class Record:
     violations: Counter[FailureKey] = field(default_factory=Counter)
     margins: dict[str, float] = field(default_factory=dict)
     """By the constraint's slug: positive if it held."""
+    extremes: dict[str, float] = field(default_factory=dict)
+    """For a searched run: its lowest values, and its highest negated."""
     run: Run | None = None
     """The whole run, if it failed and may become an example."""
 

@@ -5,10 +5,11 @@ from typing import TypeAlias
 
 from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.errors import FclError
-from pytest_fcl.report.model import Counterexample, Error, error_of
+from pytest_fcl.report.model import Counterexample, Error, Search, error_of
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey
 from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.search.search import Find, Searcher
 from pytest_fcl.verifier.summary import StateResult, broken_off, summarise
 from pytest_fcl.verifier.sweep import ExampleRequest, Sweep
 from pytest_fcl.verifier.tally import Tally
@@ -43,6 +44,7 @@ class _Verification:
         advice = frozenset(one.slug for one in job.spec.constraints if one.is_advice)
         self._sample = Sample(job.spec, plan, Tally(advice))
         self._whole = Tally(advice)
+        self._finds: dict[FailureKey, Find] = {}
 
     def result(self) -> StateResult:
         job, plan, whole = self._job, self._plan, self._whole
@@ -54,8 +56,29 @@ class _Verification:
         if not whole.is_halted:
             picked = [case for case in plan.cases if not self._sample.has(case)]
             self._run(picked, len(picked), [whole])
+        search = self._search() if job.search and plan.sample and not whole.is_halted else None
         verdicts = StateVerdicts(job, self._sample, whole, self._examples())
-        return StateResult(verdicts.items(), summarise(self._sample, whole))
+        return StateResult(verdicts.items(), summarise(self._sample, whole, search))
+
+    def _search(self) -> Search:
+        """What it finds joins the runs. The others count towards nothing."""
+        if self._sample.is_exact:
+            return Search(runs=0, steers_steps=False, found=0)
+        job, plan, whole = self._job, self._plan, self._whole
+
+        def show_progress(made: int) -> None:
+            self._show_progress(f"{plan.slug}, searching", made, job.search)
+
+        searcher = Searcher(job, plan, whole, self._workers, show_progress)
+        search = searcher.search()
+        self._finds = searcher.finds
+        for record in {
+            find.record.case.name: find.record for find in self._finds.values()
+        }.values():
+            whole.add(record)
+        whole.examples |= {key: find.record for key, find in self._finds.items()}
+        whole.coverage.unreadable = searcher.trials.unreadable | whole.coverage.unreadable
+        return search
 
     def _run(self, cases: Iterable[Case], size: int, tallies: list[Tally]) -> None:
         planned = max(self._whole.runs + size, len(self._plan.sample))
@@ -80,4 +103,7 @@ class _Verification:
         examples: dict[FailureKey, Counterexample] = {}
         for explained in self._workers.map(Sweep.examples, requests.values()):
             examples |= explained
+        for key, find in self._finds.items():
+            examples[key].searched_runs = find.after_runs
+            examples[key].rarity = find.rate
         return examples

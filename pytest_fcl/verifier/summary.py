@@ -17,6 +17,7 @@ from pytest_fcl.report.model import (
     Item,
     Move,
     Report,
+    Search,
     Spread,
 )
 from pytest_fcl.spec.model import Spec
@@ -48,6 +49,7 @@ class StateSummary(Struct, kw_only=True):
     behaviour: str
     am_varies: bool
     confinement: list[str]
+    search: Search | None
     warnings: list[str] = []
 
 
@@ -74,7 +76,7 @@ def broken_off(job: Job, plan: Plan, error: Error) -> StateResult:
     return StateResult(items, None, error)
 
 
-def summarise(sample: Sample, whole: Tally) -> StateSummary:
+def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> StateSummary:
     measured = sample.tally if sample.tally.runs else whole
     return StateSummary(
         name=sample.plan.name,
@@ -90,6 +92,7 @@ def summarise(sample: Sample, whole: Tally) -> StateSummary:
         behaviour=f"{whole.behaviour:x}",
         am_varies=whole.am_varies,
         confinement=whole.confinement or [],
+        search=search,
     )
 
 
@@ -121,6 +124,7 @@ def build_report(
         goals={goal.metric: "maximize" if goal.maximize else "minimize" for goal in spec.goals},
         runs={summary.name: summary.runs for summary in summaries},
         passed_runs={summary.name: summary.clean_runs for summary in summaries},
+        searches={summary.name: summary.search for summary in summaries if summary.search},
         architecture_coverage=_architecture_coverage(spec, summaries),
         errors=sorted(set(errors)),
         warnings=[*map(str, spec.warnings), *job.warnings],
@@ -212,6 +216,8 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
         verdict = f"{subject} is valid: {passed}."
         if report.am:
             verdict += f" {_risk(summaries)}"
+        if searched := sum(search.runs for search in report.searches.values()):
+            verdict += f" The search found none in {count(searched, 'more run')}."
     report.verdict = printable(verdict)
 
 

@@ -1,5 +1,6 @@
 """Makes runs in this process, and has them judged in batches of bounded size."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -46,7 +47,10 @@ class Sweep:
         self._is_debugged = job.settings.in_process and job.is_selection
         self._resources = ExitStack()
         self.simulator = find_simulator(job.spec, hook)
-        loop = AdaptationLoop(job.spec, self.simulator, job.am, job.settings)
+        settings = job.settings
+        if job.search:  # It follows the branches that the AM newly takes.
+            settings = dataclasses.replace(settings, measure_arcs=True)
+        loop = AdaptationLoop(job.spec, self.simulator, job.am, settings)
         self._loop = self._resources.enter_context(loop)
         self.confinement = loop.confinement
 

@@ -87,3 +87,11 @@ def test_a_worker_that_dies_is_never_a_pass(verify):
     assert (run.status, run.report.valid, run.slugs("failed")) == (3, False, set())
     assert "An xdist worker died." in [error.message for error in run.report.errors]
     assert {item.runs for item in run.report.items if item.outcome == "passed"} == {6}
+
+
+def test_workers_share_a_search(verify):
+    rare = lamps.am('"spare" if environment.room.luck < 1e-5 else "lit"')
+    serial = verify(rare, "--fcl-search=200", **lamps.project())
+    shared = verify(rare, "--fcl-search=200", lamps.XDIST, "-n2", **lamps.project())
+    assert serial.slugs("failed") == {"gets-lit", "no-spare"}
+    assert lamps.report_json(shared) == lamps.report_json(serial)
