@@ -39,7 +39,7 @@ class City:
         self.env = simpy.Environment()
         self.random = random
         self.cars = [
-            Car(f"car{number}", self._anywhere(), random.uniform(20, 70))
+            Car(f"car{number}", self._anywhere(), random.uniform(15, 65))
             for number in range(1, car_count + 1)
         ]
         self.requests = []

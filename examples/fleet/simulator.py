@@ -6,9 +6,9 @@ from city import DEPOT, PLUGS, City
 
 from pytest_fcl import Outcome
 
-STEPS = 70
+STEPS = 60
 STEP_SECONDS = 30
-CLOSING_TIME = 28 * 60
+CLOSING_TIME = 23 * 60
 
 
 def simulate(random, car_count: int, calls_a_minute: float):

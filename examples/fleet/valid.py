@@ -9,7 +9,7 @@ PLANNED_TRAFFIC = WORST_TRAFFIC
 ANSWER_SECONDS = 90
 PICKUP_SECONDS = 300
 LOWEST_BATTERY = 10
-SPEEDS = (45, 50, 55, 60, 40, 35, 30)  # in the order of preference
+SPEEDS = (50, 55, 60, 45, 40, 35, 30)  # in the order of preference
 WAITING_PLACE = (2.2, 3.8)
 
 
@@ -56,13 +56,13 @@ class Dispatcher(FleetAdaptation):
     def assign_cars(self, components, environment, group_ids, step):
         plugs, depot = environment.city.plugs, environment.city.depot
         for car in sorted(components, key=lambda car: car.battery):
-            wants_charge = car.battery < (45 if car.position == depot else 22)
+            wants_charge = car.battery < (45 if car.position == depot else 28)
             if car in self.matched:
                 environment.assign_group(car, "park")
             elif wants_charge and plugs and (car.position == depot or can_cruise(car, depot)):
                 environment.assign_group(car, "charge")
                 plugs -= 1
-            elif car.battery > 30 and dist(car.position, WAITING_PLACE) > 1.5:
+            elif car.battery > 18 and dist(car.position, WAITING_PLACE) > 1.5:
                 environment.assign_group(car, "cruise", towards=WAITING_PLACE)
             else:
                 environment.assign_group(car, "park")
