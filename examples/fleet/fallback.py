@@ -4,10 +4,10 @@ from math import dist
 
 from fleet import FleetAdaptation
 
-# In the worst traffic, this far takes 150 s, and the longest ride after it 35% of a battery.
-FARTHEST_KM = 1.0
+# In the worst traffic, fetching takes at most 225 s, and the longest ride then 22% of a battery.
+FARTHEST_KM = 1.5
 SPEED = 40
-ENOUGH_BATTERY = 45
+ENOUGH_BATTERY = 33
 
 
 class Dispatcher(FleetAdaptation):
@@ -15,7 +15,7 @@ class Dispatcher(FleetAdaptation):
         ready = [c for c in environment.cars if c.state == "free" and c.battery >= ENOUGH_BATTERY]
         for request in components:
             near = [car for car in ready if dist(car.position, request.origin) <= FARTHEST_KM]
-            if near:
+            if near and request.waited <= 60:
                 environment.assign_group(request, f"match {near[0].id}", speed=SPEED)
                 ready.remove(near[0])
             else:

@@ -1,17 +1,21 @@
 """Follows the page from the installed wheel, as a new user would."""
 
 import re
+import shlex
 import shutil
+import sys
 from textwrap import indent
 
 import pytest
 
+from pytest_fcl import verify
+from pytest_fcl.cli import main
 from tests.docs.blocks import ROOT, blocks
 
 PAGE = "docs/own-domain.md"
-START, LINT, FAIL, MEND, AUTOSCALING, JUDGE_LOG, BASE = blocks(PAGE, "sh")
-HOOK, WRAPPER, SCRIPT = blocks(PAGE, "python")
-FAILURE, PRINTED = blocks(PAGE, "text")
+START, LINT, FAIL, MEND, ENVIRONMENTS, FLEET = blocks(PAGE, "sh")
+HOOK, MESA, WRAPPER = blocks(PAGE, "python")
+(FAILURE,) = blocks(PAGE, "text")
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +49,7 @@ def test_the_new_project_passes_and_not_vacuously(started, succeed):
     assert "One boiler heats the rooms" in printed
 
 
-def test_a_broken_am_fails_is_mended_and_goes_to_work(installed, project, succeed):
+def test_a_broken_am_fails_and_is_mended(installed, project, succeed):
     valid = (project / "am.py").read_text()
     page = (ROOT / PAGE).read_text(encoding="utf-8")
     old, new = re.search(r"In `am.py`, change `(.*?)` to `(.*?)`", page).groups()
@@ -62,9 +66,7 @@ def test_a_broken_am_fails_is_mended_and_goes_to_work(installed, project, succee
     assert "`boiler.capacity` was 2" in heard.read_text()
     assert (project / "generated.py").read_text().strip() == valid.strip()
 
-    (project / "main.py").write_text(SCRIPT)
-    assert succeed("python main.py") == PRINTED
-    succeed(BASE)
+    succeed("pytest-fcl base")
     succeed("python -c 'import generated; generated.SmartAdaptation()'")
 
 
@@ -75,15 +77,26 @@ def test_the_hook_supplies_a_simulator(project, succeed):
     assert "7 of 7 items passed" in succeed("pytest --am=am.py --fcl-runs=1")
 
 
-def test_a_recorded_run_is_judged(project, succeed):
-    [log] = blocks(PAGE, "json")
-    (project / "monday.jsonl").write_text(log)
-    assert "3 passed" in succeed(JUDGE_LOG)
+@pytest.mark.parametrize("line", ENVIRONMENTS.splitlines())
+def test_the_project_for_an_environment_passes(line, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    _, command, name, *options = shlex.split(line)
+    assert main([command, name, *options]) == 0
+    report = verify(f"{name}/am.py", f"{name}/{name}.fcdsl", runs=2)
+    assert report.valid, report
+    assert report.metrics["Episode"]["reward"] < 0
+
+
+def test_a_mesa_model_is_a_simulator(project):
+    (project / "simulator.py").write_text(MESA)
+    report = verify(project / "am.py", project / "heating.fcdsl", runs=3)
+    assert report.valid, report
 
 
 def test_the_wrapper_is_quoted_from_the_example_which_passes(run_pytest):
-    assert indent(WRAPPER, "    ") in (ROOT / "examples/autoscaling/simulator.py").read_text()
-    done = run_pytest(ROOT, *AUTOSCALING.split()[1:], "-pno:cacheprovider")
+    assert indent(WRAPPER, "    ") in (ROOT / "examples/fleet/simulator.py").read_text()
+    done = run_pytest(ROOT, *FLEET.split()[1:], "-pno:cacheprovider")
     assert done.status == 0, done.output
-    assert "9 of 9 items passed, in 40 runs" in done.output
-    assert "4 of 4 constraints put to the test" in done.output
+    assert "11 of 11 items passed" in done.output
+    assert "6 of 6 constraints put to the test" in done.output
