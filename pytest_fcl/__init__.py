@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_fcl.adaptation.manager import AmError, Manager
+    from pytest_fcl.adaptation.controller import AmError
+    from pytest_fcl.adaptation.guarding import Fallback
+    from pytest_fcl.adaptation.manager import Manager
+    from pytest_fcl.adaptation.monitor import Monitor
     from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulation, State
     from pytest_fcl.errors import FclError, SimulatorError, SpecError, TraceError
     from pytest_fcl.logic.check import check
@@ -16,16 +19,16 @@ if TYPE_CHECKING:
     from pytest_fcl.logic.monitor.obligations import Obligation
     from pytest_fcl.logic.trace.trace import Trace
     from pytest_fcl.report.model import Report
-    from pytest_fcl.spec.monitor import Monitor
     from pytest_fcl.verifier.verify import verify
     from pytest_fcl.yaml_file import read_yaml
 
 _HOMES = {
-    "AmError": "adaptation.manager",
+    "AmError": "adaptation.controller",
     "Assignment": "adaptation.protocol",
+    "Fallback": "adaptation.guarding",
     "FclError": "errors",
     "Manager": "adaptation.manager",
-    "Monitor": "spec.monitor",
+    "Monitor": "adaptation.monitor",
     "Obligation": "logic.monitor.obligations",
     "Outcome": "adaptation.protocol",
     "Report": "report.model",
@@ -44,6 +47,7 @@ _HOMES = {
 __all__ = [
     "AmError",
     "Assignment",
+    "Fallback",
     "FclError",
     "Manager",
     "Monitor",

@@ -53,3 +53,6 @@ SIMULATOR_STEP_SECONDS = 30
 """Between two states."""
 SIMULATOR_REPLAY_SECONDS = 120
 """For a fresh process to load a simulator, and replay a few runs."""
+
+FALLBACK_WAIT_SECONDS = 30.0
+"""In a verified run, a fallback covers an AM's timeouts until they have taken this long."""

@@ -14,13 +14,12 @@ from pytest_fcl.adaptation.observer import Observation, Observer, records_of
 from pytest_fcl.adaptation.protocol import Assignment
 from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.adaptation.seeds import derive_seed
-from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.briefing import make_briefing
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import Host, LocalHost
 from pytest_fcl.am.messages import Failure, Reply, Tracing
 from pytest_fcl.am.worker_host import WorkerHost
-from pytest_fcl.errors import printable
+from pytest_fcl.errors import FclError, printable
 from pytest_fcl.spec.model import Architecture
 
 _MOST_FAULTS = 20
@@ -34,6 +33,21 @@ class Settings:
     in_process: bool = False
     measure_arcs: bool = False
     stop_early: bool = False
+    fallback: AmFile | None = None
+    """It decides the steps in which the AM fails, or would make a violation certain."""
+
+
+class AmError(FclError):
+    """An AM broke a generic constraint."""
+
+    def __init__(self, faults: list[Fault], assignments: list[Assignment]) -> None:
+        super().__init__(faults, assignments)
+        self.faults = faults
+        self.assignments = assignments
+        """Those of this step that stand."""
+
+    def __str__(self) -> str:
+        return "\n".join(fault.message for fault in self.faults)
 
 
 @dataclass
@@ -50,6 +64,11 @@ class FaultLog:
     @property
     def faults(self) -> list[Fault]:
         return [*self._breaches.values(), *([self.fatal] if self.fatal else [])]
+
+    def extend(self, faults: list[Fault]) -> None:
+        """Take in faults that were logged apart."""
+        for fault in faults:
+            self._breaches.setdefault((fault.code, fault.message, 0), fault)
 
     def add(self, breach: Breach, accuser: Accuser) -> None:
         """Those of one kind, method and line are one fault."""
@@ -92,9 +111,6 @@ class Controller:
         else:
             self.host = WorkerHost(briefing, settings.timeout, may_share)
 
-    def load(self, seed: int, log: FaultLog) -> None:
-        self.load_lanes([seed], [log], tracing=None)
-
     def load_lanes(self, seeds: list[int], logs: list[FaultLog], tracing: Tracing) -> None:
         if self._am.unreadable:
             replies = [Reply(failure=Failure("encoding", self._am.unreadable))] * len(seeds)
@@ -103,27 +119,20 @@ class Controller:
         for reply, log in zip(replies, logs, strict=True):
             self._note(reply, None, log)
 
-    def decide(
-        self, observation: Observation, step: int, watcher: Watcher, log: FaultLog
-    ) -> Decision:
-        """One step of a run that goes alone."""
-        question = self.ask(0, observation, step, watcher)
-        (reply,) = self.host.step([question.request])
-        return self.take(question, reply, watcher, log)
-
-    def ask(self, lane: int, observation: Observation, step: int, watcher: Watcher) -> Question:
+    def ask(
+        self, lane: int, observation: Observation, step: int, obligations: list[Any] | None
+    ) -> Question:
         calls = [make(observation, step) for make in self._call_makers]
         if len(calls) > 1:
             refuse_overlap(calls)
         asked = [(call.assignment.method, call.ids, list(call.groups)) for call in calls]
-        request = lane, step, observation.shown, asked, watcher.obligations(observation)
+        request = lane, step, observation.shown, asked, obligations
         return Question(observation, step, calls, request)
 
     def take(
         self,
         question: Question,
         reply: Reply,
-        watcher: Watcher,
         log: FaultLog,
         spoil: Spoil | None = None,
     ) -> Decision:
@@ -144,7 +153,6 @@ class Controller:
                 accuser = Accuser(self._architecture, self._am, observation, calls, step)
                 for breach in breaches:
                     log.add(breach, accuser)
-        watcher.note(observation.step)
         if reply.failure or reply.missing:
             self._note(reply, step, log)
         return decision
@@ -156,6 +164,54 @@ class Controller:
             log.fatal = word_failure(
                 reply.failure, step, self._am, self._architecture, self._timeout
             )
+
+
+class RestartingAm:
+    """An AM that serves one run at a time. It is loaded when needed, and afresh after a failure."""
+
+    def __init__(
+        self, architecture: Architecture, am: AmFile, settings: Settings, seed: int = 0
+    ) -> None:
+        self._recipe = architecture, am, settings
+        self._controller: Controller | None = None
+        self.begin(seed)
+
+    def begin(self, seed: int) -> None:
+        """Start another run."""
+        self._seed, self._is_loaded = seed, False
+
+    @property
+    def controller(self) -> Controller:
+        if not self._controller:
+            self._controller = Controller(*self._recipe)
+        return self._controller
+
+    def require_loadable(self) -> None:
+        log = FaultLog()
+        self._load(log)
+        if log.fatal:
+            raise AmError([log.fatal], [])
+
+    def answer(self, question: Question, log: FaultLog) -> Decision:
+        if not self._is_loaded:
+            self._load(log)
+        if log.fatal:
+            return Decision([], {})
+        self._is_loaded = False  # An interrupted call leaves the AM in no known state.
+        (reply,) = self.controller.host.step([question.request])
+        decision = self.controller.take(question, reply, log)
+        self._is_loaded = not log.fatal
+        return decision
+
+    def stop(self) -> None:
+        """Let go of the worker. A later question starts another."""
+        controller, self._controller, self._is_loaded = self._controller, None, False
+        if controller:
+            controller.host.close()
+
+    def _load(self, log: FaultLog) -> None:
+        self.controller.load_lanes([self._seed], [log], tracing=None)
+        self._is_loaded = not log.fatal
 
 
 def _enter(standing: list[Any], call: Call, observation: Observation, decision: Decision) -> None:

@@ -13,20 +13,22 @@ from itertools import islice
 from typing import Any, Literal, Self
 
 import msgspec
+from msgspec.structs import replace
 
+from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, Settings
+from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, RestartingAm, Settings
 from pytest_fcl.adaptation.driver import Driver, SimulatorRun
 from pytest_fcl.adaptation.failures import stop_of
+from pytest_fcl.adaptation.guarding import Guard, Ruling
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
 from pytest_fcl.adaptation.repeats import who_varies
 from pytest_fcl.adaptation.run import Fault, Run, Stop
-from pytest_fcl.adaptation.watching import Watcher
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.errors import FclError, SimulatorError
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.model import Constraint, Spec
 
 _MOST_LANES = 32
 _WAVE_SIZE = 20_000
@@ -40,8 +42,8 @@ _Parameters = dict[str, tuple[str, ...]]
 class _Lane:
     """A run that is under way."""
 
-    def __init__(self, number: int, case: Case, simulation: SimulatorRun, watcher: Watcher) -> None:
-        self.number, self.case, self.simulation, self.watcher = number, case, simulation, watcher
+    def __init__(self, number: int, case: Case, simulation: SimulatorRun, guard: Guard) -> None:
+        self.number, self.case, self.simulation, self.guard = number, case, simulation, guard
         self.log = FaultLog()
         self.spoil = case.spoiler.start(case.seed) if case.spoiler else None
         self.steps: list[dict[str, Any]] = []
@@ -50,6 +52,8 @@ class _Lane:
         self.lacks_assignments = False
         """The AM left a component without a usable assignment in the last step."""
         self.stopped: Stop | None = None
+        self.fallback_steps: list[int] = []
+        self.timeouts = 0
 
 
 class AdaptationLoop:
@@ -57,17 +61,26 @@ class AdaptationLoop:
 
     def __init__(self, spec: Spec, simulator: Simulator, am: AmFile, settings: Settings) -> None:
         assert spec.architecture
-        self._architecture, self._constraints = spec.architecture, spec.constraints
+        self._architecture = spec.architecture
         self._simulator, self._am, self._settings = simulator, am, settings
         self._tracing: Tracing = () if settings.measure_arcs else None
+        self._fallback = None
+        if settings.fallback:
+            self._fallback = RestartingAm(spec.architecture, settings.fallback, settings)
+        self._watched = _watched(spec, settings)
         self._lanes = 1
         """For the next wave. It grows while all goes well, so that little is made in vain."""
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            self._controller = Controller(self._architecture, self._am, self._settings, True)
+            # An AM that has a fallback is loaded again within a run, so its runs go one by one.
+            may_share = not self._fallback
+            self._controller = Controller(self._architecture, self._am, self._settings, may_share)
             self._host = self._controller.host
             resources.callback(self._host.close)
+            if self._fallback:
+                resources.callback(self._fallback.stop)
+                self._fallback.require_loadable()
             self.driver = Driver(self._architecture, self._simulator, self._controller.observer)
             resources.callback(self.driver.close)
             self._resources = resources.pop_all()
@@ -123,7 +136,7 @@ class AdaptationLoop:
                 self._refuse_interference(lanes)
                 seeds = [case.seed for case in cases]
                 self._controller.load_lanes(seeds, [lane.log for lane in lanes], tracing)
-                self._play(lanes)
+                self._play(lanes, tracing)
             finally:
                 for lane in lanes:
                     lane.simulation.close()
@@ -134,6 +147,8 @@ class AdaptationLoop:
         largest = max(lane.simulation.size for lane in lanes)
         self._lanes = max(1, min(8 * self._lanes, _MOST_LANES, _WAVE_SIZE // (largest + 1)))
         output = self._host.take_output()
+        if self._fallback and lanes[0].fallback_steps:
+            shared_chance |= self._fallback.controller.host.draws
         parameters = self._controller.observer.parameters
         return [
             _result(lane, reply, output, shared_chance, parameters)
@@ -141,10 +156,12 @@ class AdaptationLoop:
         ]
 
     def _lane(self, number: int, case: Case) -> _Lane:
-        watcher = Watcher(self._architecture, self._constraints, self._settings.stop_early)
-        return _Lane(number, case, self.driver.start(case), watcher)
+        if self._fallback:
+            self._fallback.begin(case.seed)
+        guard = Guard(self._architecture, self._watched, self._controller.observer, self._fallback)
+        return _Lane(number, case, self.driver.start(case), guard)
 
-    def _play(self, lanes: list[_Lane]) -> None:
+    def _play(self, lanes: list[_Lane], tracing: Tracing) -> None:
         playing = [lane for lane in lanes if not lane.log.fatal]
         while playing:
             questions = []
@@ -159,7 +176,7 @@ class AdaptationLoop:
             playing = [
                 lane
                 for (lane, question), reply in zip(questions, replies, strict=True)
-                if self._record(lane, question, reply)
+                if self._record(lane, question, reply, tracing)
             ]
             if len(lanes) > 1 and sum(lane.simulation.size for lane in lanes) > _LARGEST_WAVE:
                 raise InterferenceError
@@ -170,7 +187,8 @@ class AdaptationLoop:
             observation = simulation.advance(lane.assignments)
             if not observation:
                 return None
-            return self._controller.ask(lane.number, observation, simulation.step, lane.watcher)
+            obligations = lane.guard.obligations(observation)
+            return self._controller.ask(lane.number, observation, simulation.step, obligations)
         except SimulatorError as error:
             if error.__cause__ and lane.lacks_assignments:
                 lane.stopped = "unassigned"  # The AM's fault comes first, and may be the cause.
@@ -182,17 +200,16 @@ class AdaptationLoop:
         if len(lanes) > 1 and not self.driver.interleaves:
             raise InterferenceError
 
-    def _record(self, lane: _Lane, question: Question, reply: Reply) -> bool:
+    def _record(self, lane: _Lane, question: Question, reply: Reply, tracing: Tracing) -> bool:
         """Whether the run goes on."""
         try:
-            lane.assignments, lines = self._controller.take(
-                question, reply, lane.watcher, lane.log, lane.spoil
-            )
+            ruling = self._rule(lane, question, reply, tracing)
         except SimulatorError as error:
             lane.simulation.locate(error)
             raise
         if lane.log.fatal:
             return False
+        lane.assignments, lines = ruling.decision
         lane.lacks_assignments = len(lines) < sum(len(call.ids) for call in question.calls)
         if lane.lacks_assignments and self._controller.observer.parameters:
             # The simulator and the constraints would miss numbers that they can count on.
@@ -200,13 +217,48 @@ class AdaptationLoop:
             return False
         lane.steps.append(question.observation.step)
         lane.lines.append(lines)
-        if self._settings.stop_early and (lane.watcher.violated or lane.log.faults):
-            lane.stopped = "violation"
+        if self._settings.stop_early:
+            is_broken = lane.log.faults or any(map(lane.guard.binds, ruling.violations))
+            lane.stopped = "violation" if is_broken else None
         return not lane.stopped
+
+    def _rule(self, lane: _Lane, question: Question, reply: Reply, tracing: Tracing) -> Ruling:
+        """The AM's faults count, but for those of a step that its fallback decided."""
+        log = lane.log
+        if self._fallback:
+            log = FaultLog(missing_names=log.missing_names, lengths=log.lengths)
+        decision = self._controller.take(question, reply, log, lane.spoil)
+        ruling = lane.guard.rule(question, decision, log)
+        if not ruling.fallback:
+            return ruling
+        lane.fallback_steps.append(question.step)
+        lane.timeouts += bool(log.fatal and log.fatal.code == "timeout")
+        is_too_slow = lane.timeouts * self._settings.timeout > limits.FALLBACK_WAIT_SECONDS
+        if is_too_slow or not ruling.is_by_fallback:
+            lane.log.extend([fault for fault in log.faults if fault is not log.fatal])
+            lane.log.extend([_of_fallback(fault) for fault in ruling.fallback.own_faults])
+            lane.log.fatal = log.fatal
+        elif log.fatal:
+            self._controller.load_lanes([lane.case.seed], [lane.log], tracing)
+        return ruling
 
     def diagnose(self, run: Run, again: Run) -> Literal["am", "simulator"] | None:
         """Who varies, if two runs on one seed differ."""
         return who_varies(self.driver, run, again)
+
+
+def _watched(spec: Spec, settings: Settings) -> list[Constraint]:
+    """The constraints that must be followed step by step. Most verifications have none."""
+    assert spec.architecture
+    if spec.architecture.interface.sees_obligations:
+        return list(spec.constraints)
+    if settings.stop_early or settings.fallback:
+        return [one for one in spec.constraints if one.binds_every_run]
+    return []
+
+
+def _of_fallback(fault: Fault) -> Fault:
+    return replace(fault, message=f"The fallback failed: {fault.message}", line=None)
 
 
 def _result(
@@ -224,6 +276,7 @@ def _result(
         missing_names=list(log.missing_names),
         digest=_digest(lane.steps, faults, parameters),
         arcs=set(traced.arcs),
+        fallback_steps=lane.fallback_steps,
         paths=traced.paths,
         draws=list(simulation.chance.draws),
         used_chance=shared_chance or simulation.chance.is_used,

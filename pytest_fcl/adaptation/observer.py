@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, Struct, convert, defstruct, to_builtins
 
 from pytest_fcl import limits
-from pytest_fcl.adaptation.protocol import State
+from pytest_fcl.adaptation.protocol import Assignment, State
 from pytest_fcl.adaptation.state_values import (
     Record,
     list_components,
@@ -22,8 +22,8 @@ from pytest_fcl.am.layout import Shape, StateEntry, entries_of, shape_of
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import SimulatorError
 from pytest_fcl.figures import count
-from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.trace.validation import same_id
+from pytest_fcl.logic.language.values import plain, spell
+from pytest_fcl.logic.trace.validation import is_id, same_id
 from pytest_fcl.spec.model import Architecture, Attribute
 
 _FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
@@ -94,14 +94,51 @@ class Observer:
             }
         shown = to_builtins(convert(listed, self._shown))
         step, objects = self._gather(listed, components)
-        for set_name, names in self.parameters.items():
-            for record in step["components"][set_name]:
-                record.update(dict.fromkeys(names))  # until the AM has set them
+        self._clear_parameters(step)
         if self._open_vectors:
             self._check_lengths(step["components"], {} if lengths is None else lengths)
         if self._reads_time and "time" in state:
             step["time"] = read_time(state["time"])
         return Observation(step, listed, shown, objects, read_step_limit(state))
+
+    def enter(self, observation: Observation, assignments: Iterable[Assignment]) -> None:
+        """Make these the assignments of the observation's step, in place of any others."""
+        step, ensembles = observation.step, dict[str, Any]()
+        step["ensembles"] = ensembles
+        self._clear_parameters(step)
+        ids = {id(component): identity for identity, component in observation.objects.items()}
+        records = records_of(step)
+
+        def identify(component: object) -> Id:
+            if id(component) in ids:
+                return ids[id(component)]
+            return self._identify(component, observation.objects)
+
+        for assignment in assignments:
+            component, ensemble, instance = assignment
+            identity = identify(component)
+            if instance is None:
+                ensembles.setdefault(ensemble, []).append(identity)
+            else:
+                instances = ensembles.setdefault(ensemble, {})
+                instances.setdefault(str(identify(instance)), []).append(identity)
+            records[identity].update(assignment.parameters)
+
+    def _identify(self, component: object, known: Container[Id]) -> Id:
+        """The id of a copy of a component. An id itself will do as well."""
+        read: Any = dict.get if isinstance(component, dict) else getattr
+        names = [entry.type.id_attribute for entry in self._entries]
+        for given in (component, *(read(component, name, None) for name in names)):
+            identity: Id = plain(given)
+            if is_id(identity) and identity in known:
+                return identity
+        raise SimulatorError(f"An assignment names {component!r:.80}, which is not in the state.")
+
+    def _clear_parameters(self, step: dict[str, Any]) -> None:
+        for set_name, names in self.parameters.items():
+            unset = dict.fromkeys(names)
+            for record in step["components"][set_name]:
+                record.update(unset)
 
     def _check_lengths(
         self, sets: dict[str, list[Record]], lengths: dict[tuple[str, str], int]

@@ -55,5 +55,7 @@ class Run:
     """For each step that was followed line by line."""
     draws: list[int] = field(default_factory=list)
     """How often the simulator drew from its generator in each step, if the search steered it."""
+    fallback_steps: list[int] = field(default_factory=list)
+    """Those in which the fallback AM was asked."""
     used_chance: bool = True
     """Whether the seed may have had any effect, other than on the parameters."""

@@ -1,14 +1,15 @@
 """Watches one run against some constraints."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cache, cached_property, partial
+from hashlib import blake2b
 from itertools import chain
 from typing import Any
 
-from pytest_fcl.errors import TraceError
+from pytest_fcl.errors import FclError, TraceError
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Always, Claim, unfold
-from pytest_fcl.logic.language.formula import Attribute, Formula
+from pytest_fcl.logic.language.formula import Attribute, Formula, Window
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import timeless
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
@@ -51,6 +52,7 @@ class Watch:
         self._program = Program(self._compiler, self._obligations, self._plans)
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}
         constants = [schema, operators, explainer, *RULES, *self._compiler.module.things]
+        self._shape = len(self._program.holders), len(constants)
         self._state = State(self._program.holders, constants)
         self.step = self._program.step
 
@@ -58,11 +60,20 @@ class Watch:
         """All that it has learnt from the steps so far."""
         self._frame.release()
         self._obligations.collected = []
-        return self._state.save()
+        return self._fingerprint + self._state.save()
 
     def restore(self, saved: bytes) -> None:
         """Go on from where a Watch of the same constraints and schema was saved."""
-        self._state.restore(saved)
+        if not saved.startswith(self._fingerprint):
+            raise FclError("It was saved with other constraints, or by another version.")
+        self._state.restore(saved.removeprefix(self._fingerprint))
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        """Of all that gives a saved state its meaning. Comments and layout are not part of it."""
+        nodes = [(name, [node.text for node in one.walk()]) for name, one in self._constraints]
+        meaning = _version(), self._shape, nodes, self._frame.schema
+        return blake2b(ascii(meaning).encode(), digest_size=16).digest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._make, (), self.save()
@@ -73,6 +84,29 @@ class Watch:
     def holds(self) -> bool:
         """No violation has been found."""
         return not self._obligations.has_failed
+
+    def require_fit(self, state: Any) -> None:
+        """Raises TraceError if the next step cannot have this state."""
+        with self._frame.preview(state):
+            pass
+
+    def is_avoidable(self, violation: Violation) -> bool:
+        """Whether the last step's assignment may have had a part in one of its violations."""
+        occurrence = next(one for one, found in self._obligations.collected if found is violation)
+        claim, node = occurrence.claim, occurrence.claim.node
+        if any(life.last for life in occurrence.key(node.free)):
+            return False
+        if occurrence.step == self._frame.now or claim.is_tentative:
+            conditions = [
+                *(guard for guard, _ in claim.guards),
+                *(one.domain for one in claim.binders),
+            ]
+            return any(part.names_ensemble for part in (node, *conditions))
+        if isinstance(node, Window) and node.reach.interval and node.reach.interval.timed:
+            # A deadline in seconds is missed because the time has passed, whatever is assigned.
+            is_deadline = claim.wanted != node.asks_for_all and not node.body.waits
+            return node.names_ensemble and not is_deadline
+        return node.names_ensemble
 
     def require_listed(self) -> None:
         """Raises TraceError if no step so far has listed a set that a constraint reads."""
@@ -130,6 +164,13 @@ class Watch:
                 yield from outlook.arising(plan, {})
         for always, lives in self._program.standing():
             yield from outlook.standing(always, lives)
+
+
+@cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("pytest-fcl")
 
 
 def _reads(formula: Formula, hidden: Collection[str]) -> bool:

@@ -2,10 +2,14 @@
 
 import copy
 import os
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pytest_fcl.errors import FclError, TraceError
+from pytest_fcl.adaptation.observer import Observer
+from pytest_fcl.adaptation.protocol import Assignment, State
+from pytest_fcl.errors import FclError, TraceError, did_you_mean
 from pytest_fcl.logic.check import Result
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.resolve import parse_formula, read_formula
@@ -16,7 +20,7 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS
 from pytest_fcl.spec.load import draft_spec, load_spec
 from pytest_fcl.spec.lookup import find_spec, shown
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.model import Architecture, Spec
 
 
 class Monitor:
@@ -42,11 +46,14 @@ class Monitor:
         monitor._watch = None
         return monitor
 
-    def step(self, step: dict[str, Any]) -> list[Violation]:
-        """Take a step in the trace format, and return the violations that it made certain.
+    def step(self, step: State, assignments: Iterable[Assignment] | None = None) -> list[Violation]:
+        """Take a step, and return the violations that it made certain.
 
-        A step that is malformed raises TraceError, and changes nothing.
+        It is in the trace format, or else a state as `Manager` takes it, with its `assignments`.
+        A step that is malformed raises an error, and changes nothing.
         """
+        if assignments is not None:
+            step = self._translate(step, assignments)
         if self._watch:
             return self._watch.step(step)
         declared = read_schema_line(step)
@@ -55,7 +62,37 @@ class Monitor:
         self._adopt(watch)
         return violations
 
-    def _start(self, declared: Schema | None, first_step: dict[str, Any]) -> Watch:
+    def _translate(self, state: State, assignments: Iterable[Assignment]) -> dict[str, Any]:
+        observation = self._observer.observe(state)
+        self._observer.enter(observation, [self._checked(one) for one in assignments])
+        return observation.step
+
+    def _checked(self, given: Assignment) -> Assignment:
+        assignment = given if isinstance(given, Assignment) else Assignment(*given)
+        declared = {one.name: one for one in self._architecture.ensembles}
+        name = assignment.ensemble
+        if name not in declared:
+            raise TraceError(f"Unknown ensemble `{name}`.{did_you_mean(str(name), declared)}")
+        if bool(declared[name].per) == (assignment.instance is None):
+            need = "needs an" if declared[name].per else "takes no"
+            raise TraceError(f"An assignment to `{name}` {need} instance.")
+        parameters = [one.path for one in declared[name].parameters]
+        for parameter in assignment.parameters.keys() - set(parameters):
+            hint = did_you_mean(str(parameter), parameters)
+            raise TraceError(f"`{name}` has no parameter `{parameter}`.{hint}")
+        return assignment
+
+    @property
+    def _architecture(self) -> Architecture:
+        if not isinstance(self._source, Spec) or not self._source.architecture:
+            raise FclError("Only `Monitor.from_spec` with an architecture takes states.")
+        return self._source.architecture
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._architecture)
+
+    def _start(self, declared: Schema | None, first_step: Any) -> Watch:
         source = self._source
         if isinstance(source, Spec):
             return _watch_spec(source, strict=True)
@@ -67,12 +104,14 @@ class Monitor:
 
     def _adopt(self, watch: Watch | None) -> None:
         self._watch = watch
-        if watch and type(self).step is Monitor.step:
+        if watch and type(self).step is Monitor.step and not isinstance(self._source, Spec):
             # Calls then go straight to the compiled function.
             self.step = watch.step  # type: ignore[method-assign, assignment]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "step"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("step", "_observer")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
@@ -87,13 +126,17 @@ class Monitor:
         """What the steps so far leave open, oldest first."""
         return self._watch.obligations if self._watch else []
 
-    def finish(self) -> Result:
+    def finish(self, final_state: State | None = None) -> Result:
         """End the run. The verdict is on all of it; the violations are those not yet returned."""
         if not self._watch:
             raise TraceError(NO_STEPS)
         if isinstance(self._source, Spec):
             self._watch.require_listed()
-        violations = self._watch.finish()
+        violations = []
+        if final_state is not None:
+            step = self._observer.observe(final_state).step
+            violations = self._watch.step(step | {"final": True})
+        violations += self._watch.finish()
         return Result(self._watch.holds, violations)
 
 
