@@ -16,7 +16,7 @@ class Exit(IntEnum):
 
 _EXIT_CODES = (
     "Exit codes: 0 done; 1 the spec has mistakes; 2 bad usage, or a file that cannot be read or "
-    "written; 3 only warnings, under `lint --strict`."
+    "written, or no verdict; 3 under --strict, only warnings or a harmful spoiled AM."
 )
 _SPEC = (
     "a path, or a name in ./specs or among the bundled specs (default: `fcl_spec` in the pytest "
@@ -65,12 +65,31 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         help="`-` prints it (default: where the AM imports it from, under the working folder)",
     )
 
+    audit = _with_spec(command("audit", "Spoil a valid AM, to see what else the spec accepts."))
+    audit.add_argument("--am", type=Path, metavar="FILE", required=True, help="a valid AM")
+    audit.add_argument("--strict", action="store_true", help="fail if a harmful one is accepted")
+    _with_runs_and_reports(audit)
+
+    compare = command("compare", "Verify several AMs on the same seeds, and print one table.")
+    compare.add_argument("ams", nargs="+", type=Path, metavar="AM", help="the first is the base")
+    compare.add_argument("--spec", metavar="SPEC", help=_SPEC)
+    _with_runs_and_reports(compare)
+
     options = parser.parse_args(arguments)
-    if "spec" in options:
+    if "named" in options:
         if options.spec is not None and options.named is not None:
             parser.error("name the spec only once")
         options.spec = options.named if options.spec is None else options.spec
     return options
+
+
+def _with_runs_and_reports(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--runs", metavar="N", help="for each initial state, in place of the spec's"
+    )
+    parser.add_argument("--seed", metavar="S", help="the first seed, in place of the spec's")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="write the result as JSON")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write it as a page")
 
 
 def _with_spec(parser: ArgumentParser) -> ArgumentParser:

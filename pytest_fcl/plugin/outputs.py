@@ -7,17 +7,16 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.files import write_atomically, writing
-from pytest_fcl.plugin.options import SPEC_SUFFIX, located
+from pytest_fcl.files import refuse_to_replace, write_atomically, writing
+from pytest_fcl.plugin.options import located
 from pytest_fcl.report.model import Error, Report, as_json, unfinished_report
-
-_INPUT_SUFFIXES = (".py", ".adsl", SPEC_SUFFIX)
 
 
 class Outputs:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._json: Path | None = None
+        self._page: Path | None = None
 
     def prepare(self) -> None:
         """Replace earlier reports, and find out now what cannot be written."""
@@ -26,8 +25,8 @@ class Outputs:
                 write_atomically(path, as_json(unfinished_report()))
             self._json = path
         if (page := self._checked("htmlpath")) and (page.is_file() or page.is_dir()):
-            with writing(page):
-                page.write_bytes(b"")
+            self._page = page
+            self._write_page(unfinished_report())
         if page:
             _try_folder(page.parent)
         if folder := self._config.option.fcl_save_traces:
@@ -40,15 +39,21 @@ class Outputs:
     def abandon(self, error: Error) -> None:
         with suppress(FclError):  # the first error is the one to tell
             self.write(unfinished_report(error))
+            self._write_page(unfinished_report(error))
+
+    def _write_page(self, report: Report) -> None:
+        """In place of an earlier page, until pytest-html writes its own."""
+        if self._page:
+            from pytest_fcl.report.html import render_page
+
+            write_atomically(self._page, render_page(report))
 
     def _checked(self, option: str) -> Path | None:
         if not (text := self._config.getoption(option, None)):
             return None
         path = located(self._config, text)
         inputs = [self._config.option.fcl_am, *(self._config.option.fcl_trace or ())]
-        resolved = [Path(name).expanduser().resolve() for name in inputs if name]
-        if path.suffix in _INPUT_SUFFIXES or path.resolve() in resolved:
-            raise FclError(f"The report would replace {path.name}. Give it a name of its own.")
+        refuse_to_replace(path, filter(None, inputs))
         return path
 
 

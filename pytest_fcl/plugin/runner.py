@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from pytest_fcl.plugin.distribution import FOLDER_KEY
 from pytest_fcl.plugin.nodes import ConstraintItem
-from pytest_fcl.plugin.progress import Progress
 from pytest_fcl.report.model import Error, Item, as_json, error_of
+from pytest_fcl.report.progress import Progress
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.state import verify_state
 from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.violation import name_steps
+from pytest_fcl.report.comparison import legend_of, table_of
 from pytest_fcl.report.html_timeline import draw, name_window
 from pytest_fcl.report.model import Am, Item, Report
 
@@ -98,6 +99,8 @@ def _environment() -> jinja2.Environment:
         percent=percent,
         counted=count,
         prose=prose,
+        table_of=table_of,
+        legend_of=legend_of,
     )
     return environment
 

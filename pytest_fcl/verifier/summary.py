@@ -84,7 +84,7 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
         clean_runs=0 if whole.coverage.unreadable.keys() - whole.advice else whole.clean_runs,
         sample_runs=sample.tally.runs,
         is_exact=sample.is_exact,
-        spreads={name: _spread(measure) for name, measure in measured.metrics.items()},
+        spreads={name: spread_of(measure) for name, measure in measured.metrics.items()},
         assignments=dict(whole.coverage.assignments),
         moves=[(*move, times) for move, times in whole.coverage.moves.items()],
         arcs=sorted(whole.arcs),
@@ -96,7 +96,7 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
     )
 
 
-def _spread(measure: Measure) -> Spread | None:
+def spread_of(measure: Measure) -> Spread | None:
     if not measure.runs:
         return None
     return Spread(

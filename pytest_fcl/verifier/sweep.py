@@ -14,6 +14,7 @@ from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
+from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.model import Counterexample
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job
@@ -67,6 +68,12 @@ class Sweep:
             block.coverage.add(judged.coverage)
             _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
         return block
+
+    def traces(self, cases: Sequence[Case]) -> Iterator[Trace]:
+        """Of the runs that reach their end, for formulas that are not the spec's."""
+        whole_runs = (run for run in self._loop.runs(cases) if not run.stopped)
+        for batch in _batches(whole_runs):
+            yield Trace.from_runs([run.steps for run in batch], self._job.spec.schema)
 
     def examples(self, request: ExampleRequest) -> dict[FailureKey, Counterexample]:
         run, keys = request

@@ -8,7 +8,7 @@ from pytest_fcl.report.model import Report
 from pytest_fcl.verifier.job import FileName, Job, make_job
 from pytest_fcl.verifier.state import ShowProgress, verify_state
 from pytest_fcl.verifier.summary import build_report
-from pytest_fcl.verifier.workers import open_workers
+from pytest_fcl.verifier.workers import Workers, open_workers
 
 
 def verify(
@@ -38,7 +38,11 @@ def verify_job(
     job: Job, executor: Executor | None = None, show_progress: ShowProgress | None = None
 ) -> Report:
     with closing(open_workers(job, executor)) as workers:
-        results = [verify_state(job, plan, workers, show_progress) for plan in job.plans]
+        return verify_on(job, workers, show_progress)
+
+
+def verify_on(job: Job, workers: Workers, show_progress: ShowProgress | None = None) -> Report:
+    results = [verify_state(job, plan, workers, show_progress) for plan in job.plans]
     items = [item for result in results for item in result.items]
     summaries = [result.summary for result in results if result.summary]
     errors = [error for result in results for error in result.errors]

@@ -16,7 +16,7 @@ def test_a_mistake_in_the_spec_replaces_an_earlier_report(run_pytest, tmp_path):
     assert (run.status, run.report.valid, error.kind) == (4, False, "spec")
     assert error.message.startswith("lamps.fcdsl:6:")
     assert error.message in run.output
-    assert (tmp_path / "report.html").read_text() == ""
+    assert "lamps.fcdsl:6:" in (tmp_path / "report.html").read_text()
 
 
 def test_a_killed_run_leaves_a_report_that_is_not_valid(run_pytest, tmp_path):

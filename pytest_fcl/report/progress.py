@@ -16,10 +16,10 @@ class Progress:
         self._due = time.monotonic() + self._pause
         self._is_showing = False
 
-    def show(self, state: str, done: int, planned: int) -> None:
+    def show(self, state: str, done: int, planned: int, unit: str = "runs") -> None:
         if self._stream and time.monotonic() >= self._due:
             self._due = time.monotonic() + self._pause
-            self._write(f"{state}: {done:,} of {planned:,} runs")
+            self._write(f"{state}: {done:,} of {planned:,} {unit}")
             self._is_showing = True
 
     def clear(self) -> None:

@@ -1,4 +1,4 @@
-from pytest_fcl.plugin import progress
+from pytest_fcl.report import progress
 
 
 def test_only_a_long_sweep_shows_progress(capfd, monkeypatch):

@@ -1,0 +1,75 @@
+"""What `audit` and `compare` share: their job, their progress, and the forms of their result."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pytest_fcl import limits
+from pytest_fcl.errors import FclError, printable
+from pytest_fcl.figures import whole_number
+from pytest_fcl.files import refuse_to_replace, write_atomically
+from pytest_fcl.report.audit import Audit
+from pytest_fcl.report.comparison import Comparison
+from pytest_fcl.report.model import as_json, error_of
+from pytest_fcl.report.progress import Progress
+from pytest_fcl.spec.lookup import choose_spec
+from pytest_fcl.verifier.job import Job, make_job
+
+_UNFINISHED = "No verdict: the command did not finish."
+
+
+def job_of(options: Namespace, am: Path) -> Job:
+    runs = seed = None
+    if options.runs is not None:
+        runs = whole_number("--runs", options.runs, 1, limits.STATE_RUNS)
+    if options.seed is not None:
+        seed = whole_number("--seed", options.seed, 0, limits.SEED)
+    return make_job(am, choose_spec(options.spec), runs=runs, seed=seed)
+
+
+class Publisher:
+    def __init__(self, options: Namespace, template: str) -> None:
+        self._json, self._page, self._template = options.report, options.html, template
+        self.progress = Progress(shown=True)
+
+    def publish(self, result: Audit | Comparison, lines: Iterable[str]) -> None:
+        self.progress.clear()
+        self.write(result)
+        print(printable("\n".join(lines)))
+
+    def write(self, result: Audit | Comparison) -> None:
+        if self._json:
+            write_atomically(self._json, as_json(result, indent=1) + "\n")
+        if self._page:
+            from pytest_fcl.report.html import render
+
+            write_atomically(self._page, render(self._template, result=result))
+
+
+@contextmanager
+def publishing(
+    options: Namespace, ams: list[Path], kind: type[Audit | Comparison], template: str
+) -> Iterator[Publisher]:
+    """The files are replaced at once, so that no earlier result is taken for this one."""
+    for path in filter(None, (options.report, options.html)):
+        refuse_to_replace(path, ams)
+    if options.report and options.report == options.html:
+        raise FclError("--report and --html need a file each.")
+    publisher = Publisher(options, template)
+    try:
+        if all(_can_be_rewritten(path) for path in (options.report, options.html) if path):
+            publisher.write(kind(verdict=_UNFINISHED))
+        yield publisher
+    except FclError as error:
+        with suppress(FclError):  # the first error is the one to tell
+            publisher.write(kind(verdict=_UNFINISHED, errors=[error_of(error)]))
+        raise
+    finally:
+        publisher.progress.clear()
+        publisher.progress.close()
+
+
+def _can_be_rewritten(path: Path) -> bool:
+    """A pipe's reader would get both results."""
+    return not (path.is_fifo() or path.is_char_device())

@@ -1,0 +1,194 @@
+"""Runs every spoiled AM, and tells which ones the spec accepts and what they cost."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from pytest_fcl.errors import FclError, SimulatorError, TraceError
+from pytest_fcl.figures import count
+from pytest_fcl.report.audit import Audit, Caught, Survivor
+from pytest_fcl.report.comparison import Difference, rounded
+from pytest_fcl.report.model import Report
+from pytest_fcl.verifier.audit.remedies import Remedies
+from pytest_fcl.verifier.audit.spoilers import Spoiler, spoilers_of
+from pytest_fcl.verifier.audit.trial import Trial
+from pytest_fcl.verifier.evidence import RISK
+from pytest_fcl.verifier.job import Job
+from pytest_fcl.verifier.paired import Values, paired_difference
+from pytest_fcl.verifier.recorder import Recorder
+from pytest_fcl.verifier.records import Record
+from pytest_fcl.verifier.sweep import Sweep
+from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.workers import LocalWorker
+
+Pairs = dict[str, list[tuple[Record, Record]]]
+"""By initial state: the good AM's run and the spoiled one's, for each seed."""
+
+
+def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda *_: None) -> Audit:
+    with closing(LocalWorker(job)) as worker:
+        recorder = Recorder(worker)
+        report = verify_on(job, recorder)
+        if not report.valid:
+            raise FclError(f"An audit needs a valid AM. {report}")
+        assert job.spec.architecture
+        assert report.architecture_coverage
+        spoilers = list(spoilers_of(job.spec.architecture, report.architecture_coverage.ensembles))
+        good = Trial(job, worker, records={plan.slug: recorder.sample(plan) for plan in job.plans})
+        auditor = _Auditor(job, worker.sweep, good, report, len(spoilers))
+        for done, spoiler in enumerate(spoilers):
+            show_progress("audit", done, len(spoilers), "spoiled AMs")
+            auditor.try_out(spoiler)
+        return auditor.result()
+
+
+class _Auditor:
+    def __init__(self, job: Job, sweep: Sweep, good: Trial, report: Report, spoilers: int) -> None:
+        self._job, self._report = job, report
+        self._goal = job.spec.goals[0] if job.spec.goals else None
+        self._metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
+        if self._goal and not any(
+            one.get(self._goal.metric) is not None for one in report.metrics.values()
+        ):
+            raise FclError(f"No run reported the metric `{self._goal.metric}`, which is the goal.")
+        self._confidence = 1 - RISK / spoilers
+        """So that the whole audit, and not each spoiled AM, calls noise harm 1 time in 20."""
+        self._good = good
+        self._remedies = Remedies(job, sweep, good)
+        self._survivors: list[tuple[float, Survivor, Trial]] = []
+        self._caught: list[Caught] = []
+        self._unchanged = 0
+        self._trials = [self._good]
+
+    def try_out(self, spoiler: Spoiler) -> None:
+        trial = self._good.spoiled(spoiler)
+        caught = Caught(description=spoiler.description, ensemble=spoiler.change.ensemble)
+        try:
+            if catch := trial.judge():
+                caught.state, caught.constraints = catch.state, sorted(catch.slugs)
+                self._caught.append(caught)
+            else:
+                self._weigh(spoiler, trial)
+        except (SimulatorError, TraceError) as error:
+            caught.error = str(error)
+            self._caught.append(caught)
+        self._trials.append(trial)
+
+    def _weigh(self, spoiler: Spoiler, trial: Trial) -> None:
+        pairs = self._good.pairs(trial)
+        if all(good.digest == spoiled.digest for some in pairs.values() for good, spoiled in some):
+            self._unchanged += 1
+            return
+        differences = {}
+        for metric in self._metrics:
+            if difference := paired_difference(*_values(pairs, metric), self._confidence):
+                differences[metric] = difference
+        survivor = Survivor(
+            description=spoiler.description,
+            ensemble=spoiler.change.ensemble,
+            harmful=False,
+            effect=_effect(differences, [goal.metric for goal in self._job.spec.goals]),
+            differences=differences,
+        )
+        self._survivors.append((self._harm(survivor, pairs), survivor, trial))
+
+    def _harm(self, survivor: Survivor, pairs: Pairs) -> float:
+        """The greater, the worse. Without a goal, any change counts."""
+        if not self._goal:
+            changes = filter(_is_certain, survivor.differences.values())
+            return max((abs(one.mean) / (abs(one.base) or 1) for one in changes), default=0)
+        metric, maximize = self._goal.metric, self._goal.maximize
+        # A run without the metric, such as a lost game, would otherwise drop out of the comparison.
+        good, spoiled = map(_presence, _values(pairs, metric))
+        presence = paired_difference(good, spoiled, self._confidence)
+        if presence and presence.is_worse(maximize=True):
+            lost = f"`{metric}` has no value in {-presence.mean:.0%} more of the runs."
+            survivor.harmful, survivor.effect = True, f"{lost} {survivor.effect}"
+            return math.inf
+        difference = survivor.differences.get(metric)
+        if not difference:
+            return 0
+        survivor.harmful = difference.is_worse(maximize)
+        return -difference.mean if maximize else difference.mean
+
+    def result(self) -> Audit:
+        self._survivors.sort(key=lambda entry: (not entry[1].harmful, -entry[0]))
+        for _, survivor, trial in self._survivors:
+            survivor.remedy = self._remedy(survivor, trial)
+        spec = self._job.spec
+        deciding = [one.slug for one in spec.constraints if not one.is_advice]
+        deciding += [one.slug for one in spec.targets]
+        catches = Counter(slug for one in self._caught for slug in one.constraints)
+        useful_states = {one.state for one in self._caught}
+        assert self._report.am
+        result = Audit(
+            verdict="",
+            am=self._report.am.name,
+            spec=self._report.spec,
+            goal=next((f"{way} {metric}" for metric, way in self._report.goals.items()), None),
+            survivors=[survivor for _, survivor, _ in self._survivors],
+            caught=self._caught,
+            unchanged=self._unchanged,
+            catches={slug: catches[slug] for slug in deciding},
+            idle_constraints=[slug for slug in deciding if not catches[slug]],
+            idle_states=[one.name for one in self._job.plans[1:] if one.name not in useful_states],
+            checked_runs=self._remedies.checked_runs,
+            runs=sum(self._report.runs.values()) + sum(trial.runs for trial in self._trials),
+        )
+        result.verdict = _verdict(result)
+        return result
+
+    def _remedy(self, survivor: Survivor, trial: Trial) -> str | None:
+        """A constraint tells a model what to change, and a target only that it is not enough."""
+        rule, is_apt = self._remedies.rule_for(trial, survivor.ensemble)
+        if is_apt:
+            return rule
+        pairs = self._good.pairs(trial)
+        for goal in self._job.spec.goals:
+            difference = survivor.differences.get(goal.metric)
+            if not difference or not difference.is_worse(goal.maximize):
+                continue
+            if target := self._remedies.target_for(goal, *_values(pairs, goal.metric)):
+                return target
+        return rule
+
+
+def _values(pairs: Pairs, metric: str) -> tuple[Values, Values]:
+    good = {name: [one.metrics.get(metric) for one, _ in some] for name, some in pairs.items()}
+    spoiled = {name: [one.metrics.get(metric) for _, one in some] for name, some in pairs.items()}
+    return good, spoiled
+
+
+def _presence(values: Values) -> Values:
+    return {name: [float(value is not None) for value in some] for name, some in values.items()}
+
+
+def _is_certain(difference: Difference) -> bool:
+    return difference.is_better(maximize=True) or difference.is_worse(maximize=True)
+
+
+def _effect(differences: dict[str, Difference], goals: Iterable[str]) -> str:
+    """The goals come first."""
+    told = []
+    for metric in dict.fromkeys([*goals, *differences]):
+        difference = differences.get(metric)
+        if difference and _is_certain(difference):
+            base, after = difference.base, difference.base + difference.mean
+            change = "rises" if difference.mean > 0 else "falls"
+            if base > 0:
+                change += f" by {rounded(100 * abs(difference.mean) / base, 2)}%,"
+            told.append(f"`{metric}` {change} from {rounded(base)} to {rounded(after)}")
+    return "; ".join(told) + "." if told else "No metric changes beyond the noise."
+
+
+def _verdict(result: Audit) -> str:
+    spoiled = count(len(result.survivors) + len(result.caught), "spoiled AM")
+    verdict = f"{result.spec} accepts {len(result.survivors):,} of {spoiled}"
+    if not result.survivors:
+        return f"{verdict}."
+    if result.goal:
+        return f"{verdict}, {len(result.harmful):,} of them harmful to the goal ({result.goal})."
+    return (
+        f"{verdict}. To see which do harm, give it a goal: `minimize METRIC` or `maximize METRIC`."
+    )

@@ -1,0 +1,213 @@
+"""Constraints that the good AM keeps, found by trying simple forms in the ADSL's words."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.figures import percent
+from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.language.formula import Formula
+from pytest_fcl.logic.language.resolve import read_formula
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.spec.model import Architecture, Attribute, ComponentType, Ensemble
+
+_DIGITS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+_POSITIVE = [float(f"{digits}e{power}") for power in range(-2, 7) for digits in _DIGITS]
+_NUMBERS = [*(-number for number in reversed(_POSITIVE)), 0, *_POSITIVE]
+_COUNTS = [number for number in _POSITIVE if number.is_integer() and number <= 10_000]
+_PARTS = [0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1]
+_MOST_VALUES = 6
+
+
+@dataclass(frozen=True)
+class Form:
+    """A sentence and its formula, in which `{}` stands for a bound, and `{%}` for it in percent."""
+
+    sentence: str
+    formula: str
+    bounds: Sequence[float] = (0,)
+    """From the tightest to the loosest."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    sentence: str
+    formula: Formula
+
+    def broken_runs(self, traces: list[Trace]) -> int:
+        """A rule that cannot be read catches nothing."""
+        try:
+            return sum(int((judge(self.formula, trace).failures > 0).sum()) for trace in traces)
+        except FclError:
+            return 0
+
+
+def rules_kept(architecture: Architecture, some: list[Trace], more: list[Trace]) -> Iterator[Rule]:
+    """The tightest rule of each form that holds in two sets of the good AM's runs."""
+    for form in _forms(architecture):
+        try:
+            if rule := _fit(form, architecture.schema, some, more):
+                yield rule
+        except FclError:  # The form does not suit these values, as when one of them is none.
+            continue
+
+
+def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Rule | None:
+    @cache
+    def rule(place: int) -> Rule:
+        bound = f"{form.bounds[place]:.10g}"
+        formula = read_formula(form.formula.replace("{}", bound), schema)
+        sentence = form.sentence.replace("{}", bound).replace("{%}", percent(form.bounds[place]))
+        return Rule(sentence.replace("than 1 steps", "than 1 step"), formula)
+
+    def holds(place: int, traces: list[Trace]) -> bool:
+        return all(judge(rule(place).formula, trace).holds for trace in traces)
+
+    places = range(len(form.bounds))
+    if not holds(places[-1], some):
+        return None
+    place = bisect_left(places, True, key=lambda place: holds(place, some))
+    if holds(place, more):
+        return rule(place)
+    # The bound depends on the seeds, so other seeds need some room beyond it.
+    place = bisect_left(places, True, lo=place, key=lambda place: holds(place, more)) + 1
+    return rule(place) if place in places else None
+
+
+def _forms(architecture: Architecture) -> Iterator[Form]:
+    """The plainest come first."""
+    members = [
+        (ensemble, component)
+        for assignment in architecture.assignments
+        for ensemble in assignment.ensembles
+        for component in assignment.types
+    ]
+    for ensemble in architecture.ensembles:
+        yield from _sizes(ensemble)
+    for ensemble, component in members:
+        is_mixed = any(one == ensemble and other != component for one, other in members)
+        yield from _traits(ensemble, component, is_mixed)
+    for ensemble in architecture.ensembles:
+        yield from _occasions(ensemble, architecture)
+    for component in architecture.components:
+        yield from _limits(component)
+
+
+def _sizes(ensemble: Ensemble) -> Iterator[Form]:
+    name, size = ensemble.name, _size(ensemble)
+    yield Form(f"{name} is never used.", f"{size} == 0")
+    yield Form(f"The size of {name} is always at least {{}}.", f"{size} >= {{}}", _COUNTS[::-1])
+    yield Form(f"The size of {name} is never above {{}}.", f"{size} <= {{}}", _COUNTS)
+    yield Form(
+        f"{name} is never empty for more than {{}} steps in a row.",
+        f"{size} == 0 implies not within({{}}, -{{}}) {size} == 0",
+        _COUNTS,
+    )
+    yield Form(
+        f"{name} has a member in at least {{%}} of the steps.",
+        f"within({{}} * MAX, MAX) {size} >= 1",
+        _PARTS,
+    )
+    if ensemble.per:
+        hosts, instance = _instance(ensemble)
+        sentence = f"The size of {name} is never above {{}} for one {ensemble.per.name}."
+        yield Form(sentence, f"forall {hosts}: |{instance}| <= {{}}", _COUNTS)
+
+
+def _traits(ensemble: Ensemble, component: ComponentType, is_mixed: bool) -> Iterator[Form]:
+    """What the members of an ensemble are like."""
+    name, each, noun = ensemble.name, _variable(component), component.name
+    members, is_member = f"forall {each} in {name}", f"{each} in {name}"
+    if ensemble.per:
+        hosts, instance = _instance(ensemble, taken=each)
+        members = f"forall {hosts}: forall {each} in {instance}"
+        is_member = f"exists {hosts}: {each} in {instance}"
+    if is_mixed:
+        members += f" intersect {component.set_name}"
+    for attribute in (*component.attributes, *ensemble.parameters):
+        for words, test, bounds in _tests(attribute, each):
+            yield Form(f"Every {noun} in {name} has {words}.", f"{members}: {test}", bounds)
+    for attribute in component.attributes:
+        for words, test, bounds in _tests(attribute, each):
+            yield Form(
+                f"Every {noun} with {words} is in {name}.",
+                f"forall {each} in {component.set_name}: {test} implies {is_member}",
+                bounds[::-1],
+            )
+
+
+def _occasions(ensemble: Ensemble, architecture: Architecture) -> Iterator[Form]:
+    """When an ensemble is used, by the components that are beyond control."""
+    name = ensemble.name
+    owners = [
+        (one.type, one.name, f"the {one.type.name}", "", _size(ensemble))
+        for one in architecture.beyond_control
+        if not one.is_list
+    ]
+    if host := ensemble.per:
+        hosts, instance = _instance(ensemble)
+        owners.append(
+            (host, _variable(host), f"its {host.name}", f"forall {hosts}: ", f"|{instance}|")
+        )
+    for component, term, noun, opening, size in owners:
+        for attribute in component.attributes:
+            for words, test, bounds in _tests(attribute, term):
+                yield Form(
+                    f"{name} has a member whenever {noun} has {words}.",
+                    f"{opening}{test} implies {size} >= 1",
+                    bounds[::-1],
+                )
+                yield Form(
+                    f"{name} has a member only when {noun} has {words}.",
+                    f"{opening}{size} >= 1 implies {test}",
+                    bounds,
+                )
+
+
+def _limits(component: ComponentType) -> Iterator[Form]:
+    """What the system's state stays within."""
+    each, everyone = _variable(component), component.set_name
+    yield Form(f"There are never more than {{}} {everyone}.", f"|{everyone}| <= {{}}", _COUNTS)
+    for attribute in component.attributes:
+        for words, test, bounds in _tests(attribute, each):
+            sentence = f"Every {component.name} always has {words}."
+            yield Form(sentence, f"forall {each} in {everyone}: {test}", bounds)
+
+
+def _tests(attribute: Attribute, owner: str) -> Iterator[tuple[str, str, Sequence[float]]]:
+    """Conditions on an attribute: in words, in FCL, and their bounds from the tightest."""
+    path, term = attribute.path, f"{owner}.{attribute.path}"
+    values = (True, False) if attribute.kind == "truth" else attribute.values
+    if 0 < len(values) <= _MOST_VALUES:
+        for value in values:
+            word = spell(value).replace('"', "")
+            yield f"{path} {word}", f"{term} == {spell(value)}", (0,)
+            if len(values) > 2:
+                yield f"{path} other than {word}", f"{term} != {spell(value)}", (0,)
+    elif attribute.kind == "number" and "." not in path:  # A bound on a coordinate says little.
+        yield f"{path} of at most {{}}", f"{term} <= {{}}", _NUMBERS
+        yield f"{path} of at least {{}}", f"{term} >= {{}}", _NUMBERS[::-1]
+
+
+def _size(ensemble: Ensemble) -> str:
+    if not ensemble.per:
+        return f"|{ensemble.name}|"
+    hosts, instance = _instance(ensemble)
+    return f"sum({hosts}: |{instance}|)"
+
+
+def _instance(ensemble: Ensemble, taken: str = "") -> tuple[str, str]:
+    """`c in Cars` and `Match[c]`, with another variable than the one that is taken."""
+    assert ensemble.per
+    each = _variable(ensemble.per)
+    if each == taken:
+        each += "2"
+    return f"{each} in {ensemble.per.set_name}", f"{ensemble.name}[{each}]"
+
+
+def _variable(component: ComponentType) -> str:
+    return component.name[0].lower()

@@ -1,0 +1,290 @@
+"""The ways to spoil an AM's decisions. They come from the ADSL, and are told in its words."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import cycle, islice
+from random import Random
+from typing import Literal
+
+from pytest_fcl.adaptation.calls import Call
+from pytest_fcl.adaptation.case import Spoil
+from pytest_fcl.am.messages import Given, Made
+from pytest_fcl.figures import count
+from pytest_fcl.logic.language.values import spell
+from pytest_fcl.spec.model import Architecture, Attribute, Ensemble, Range
+
+Extent = Literal["always", "sometimes", "late", "one", "last", "instance"]
+
+_EXTENTS: dict[Extent, str] = {
+    "always": "in every step",
+    "sometimes": "one time in ten",
+    "late": "in the last quarter of a run",
+    "one": "but only one of them in a run",
+    "last": "but only the last of them that the AM assigns in each step",
+}
+_SOMETIMES = 0.1
+_LATE = 0.75
+_DELAYS = (1, 3)
+_FACTORS = {"halved": 0.5, "doubled": 2}
+_UNBOUNDED = Range(-math.inf, math.inf)
+_MOST_SUBSTITUTES = 4
+"""For one ensemble. Their number would otherwise grow with the square of the ensembles."""
+
+
+class _History:
+    """What a change may know of one component in one run."""
+
+    def __init__(self) -> None:
+        self.meant: deque[Made] = deque(maxlen=max(_DELAYS))
+        """The AM's earlier decisions, the latest last."""
+        self.made: Made | None = None
+        """The last one that the simulator got."""
+        self.taste: float | None = None
+
+    def pick(self, groups: list[str], random: Random) -> str:
+        """At random, but the same again while the groups stay the same."""
+        if self.taste is None:
+            self.taste = random.random()
+        return groups[int(self.taste * len(groups))]
+
+
+@dataclass(frozen=True)
+class Change:
+    """What happens to a decision."""
+
+    clause: str
+    ensemble: str | None = None
+    """Only decisions for this ensemble are changed. None for all."""
+
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        """None if this decision cannot be changed so."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Swap(Change):
+    substitute: str = ""
+    """If it is the same ensemble, another instance is taken."""
+
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        groups = [
+            group
+            for group, (ensemble, _) in call.groups.items()
+            if ensemble == self.substitute and group != made[1]
+        ]
+        return _moved(made, history.pick(groups, random), call) if groups else None
+
+
+@dataclass(frozen=True)
+class Scatter(Change):
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        return _moved(made, random.choice(list(call.groups)), call)
+
+
+@dataclass(frozen=True)
+class Freeze(Change):
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        return history.made
+
+
+@dataclass(frozen=True)
+class Delay(Change):
+    steps: int = 1
+
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        meant = history.meant
+        return meant[-min(self.steps, len(meant))] if meant else None
+
+
+@dataclass(frozen=True)
+class Scale(Change):
+    """Multiplies a parameter, as far as its range allows."""
+
+    parameter: str = ""
+    factor: float = 1
+
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        assert self.ensemble
+        declared = call.parameters[self.ensemble][self.parameter]
+        value = (made[3] or {})[self.parameter]
+        if isinstance(value, tuple):
+            scaled = _nearest_allowed([entry * self.factor for entry in value], declared)
+        elif isinstance(value, int | float):
+            scaled = _nearest_allowed([value * self.factor], declared)
+        else:
+            return None
+        return _with_parameter(made, self.parameter, scaled)
+
+
+@dataclass(frozen=True)
+class Fix(Change):
+    """Gives a parameter one of its listed values."""
+
+    parameter: str = ""
+    value: Given = None
+
+    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+        return _with_parameter(made, self.parameter, self.value)
+
+
+def _with_parameter(made: Made, name: str, value: Given) -> Made:
+    component, group, line, parameters = made
+    return component, group, line, {**(parameters or {}), name: value}
+
+
+def _moved(made: Made, group: str, call: Call) -> Made | None:
+    """Another ensemble's parameters get middling values. None if one of them has no such value."""
+    component, old_group, line, parameters = made
+    ensemble, _ = call.groups[group]
+    if ensemble == call.groups[str(old_group)][0]:
+        return component, group, line, parameters
+    declared = call.parameters.get(ensemble, {})
+    parameters = {name: _middling(one) for name, one in declared.items()}
+    if any(value is None and not declared[name].optional for name, value in parameters.items()):
+        return None
+    return component, group, line, parameters or None
+
+
+def _middling(parameter: Attribute) -> Given:
+    if parameter.values:
+        return parameter.values[0]
+    if parameter.kind == "truth":
+        return False
+    size = 1 if parameter.kind == "number" else parameter.length
+    if not size:
+        return None
+    ranges = islice(cycle(parameter.ranges or [_UNBOUNDED]), size)
+    middles = [(one.low + one.high) / 2 for one in ranges]
+    return _nearest_allowed([one if math.isfinite(one) else 0 for one in middles], parameter)
+
+
+def _nearest_allowed(numbers: list[float], parameter: Attribute) -> Given:
+    ranges = cycle(parameter.ranges or [_UNBOUNDED])
+    allowed = [
+        float(min(max(number, one.low), one.high))
+        for number, one in zip(numbers, ranges, strict=False)
+    ]
+    if parameter.kind == "vector":
+        return tuple(allowed)
+    return round(allowed[0]) if parameter.whole else allowed[0]
+
+
+@dataclass(frozen=True)
+class Spoiler:
+    change: Change
+    extent: Extent
+    words: str
+    """For the extent."""
+    length: float = 0
+    """The steps of a usual run, which say when it is late."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.change.clause}, {self.words}."
+
+    @property
+    def draws(self) -> bool:
+        """Whether it can make two seeds of a simulator without chance differ."""
+        return self.extent == "sometimes" or isinstance(self.change, Scatter | Swap)
+
+    def start(self, seed: int) -> Spoil:
+        return _SpoiledRun(self, seed).spoil
+
+
+class _SpoiledRun:
+    def __init__(self, spoiler: Spoiler, seed: int) -> None:
+        self._change, self._extent = spoiler.change, spoiler.extent
+        self._first_step = round(_LATE * spoiler.length) + 1 if spoiler.extent == "late" else 1
+        self._random = Random(f"spoiler:{seed}")
+        self._histories: dict[object, _History] = defaultdict(_History)
+        self._victim: object = None
+        """The component, or the instance, that the change was first made for."""
+
+    def spoil(self, call: Call, decisions: list[Made], step: int) -> list[Made]:
+        result = list(decisions)
+        for place in self._places(call, decisions, step):
+            meant = decisions[place]
+            _, instance = call.groups[str(meant[1])]
+            owner = instance if self._extent == "instance" else meant[0]
+            if self._extent in ("one", "instance") and self._victim not in (None, owner):
+                continue
+            changed = self._change.apply(meant, call, self._histories[meant[0]], self._random)
+            # A group of an earlier step may be gone, or belong to another assignment.
+            if changed and changed[1] in call.groups and _differ(changed, meant):
+                result[place], self._victim = changed, owner
+        for meant, made in zip(decisions, result, strict=True):
+            history = self._histories[meant[0]]
+            history.meant.append(meant)
+            history.made = made
+        return result
+
+    def _places(self, call: Call, decisions: list[Made], step: int) -> list[int]:
+        """Of the decisions that are up for a change."""
+        if step < self._first_step:
+            return []
+        places = [
+            place
+            for place, made in enumerate(decisions)
+            if self._change.ensemble in (None, call.groups[str(made[1])][0])
+        ]
+        if self._extent == "sometimes":
+            return [place for place in places if self._random.random() < _SOMETIMES]
+        return places[-1:] if self._extent == "last" else places
+
+
+def _differ(one: Made, other: Made) -> bool:
+    """In their group or their parameters. The AM's line does not count."""
+    return (one[1], one[3]) != (other[1], other[3])
+
+
+def spoilers_of(architecture: Architecture, uses: Mapping[str, int]) -> Iterator[Spoiler]:
+    """`uses` counts the good AM's assignments to each ensemble."""
+    for ensemble in architecture.ensembles:
+        if uses.get(ensemble.name):
+            for change in _changes_of(ensemble, architecture, uses):
+                yield from (Spoiler(change, *extent) for extent in _EXTENTS.items())
+                if ensemble.per:
+                    yield Spoiler(change, "instance", f"but only for one {ensemble.per.name}")
+    everyone = _members(architecture, None)
+    frozen = Freeze(f"{everyone} keep the group that they have")
+    yield from (Spoiler(frozen, *extent) for extent in _EXTENTS.items())
+    scattered = Scatter(f"{everyone} go to a random group")
+    yield from (Spoiler(scattered, *extent) for extent in _EXTENTS.items())
+    for steps in _DELAYS:
+        delayed = Delay(f"{everyone} get their group {count(steps, 'step')} late", steps=steps)
+        yield Spoiler(delayed, "always", _EXTENTS["always"])
+
+
+def _changes_of(
+    ensemble: Ensemble, architecture: Architecture, uses: Mapping[str, int]
+) -> Iterator[Change]:
+    name = ensemble.name
+    subject = f"{_members(architecture, ensemble)} that are meant for `{name}`"
+    assignments = [one for one in architecture.assignments if ensemble in one.ensembles]
+    others = dict.fromkeys(other.name for one in assignments for other in one.ensembles)
+    del others[name]
+    for other in sorted(others, key=lambda other: -uses.get(other, 0))[:_MOST_SUBSTITUTES]:
+        yield Swap(f"{subject} go to `{other}`", name, other)
+    if ensemble.per:
+        yield Swap(f"{subject} get the wrong {ensemble.per.name}", name, name)
+    for parameter in ensemble.parameters:
+        path, values = parameter.path, parameter.values
+        if parameter.kind == "truth":
+            values = values or (True, False)
+        for value in values[:_MOST_SUBSTITUTES]:
+            yield Fix(f"{subject} get {spell(value)} as their `{path}`", name, path, value)
+        if parameter.kind in ("number", "vector") and not values:
+            for word, factor in _FACTORS.items():
+                yield Scale(f"{subject} get their `{path}` {word}", name, path, factor)
+
+
+def _members(architecture: Architecture, ensemble: Ensemble | None) -> str:
+    names = dict.fromkeys(
+        component.set_name
+        for assignment in architecture.assignments
+        if not ensemble or ensemble in assignment.ensembles
+        for component in assignment.types
+    )
+    return " and ".join(names)

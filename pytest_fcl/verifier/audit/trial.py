@@ -1,0 +1,156 @@
+"""The runs of one AM, good or spoiled. Each is made only when a verdict needs it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
+from typing import NamedTuple
+
+from pytest_fcl.adaptation.case import Case, case_of
+from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.verifier.audit.spoilers import Spoiler
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.records import Record
+from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.tally import Tally
+from pytest_fcl.verifier.workers import Workers, sweep_blocks
+
+_FIRST_RUNS = 3
+"""Most spoiled AMs are caught in these. Each later batch is four times all before it."""
+_LEAST_PAIRS = 10
+_MOST_RUNS_FOR_TARGET = 400
+"""A suggested target must not make every verification long."""
+
+
+class Catch(NamedTuple):
+    state: str | None
+    slugs: set[str]
+
+
+class Trial:
+    def __init__(
+        self,
+        job: Job,
+        workers: Workers,
+        spoilers: dict[str, Spoiler] | None = None,
+        records: dict[str, list[Record]] | None = None,
+    ) -> None:
+        """`spoilers`, and the `records` that are known already, go by the initial state's slug."""
+        self._job, self._workers, self._spoilers = job, workers, spoilers or {}
+        self._records = records or {plan.slug: [] for plan in job.plans}
+        self._advice = frozenset(one.slug for one in job.spec.constraints if one.is_advice)
+        self.runs = 0
+
+    @property
+    def sizes(self) -> list[int]:
+        """For each initial state, the seeds that have been run."""
+        return [len(records) for records in self._records.values()]
+
+    def spoiled(self, spoiler: Spoiler) -> "Trial":
+        # A record's length counts the final state, which not every simulator gives.
+        lengths = {
+            slug: fmean(record.length for record in records) - 0.5
+            for slug, records in self._records.items()
+        }
+        spoilers = {slug: replace(spoiler, length=length) for slug, length in lengths.items()}
+        return Trial(self._job, self._workers, spoilers)
+
+    def judge(self) -> Catch | None:
+        """None if the AM is valid. The initial states go in order, up to the first that objects."""
+        is_tested = not self._job.spec.constraints
+        for plan in self._job.plans:
+            sample = Sample(self._job.spec, plan, Tally(self._advice))
+            if slugs := self._objections(sample):
+                return Catch(plan.name, slugs)
+            coverages = sample.tally.coverage.constraints
+            is_tested |= any(coverages[slug].is_tested for slug in coverages.keys() - self._advice)
+        return None if is_tested or self._job.spec.targets else Catch(None, set())
+
+    def cases(self, plan: Plan, places: range) -> list[Case]:
+        """By their places in the initial state's sequence of seeds."""
+        assert plan.state
+        cases = (case_of(plan.state, plan.sample.start + place) for place in places)
+        return [replace(case, spoiler=self._spoilers.get(plan.slug)) for case in cases]
+
+    def records(self, plan: Plan, size: int) -> list[Record]:
+        """Of the first seeds."""
+        known = self._records[plan.slug]
+        known += self._run(self.cases(plan, range(len(known), size)), Tally())
+        return known[:size]
+
+    def pairs(self, other: "Trial") -> dict[str, list[tuple[Record, Record]]]:
+        """By initial state, the other's runs beside these on the same seeds."""
+        pairs = {}
+        for plan in self._job.plans:
+            size = max(len(other._records[plan.slug]), _LEAST_PAIRS)
+            both = self.records(plan, size), other.records(plan, size)
+            pairs[plan.name] = list(zip(*both, strict=False))
+        return pairs
+
+    def meets(self, target: Target) -> bool:
+        """Whether a verification would soon show it, in every initial state."""
+        spec = replace(self._job.spec, constraints=(), targets=(target,))
+        for plan in self._job.plans:
+            sample = Sample(spec, plan, Tally())
+            for seeds in sample.batches():
+                size = seeds.stop - plan.sample.start
+                if size > max(_MOST_RUNS_FOR_TARGET, len(plan.sample)):
+                    return False
+                for record in self.records(plan, size)[sample.tally.runs :]:
+                    sample.tally.add(record)
+            if sample.decide(target) != "met":
+                return False
+        return True
+
+    def _objections(self, sample: Sample) -> set[str]:
+        plan, tally, spec = sample.plan, sample.tally, self._job.spec
+        shares = [one for one in spec.constraints if one.share and not one.is_advice]
+        sampled: list[Constraint | Target] = [*shares, *spec.targets]
+        for places in _growing(sample):
+            self._records[plan.slug] += self._run(self.cases(plan, places), tally)
+            missed = {one.slug for one in sampled if _is_missed(sample, one)}
+            if slugs := missed | self._broken(tally):
+                return slugs
+        if unmet := {one.slug for one in sampled if sample.decide(one) != "met"}:
+            return unmet
+        singles = Tally(self._advice)
+        spoiler = self._spoilers.get(plan.slug)
+        self._run([replace(case, spoiler=spoiler) for case in plan.cases], singles)
+        return self._broken(singles)
+
+    def _broken(self, tally: Tally) -> set[str]:
+        lenient = {one.slug for one in self._job.spec.constraints if not one.binds_every_run}
+        return (tally.failures.keys() - lenient) | (tally.coverage.unreadable.keys() - self._advice)
+
+    def _run(self, cases: list[Case], tally: Tally) -> list[Record]:
+        records = []
+        draws = any(spoiler.draws for spoiler in self._spoilers.values())
+        for block in sweep_blocks(self._workers, cases, len(cases)):
+            for record in block.records:
+                record.run = None
+                record.used_chance |= draws
+            tally.add_block(block)
+            records += block.records
+        self.runs += len(records)
+        return records
+
+
+def _growing(sample: Sample) -> Iterator[range]:
+    """The sample's batches as places, cut so that little is run after a violation."""
+    for seeds in sample.batches():
+        done, end = sample.tally.runs, seeds.stop - sample.plan.sample.start
+        while done < end:
+            places = range(done, min(max(5 * done, _FIRST_RUNS), end))
+            yield places
+            done = places.stop
+
+
+def _is_missed(sample: Sample, requirement: Constraint | Target) -> bool:
+    """Before the sample is whole. A metric that no run has given yet may still come."""
+    if isinstance(requirement, Target):
+        measure = sample.tally.metrics.get(requirement.metric)
+        if not measure or not measure.runs:
+            return False
+        # The least value so far can still fall below a bound, and the greatest rise above one.
+        if (requirement.statistic, requirement.operator[0]) in (("min", "<"), ("max", ">")):
+            return False
+    return sample.decide(requirement) == "missed"

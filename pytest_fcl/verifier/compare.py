@@ -1,0 +1,119 @@
+"""Verifies several AMs on the same seeds, and sets their results side by side."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+
+from pytest_fcl.figures import count
+from pytest_fcl.logic.explain.violation import join_words
+from pytest_fcl.report.comparison import Comparison, Contestant, Standing
+from pytest_fcl.report.model import Item, Report, Spread
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.paired import paired_difference
+from pytest_fcl.verifier.recorder import Recorder
+from pytest_fcl.verifier.records import Record
+from pytest_fcl.verifier.state import ShowProgress
+from pytest_fcl.verifier.summary import spread_of
+from pytest_fcl.verifier.tally import Measure
+from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.workers import open_workers
+
+Metrics = dict[str, float | None]
+Samples = dict[str, list[Metrics]]
+"""By initial state, for each seed."""
+
+_WORST_FIRST = ("error", "failed", "skipped", "passed")
+
+
+def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> Comparison:
+    """The jobs differ only in their AMs. Differences are from the first."""
+    reports, samples = [], []
+    for job in jobs:
+        with closing(Recorder(open_workers(job))) as recorder:
+            reports.append(verify_on(job, recorder, show_progress))
+        samples.append({plan.name: _metrics(plan, recorder.sample(plan)) for plan in job.plans})
+    ams = list(map(_contestant, reports, samples))
+    for am, sample in zip(ams[1:], samples[1:], strict=True):
+        for metric in dict.fromkeys(name for means in am.metrics.values() for name in means):
+            if difference := paired_difference(
+                _values(samples[0], metric), _values(sample, metric)
+            ):
+                am.differences[metric] = difference
+    comparison = Comparison(
+        verdict="",
+        spec=reports[0].spec,
+        ams=ams,
+        constraints={item.slug: item.constraint for item in reports[0].items},
+        goals=reports[0].goals,
+        runs={plan.name: len(plan.sample) for plan in jobs[0].plans},
+        errors=sorted({error for report in reports for error in report.errors}),
+    )
+    comparison.verdict = _verdict(comparison, samples)
+    return comparison
+
+
+def _metrics(plan: Plan, records: list[Record]) -> list[Metrics]:
+    """For the seeds that every AM runs. With no chance in it, one run stands for all of them."""
+    metrics = [record.metrics for record in records[: len(plan.sample)]]
+    if len(records) == 1 and not records[0].stopped:
+        return metrics * len(plan.sample)
+    return metrics
+
+
+def _values(samples: Samples, metric: str) -> dict[str, list[float | None]]:
+    return {state: [run.get(metric) for run in runs] for state, runs in samples.items()}
+
+
+def _contestant(report: Report, samples: Samples) -> Contestant:
+    assert report.am
+    items = defaultdict(list)
+    for item in report.items:
+        items[item.slug].append(item)
+    spreads = {state: _spreads(runs) for state, runs in samples.items()}
+    return Contestant(
+        name=report.am.name,
+        valid=report.valid,
+        verdict=report.verdict,
+        constraints={slug: _standing(some) for slug, some in items.items()},
+        metrics={
+            state: {name: spread.mean if spread else None for name, spread in some.items()}
+            for state, some in spreads.items()
+        },
+        spreads=spreads,
+    )
+
+
+def _spreads(runs: list[Metrics]) -> dict[str, Spread | None]:
+    measures: dict[str, Measure] = {}
+    for place, metrics in enumerate(runs):
+        for name, value in metrics.items():
+            measure = measures.setdefault(name, Measure())
+            if value is not None:
+                measure.add(value, place)
+    return {name: spread_of(measure) for name, measure in measures.items()}
+
+
+def _standing(items: list[Item]) -> Standing:
+    return Standing(
+        outcome=min((item.outcome for item in items), key=_WORST_FIRST.index),
+        runs=sum(item.runs for item in items),
+        failed_runs=sum(item.failed_runs for item in items),
+    )
+
+
+def _verdict(comparison: Comparison, samples: list[Samples]) -> str:
+    valid = {am.name: one for am, one in zip(comparison.ams, samples, strict=True) if am.valid}
+    verdict = f"Valid: {len(valid)} of {count(len(comparison.ams), 'AM')}."
+    if len(valid) < 2 or not comparison.goals:
+        return verdict
+    metric, way = next(iter(comparison.goals.items()))
+    values = {name: _values(sample, metric) for name, sample in valid.items()}
+
+    def beats(name: str, other: str) -> bool:
+        difference = paired_difference(values[other], values[name])
+        return bool(difference and difference.is_better(way == "maximize"))
+
+    best = [name for name in valid if not any(beats(other, name) for other in valid)]
+    if len(best) == 1:
+        return f"{verdict} Of those, {best[0]} has the best `{metric}`."
+    return f"{verdict} None of those beats {join_words(best)} on `{metric}` beyond the noise."
