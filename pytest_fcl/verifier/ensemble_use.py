@@ -9,8 +9,7 @@ from pytest_fcl.logic.trace.trace import Trace
 
 def ensemble_use(trace: Trace) -> tuple[Counter[str], Counter[tuple[str, str]]]:
     """The assignments to each ensemble, and the moves from one to another."""
-    rows = np.arange(len(trace.table))
-    members = {name: roster.contains(rows) for name, roster in trace.ensembles.items()}
+    members = {name: roster.mask for name, roster in trace.ensembles.items()}
     lives_on = trace.table.lives[:-1] == trace.table.lives[1:]
     moves: Counter[tuple[str, str]] = Counter()
     for source, was in members.items():

@@ -21,6 +21,7 @@ from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.language.formula import Node, Reach
 from pytest_fcl.logic.language.values import instance_key, missing
 from pytest_fcl.logic.trace.columns import Column
+from pytest_fcl.logic.trace.labels import Labelled, kinds_of
 from pytest_fcl.logic.trace.table import Roster
 from pytest_fcl.logic.trace.trace import Trace
 
@@ -81,7 +82,7 @@ class Evaluator:
                 rows = self.rows(node.owner, points)
                 return self._read(trace.attribute(node.path), rows, node, points)
             case core.Variable() | core.Named():
-                return trace.attribute("id").values.take(self.rows(node, points))
+                return trace.attribute("id").at(self.rows(node, points))
             case core.Step():
                 return np.asarray(points.steps + 1 - trace.run_starts[trace.runs_of(points.index)])
             case core.Time():
@@ -116,11 +117,7 @@ class Evaluator:
             case core.Member(element=core.Variable() | core.Named() as component):
                 return self._contains(node.domain, points, self.rows(component, points))
             case core.Member():
-                rows = self._find(self.values(node.element, points), points)
-                exist = np.flatnonzero(rows >= 0)
-                result = np.zeros(len(points), bool)
-                result[exist] = self._contains(node.domain, points.take(exist), rows[exist])
-                return result
+                return self._has_id(node.domain, points, self.values(node.element, points))
             case core.Size(domain=core.Population() | core.Ensemble() as domain):
                 return self._size_at_most(domain, points)
             case core.Quantifier(joining=True):
@@ -133,9 +130,10 @@ class Evaluator:
         if isinstance(node, core.Variable):
             return points.rows[node.name]
         alias, table = self.trace.alias(node.name), self.trace.table
-        rows = table.find(np.full(len(points), table.code_of.get(node.name, -1)), points.steps)
+        code_of = table.code_maps[0]
+        rows = table.find(np.full(len(points), code_of.get(node.name, -1)), points.steps)
         if alias.present is None or alias.present.any():
-            renamed = self._find(alias.values[points.index], points)
+            renamed = self._find(alias.values[points.index], points, code_of)
             rows = np.where(alias.present is None or alias.present[points.index], renamed, rows)
         absent = np.flatnonzero(rows < 0)
         if len(absent):
@@ -147,6 +145,9 @@ class Evaluator:
         if isinstance(node, core.Population | core.Ensemble):
             roster, instances = self._roster(node, points)
             return roster.members(points.steps, instances)
+        if isinstance(node, core.Filter) and node.is_of_newborn:
+            assert isinstance(node.domain, core.Population)
+            return self._roster(node.domain, points)[0].newborn.members(points.steps)
         if len(node.free) < len(points.rows):
             fewer, places = points.projected(node.free)
             owners, rows = self.members(node, fewer)
@@ -271,10 +272,40 @@ class Evaluator:
             return operations.order(node.operator, *sides)
         if isinstance(left, _COMPONENT) and isinstance(right, _COMPONENT):
             same = self.rows(left, points) == self.rows(right, points)
+        elif self._have_labels(left, right):
+            same = self._labels(left, points) == self._labels(right, points)
         else:
             sides = self.values(left, points), self.values(right, points)
             same = operations.equal(*sides, node, points)
         return np.asarray(same == (node.operator == "=="))
+
+    def _have_labels(self, *sides: Node) -> bool:
+        """Whether all are constants or labelled columns, of one kind."""
+        kinds = set()
+        for side in sides:
+            if isinstance(side, core.Constant):
+                kinds |= kinds_of([side.value])
+            elif labelled := self._labelled(side):
+                kinds |= labelled.kinds
+            else:
+                return False
+        return len(kinds) <= 1
+
+    def _labelled(self, node: Node) -> Labelled | None:
+        if isinstance(node, core.Signal):
+            return self.trace.labels.of_column(self.trace.signal(node.path))
+        if isinstance(node, core.Attribute):
+            return self.trace.labels.of_column(self.trace.attribute(node.path))
+        return None
+
+    def _labels(self, node: Node, points: Points) -> Array:
+        if isinstance(node, core.Constant):
+            return operations.constant(self.trace.labels.of_value(node.value), len(points))
+        labelled = self._labelled(node)
+        assert labelled
+        if isinstance(node, core.Attribute):
+            return self._read(labelled.column, self.rows(node.owner, points), node, points)
+        return self._read(labelled.column, points.index, node, points)
 
     def _over_members(self, node: _OverMembers, points: Points) -> Array:
         result = np.empty(len(points), bool if isinstance(node, core.Quantifier) else float)
@@ -330,17 +361,26 @@ class Evaluator:
         if node.instance is None:
             return roster, None
         if isinstance(node.instance, _COMPONENT):
-            codes = trace.table.codes.take(self.rows(node.instance, points))
+            codes = trace.table.life_codes.take(
+                trace.table.lives.take(self.rows(node.instance, points))
+            )
             return roster, roster.instance_by_code.take(codes)
         keys = self.values(node.instance, points).tolist()
         found = (roster.instance_of.get(instance_key(key), -1) for key in keys)
         return roster, np.fromiter(found, np.intp, len(keys))
 
-    def _find(self, ids: Array, points: Points) -> Array:
-        table = self.trace.table
+    def _has_id(self, domain: Node, points: Points, ids: Array) -> Array:
+        result = np.zeros(len(points), bool)
+        for code_of in self.trace.table.code_maps:
+            rows = self._find(ids, points, code_of)
+            exist = np.flatnonzero(rows >= 0)
+            result[exist] |= self._contains(domain, points.take(exist), rows[exist])
+        return result
+
+    def _find(self, ids: Array, points: Points, code_of: dict[object, int]) -> Array:
         hashable = (one if type(one) in (str, int, float) else None for one in ids.tolist())
-        codes = np.fromiter(map(table.code_of.get, hashable, repeat(-1)), np.intp, len(ids))
-        return table.find(codes, points.steps)
+        codes = np.fromiter(map(code_of.get, hashable, repeat(-1)), np.intp, len(ids))
+        return self.trace.table.find(codes, points.steps)
 
     def _read(self, column: Column, index: Array | slice, node: Node, points: Points) -> Array:
         if column.present is not None and not column.present[index].all():
@@ -349,4 +389,4 @@ class Evaluator:
             is_row = isinstance(node, core.Attribute) and not isinstance(index, slice)
             owner = self.trace.id_of(np.asarray(index)[first]) if is_row else None
             raise operations.failure(points, first, lambda step: missing(node, step, owner))
-        return column.values[index]
+        return column.at(index)

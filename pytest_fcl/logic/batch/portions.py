@@ -1,10 +1,10 @@
-"""Cuts points into portions, so that windows over several components take bounded memory."""
+"""Cuts points into portions, so that windows over components take bounded memory."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, distinct_tuples
+from pytest_fcl.logic.arrays import Array, distinct_tuples, stable_order
 from pytest_fcl.logic.batch.points import Points
 
 _STEPS_AT_ONCE = 500_000
@@ -15,15 +15,19 @@ def by_lives(points: Points, variables: frozenset[str]) -> Iterator[tuple[Array 
 
     The points with the same components stay together, so that a window follows them once.
     """
-    if len(variables) < 2 or not len(points):  # one component's steps are rows of the trace
+    table = points.trace.table
+    is_small = len(variables) == 1 and len(table) <= _STEPS_AT_ONCE
+    if is_small or not variables or not len(points):
         yield slice(None), points
         return
-    table = points.trace.table
     lives = [points.lives(name) for name in sorted(variables)]
     examples, groups = distinct_tuples(lives)
     firsts = np.max([table.births[one[examples]] for one in lives], axis=0)
     lasts = np.min([table.deaths[one[examples]] for one in lives], axis=0)
     portion_of = (np.cumsum(lasts - firsts + 1) // _STEPS_AT_ONCE)[groups]
-    order = np.argsort(portion_of, kind="stable")
-    for chosen in np.split(order, np.flatnonzero(np.diff(portion_of[order])) + 1):
+    del lives, groups  # each is as long as the points
+    ends = np.cumsum(np.bincount(portion_of))
+    order = stable_order(portion_of)
+    del portion_of
+    for chosen in filter(len, np.split(order, ends)):
         yield chosen, points.take(chosen)

@@ -54,7 +54,7 @@ class Robustness(Evaluator):
         return values if values.dtype == bool else np.equal(values, True)
 
     def _read(self, column: Column, index: Array | slice, node: Node, points: Points) -> Array:
-        values = column.values[index]
+        values = column.at(index)
         if column.present is None or column.present[index].all() or values.ndim > 1:
             return values
         return np.where(column.present[index], values.astype(object), np.array(None))

@@ -37,7 +37,7 @@ class Evidence(Evaluator):
                 if isinstance(node, core.Attribute) and node.free == {domain.variable}:
                     column = trace.attribute(node.path)
                     if column.present is None or column.present[row]:
-                        traits[node.path] = spell(column.values[rows].tolist()[0]).strip('"')
+                        traits[node.path] = spell(column.at(rows).tolist()[0]).strip('"')
             domain = domain.domain
         birth = trace.number_of(trace.table.births[trace.table.lives[row]])
         return wording.component(

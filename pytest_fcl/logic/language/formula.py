@@ -346,7 +346,8 @@ class Binder(Node):
 
 @dataclass(frozen=True, eq=False)
 class Filter(Binder):
-    pass
+    is_of_newborn: bool = False
+    """It keeps those of a type's set that are in their first step, which a trace can look up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -376,7 +377,8 @@ class Quantifier(Binder):
         span, one = self.domain.span, Constant(self.span, 1)
         member = Member(span, Variable(span, self.variable), self.domain)
         before = Window(span, one, one, member, Reach(member.free, past=True))
-        domain = Filter(span, self.variable, self.domain, Not(span, before))
+        is_type = isinstance(self.domain, Population)
+        domain = Filter(span, self.variable, self.domain, Not(span, before), is_of_newborn=is_type)
         return replace(self, domain=domain, joining=False)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import accumulate, count, pairwise, starmap
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.arrays import Array, joined, offsets_of, ranges, stable_order
+from pytest_fcl.logic.arrays import Array, joined, offsets_of, stable_order
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.language.formula import Node
@@ -49,11 +49,10 @@ class Log:
 
 @dataclass(frozen=True)
 class _Cells:
-    """A table's columns, with these rows in this order."""
+    """A table's columns, in the order of its steps."""
 
     rows: Rows
-    chosen: Array | slice
-    size: int
+    order: Array | slice
 
     @property
     def fields(self) -> Fields:
@@ -65,7 +64,7 @@ class _Cells:
         cells = self.rows.columns[path]
         if cells.dtype.kind == "M":
             cells = cells.astype(object)
-        return [(slice(0, self.size), cells[self.chosen])]
+        return [(slice(0, len(cells)), cells[self.order])]
 
 
 class _Updates(NamedTuple):
@@ -94,7 +93,7 @@ def trace_of_rows(rows: Rows, log: Log) -> Trace:
         schema=log.schema(rows.schema),
         run_starts=np.array([0, rows.length]),
         last_steps=np.array([rows.length - 1]),
-        signals=_Cells(rows, order, rows.length),
+        signals=_Cells(rows, order),
         times=None if times is None else times[order],
         time_form=form,  # type: ignore[arg-type]
         locate=lambda step: rows.locate(int(np.arange(rows.length)[order][step])),
@@ -126,22 +125,19 @@ def _with_components(trace: Trace, rows: Rows, order: Array | slice, log: Log) -
     # Each type has its own codes, since a request and a host may both be called 1.
     first_codes = offsets_of(np.array([len(updates.ids) for updates in types]))
     codes = joined([one.codes + first for one, first in zip(types, first_codes, strict=False)])
+    steps = joined([updates.steps for updates in types])
     spans = joined([updates.spans for updates in types])
-    owners, steps = ranges(joined([updates.steps for updates in types]), spans)
-    begins = np.zeros(len(steps), bool)
-    begins[offsets_of(spans)[:-1]] = joined([updates.begins for updates in types])
-    table = Table([one for updates in types for one in updates.ids], codes[owners], steps, begins)
+    births = np.flatnonzero(joined([updates.begins for updates in types]))
+    life_spans = np.diff(offsets_of(spans)[births], append=sum(sizes))
+    ids = [one for updates in types for one in updates.ids]
 
-    members = {}
-    row_of_step = np.arange(rows.length, dtype=np.int32)[order]
-    first_rows = offsets_of(np.array(sizes))
-    for component, updates, first, size in zip(
-        log.components, types, first_rows, sizes, strict=False
-    ):
-        latest_rows = np.repeat(row_of_step[updates.steps], updates.spans)
-        cells = _Cells(rows, latest_rows, size)
-        members[component.set_name] = Members(np.arange(first, first + size), cells)
-    return replace(trace, table=table, members=members)
+    set_rows = starmap(range, pairwise([0, *accumulate(sizes)]))
+    return replace(
+        trace,
+        table=Table(ids, codes[births], steps[births], life_spans),
+        members={one.set_name: Members(next(set_rows)) for one in log.components},
+        latest_steps=np.repeat(steps.astype(np.int32), spans),
+    )
 
 
 def _updates(trace: Trace, rows: Rows, order: Array | slice, component: LogComponent) -> _Updates:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, Protocol, TypeVar
 
@@ -28,15 +29,26 @@ _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
-    values: Array
+    cells: Array
     """Of bool, int64 or float64, with a second axis for vectors of one length.
 
     Of objects if there are strings, none or a mixture.
     """
     present: Array | None = None
     """None if every place has a value."""
+    sources: Array | None = None
+    """For each place, its cell. None if each has its own."""
+
+    @cached_property
+    def values(self) -> Array:
+        return self.at(slice(None))
+
+    def at(self, places: Places) -> Array:
+        if self.sources is None:
+            return self.cells[places]
+        return self.cells.take(self.sources[places], axis=0)
 
 
 class ColumnSource(Protocol):
@@ -180,7 +192,8 @@ def assemble(pieces: list[Piece], size: int) -> Column:
     if parts and is_complete and all(isinstance(places, slice) for places, _ in pieces):
         return Column(joined(parts))
     dtype = np.result_type(*{part.dtype for part in parts} or [float])
-    values = np.zeros((size, *parts[0].shape[1:]) if parts else size, dtype)
+    shape = (size, *parts[0].shape[1:]) if parts else size
+    values = np.empty(shape, object) if dtype.kind == "O" else np.zeros(shape, dtype)
     for places, part in pieces:
         values[places] = part
     if is_complete:

@@ -152,7 +152,9 @@ class Intake:
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order))
         by_set = dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
-        return Table(ids, codes, steps, begins), by_set
+        firsts = np.flatnonzero(begins)
+        spans = np.diff(firsts, append=len(order))
+        return Table(ids, codes[firsts], steps[firsts], spans), by_set
 
     @cached_property
     def member_rows(self) -> dict[str, Array]:

@@ -177,15 +177,15 @@ class StepReader:
             by_text: dict[str, object] = {}
             for code, one in enumerate(table.ids):
                 if (other := by_text.setdefault(str(one), one)) is not one:
-                    step = table.steps[np.searchsorted(table.codes, code)]
+                    step = table.births[np.searchsorted(table.life_codes, code)]
                     self._refuse(int(step), validation.same_id(other, one))
 
     def _suspect_steps(self) -> Iterator[Array]:
         """Those that list a component twice, or whose ensembles have one that they cannot have."""
         intake = self._intake
         table, _ = intake.table
-        is_repeated = (table.codes[1:] == table.codes[:-1]) & (table.steps[1:] == table.steps[:-1])
-        yield table.steps[1:][is_repeated]
+        is_repeated = (np.diff(table.life_codes) == 0) & (table.births[1:] <= table.deaths[:-1])
+        yield table.births[1:][is_repeated]
         for name, listing in intake.ensembles.items():
             rows, steps = intake.member_rows[name], joined(listing.steps)
             yield steps[rows < 0]

@@ -5,7 +5,7 @@ step is the next row.
 """
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,39 +13,61 @@ from pytest_fcl.logic.arrays import NO_INDEXES, Array, distinct, offsets_of, ran
 
 
 class Table:
-    def __init__(self, ids: list[object], codes: Array, steps: Array, begins: Array) -> None:
-        """The rows come sorted by code, then step. `begins` marks each life's first row."""
+    def __init__(self, ids: list[Any], life_codes: Array, births: Array, spans: Array) -> None:
+        """The lives come sorted by code, then birth. `spans` has the steps of each."""
         self.ids = np.fromiter(ids, object, len(ids))
         """By code."""
-        self.codes = codes
-        self.steps = steps
-        self.lives = np.cumsum(begins) - 1
-        self._first_rows = np.flatnonzero(begins)
-        self.births = steps[self._first_rows]
-        self.deaths = self.births + np.diff(self._first_rows, append=len(steps)) - 1
+        self.life_codes = life_codes
+        self.births = births
+        self.deaths = births + spans - 1
         """By life: its last step."""
+        self.first_rows = offsets_of(spans)
+        """By life, and then the number of all rows."""
+        self._spans = spans
         self._stride = int(self.deaths.max(initial=0)) + 2
 
     @classmethod
     def empty(cls) -> Self:
-        return cls([], NO_INDEXES, NO_INDEXES, np.zeros(0, bool))
+        return cls([], NO_INDEXES, NO_INDEXES, NO_INDEXES)
 
     def __len__(self) -> int:
-        return len(self.steps)
+        return int(self.first_rows[-1])
 
     @cached_property
-    def code_of(self) -> dict[object, int]:
-        return {one: code for code, one in enumerate(self.ids)}
+    def lives(self) -> Array:
+        return np.repeat(np.arange(len(self.births), dtype=np.int32), self._spans)
+
+    @cached_property
+    def codes(self) -> Array:
+        return np.repeat(self.life_codes, self._spans)
+
+    @cached_property
+    def steps(self) -> Array:
+        return self.steps_of(np.arange(len(self)))
+
+    def steps_of(self, rows: Array) -> Array:
+        """Spares a large table the memory of `steps`."""
+        return np.asarray(rows + (self.births - self.first_rows[:-1]).take(self.lives.take(rows)))
+
+    @cached_property
+    def code_maps(self) -> list[dict[object, int]]:
+        """From ids to codes. There are several only if a log's types share ids."""
+        maps: list[dict[object, int]] = [{}]
+        for code, one in enumerate(self.ids):
+            if one in maps[-1]:
+                maps.append({})
+            maps[-1][one] = code
+        return maps
 
     @cached_property
     def _life_keys(self) -> Array:
-        return np.asarray(self.codes[self._first_rows] * self._stride + self.births)
+        return np.asarray(self.life_codes * self._stride + self.births)
 
     @cached_property
     def _latest_lives(self) -> Array:
         """By code."""
         lives = np.zeros(len(self.ids), np.intp)
-        np.maximum.at(lives, self.codes[self._first_rows], np.arange(len(self._first_rows)))
+        np.maximum.at(lives, self.life_codes, np.arange(len(self.births)))
         return lives
 
     def find(self, codes: Array, steps: Array) -> Array:
@@ -57,8 +79,8 @@ class Table:
         earlier = np.flatnonzero(self._life_keys[lives] > keys)
         lives[earlier] = np.searchsorted(self._life_keys, keys[earlier], "right") - 1
         ages = keys - self._life_keys[lives]
-        exists = (lives >= 0) & (ages <= (self.deaths - self.births)[lives])
-        return np.where(exists, self._first_rows[lives] + ages, -1)
+        exists = (lives >= 0) & (ages < self._spans[lives])
+        return np.where(exists, self.first_rows[lives] + ages, -1)
 
 
 class Roster:
@@ -68,41 +90,54 @@ class Roster:
         self,
         table: Table,
         length: int,
-        rows: Array,
+        rows: Array | range,
         instances: Array | int = 0,
         names: list[str] | None = None,
     ) -> None:
-        """`rows` rise by step, and may repeat. `instances` index `names`, if there are any."""
+        """`rows` may repeat. `instances` index `names`, if there are any."""
         self._table = table
         self._length = length
         self._width = len(names or ()) or 1
         self.names = names
-        self._listed = rows, instances
+        self._rows = rows
+        self._instances = instances
+
+    @property
+    def _listed(self) -> Array:
+        rows = self._rows
+        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
     @cached_property
     def _by_row(self) -> Array:
-        rows, instances = self._listed
-        keys: Array = rows * self._width + instances
+        keys: Array = self._listed * self._width + self._instances
         return np.take(keys, distinct(keys)[0])
 
     @cached_property
-    def _by_step(self) -> tuple[Array, Array]:
-        """The rows in the order of their keys, which are made of step and instance."""
-        rows, instances = self._listed
-        if np.count_nonzero(self._mask) < len(rows):  # some repeat
+    def _by_step(self) -> tuple[Array, Array, Array]:
+        """The rows by step and instance, where each step's start, and any instances' keys."""
+        rows, instances = self._listed, self._instances
+        if np.count_nonzero(self.mask) < len(rows):  # some repeat
             rows, instances = np.divmod(self._by_row, self._width)
-        keys = self._table.steps[rows] * self._width + instances
+        keys = self._table.steps_of(rows)
+        offsets = offsets_of(np.bincount(keys, minlength=self._length))
+        if self.names:
+            keys = keys * self._width + instances
         order = np.argsort(keys, kind="stable")
-        return rows[order], keys[order]
+        return rows[order], offsets, keys[order] if self.names else NO_INDEXES
 
     @cached_property
-    def _offsets(self) -> Array:
-        return offsets_of(np.bincount(self._by_step[1], minlength=self._length))
+    def newborn(self) -> "Roster":
+        """The members that are in their first step."""
+        is_first = np.zeros(len(self._table), bool)
+        is_first[self._table.first_rows[:-1]] = True
+        rows = self._listed
+        return Roster(self._table, self._length, rows[is_first[rows]])
 
     @cached_property
-    def _mask(self) -> Array:
+    def mask(self) -> Array:
+        """By row: whether it is a member."""
         mask = np.zeros(len(self._table), bool)
-        mask[self._listed[0]] = True
+        mask[self._listed] = True
         return mask
 
     @cached_property
@@ -115,10 +150,11 @@ class Roster:
 
     def extents(self, steps: Array, instances: Array | None) -> tuple[Array, Array]:
         """Where each step's members start in step order, and how many they are."""
+        _, offsets, keys = self._by_step
         if instances is None:
-            starts = self._offsets[steps]
-            return starts, self._offsets[steps + 1] - starts
-        return _equal_ranges(self._by_step[1], steps * self._width + instances, instances >= 0)
+            starts = offsets[steps]
+            return starts, offsets[steps + 1] - starts
+        return _equal_ranges(keys, steps * self._width + instances, instances >= 0)
 
     def members(self, steps: Array, instances: Array | None = None) -> tuple[Array, Array]:
         """For each member: the index of its step in `steps`, rising, and its row."""
@@ -127,7 +163,7 @@ class Roster:
 
     def contains(self, rows: Array, instances: Array | None = None) -> Array:
         if instances is None:
-            return self._mask.take(rows)
+            return self.mask.take(rows)
         return _equal_ranges(self._by_row, rows * self._width + instances, instances >= 0)[1] > 0
 
     def places(self, rows: Array) -> tuple[Array, Array]:

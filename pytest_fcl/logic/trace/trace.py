@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,9 +18,12 @@ from pytest_fcl.logic.trace.columns import (
     Columns,
     ColumnSource,
     Piece,
+    as_array,
     as_objects,
     assemble,
+    types_of,
 )
+from pytest_fcl.logic.trace.labels import Labels
 from pytest_fcl.logic.trace.table import Roster, Table
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
@@ -32,9 +35,9 @@ def name_step(step: int) -> str:
 class Members(NamedTuple):
     """The components of one set, step by step."""
 
-    rows: Array
+    rows: Array | range
     """In the table."""
-    attributes: ColumnSource
+    attributes: ColumnSource = Columns()
     """Its places are those of `rows`."""
 
 
@@ -54,6 +57,8 @@ class Trace:
     table: Table = field(default_factory=Table.empty)
     members: dict[str, Members] = field(default_factory=dict)
     ensembles: dict[str, Roster] = field(default_factory=dict)
+    latest_steps: Array | None = None
+    """In a log, for each row of the table, the step whose signals are its attributes."""
     has_ensembles: bool = True
     """False if no step even says that its ensembles are empty."""
     aliases: ColumnSource = field(default_factory=Columns)
@@ -69,6 +74,7 @@ class Trace:
         self.populations = {
             name: Roster(self.table, self.length, rows) for name, (rows, _) in self.members.items()
         }
+        self.labels = Labels()
         self._columns: dict[tuple[str, str], Column] = {}
 
     # The readers build a Trace, so each is imported where it is called.
@@ -182,25 +188,29 @@ class Trace:
 
     def attribute(self, path: str) -> Column:
         if ("attribute", path) not in self._columns:
-            pieces = self._attribute_pieces(path)
-            self._columns["attribute", path] = assemble(pieces, len(self.table))
+            self._columns["attribute", path] = self._attribute(path)
         return self._columns["attribute", path]
 
-    def _attribute_pieces(self, path: str) -> list[Piece]:
+    def _attribute(self, path: str) -> Column:
+        table = self.table
         if path == "id":
-            return [(slice(0, len(self.table)), self.table.ids[self.table.codes])]
+            ids = table.ids[table.life_codes].tolist()
+            return Column(as_array(ids, types_of(ids)), sources=table.lives)
+        if self.latest_steps is not None:
+            return replace(self.signal(path), sources=self.latest_steps)
         pieces: list[Piece] = []
-        for name, (rows, attributes) in self.members.items():
+        for name, (listed, attributes) in self.members.items():
+            rows = np.asarray(listed)
             given: list[Piece] = [(rows[places], part) for places, part in attributes.pieces(path)]
             pieces += given
             is_parameter = path in self.schema.components[name].parameters
             if is_parameter and sum(len(part) for _, part in given) < len(rows):
                 left_out = np.setdiff1d(rows, joined([np.asarray(places) for places, _ in given]))
                 pieces.append((left_out, np.full(len(left_out), None)))
-        return pieces
+        return assemble(pieces, len(table))
 
     def id_of(self, row: int) -> Any:
-        return self.table.ids[self.table.codes[row]]
+        return self.table.ids[self.table.life_codes[self.table.lives[row]]]
 
     def living(self, first: int, last: int) -> Array:
         """The rows of all the components in these steps."""
@@ -224,7 +234,7 @@ class Trace:
         for name, roster in self.populations.items():
             owners, rows = roster.members(steps)
             components: list[dict[str, Any]] = [{} for _ in rows]
-            for path in ("id", *self.members[name].attributes.fields):
+            for path in ("id", *self.schema.components[name].attributes):
                 _copy(self.attribute(path), path, rows, components)
             for step in result:
                 step["components"][name] = []
@@ -244,7 +254,7 @@ class Trace:
 
 def _copy(column: Column, path: str, places: Array, records: list[dict[str, Any]]) -> None:
     present = [True] * len(places) if column.present is None else column.present[places].tolist()
-    values = as_objects(column.values[places])
+    values = as_objects(column.at(places))
     for record, value, exists in zip(records, values, present, strict=True):
         if exists:
             record[path] = value
