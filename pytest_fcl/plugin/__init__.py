@@ -9,11 +9,8 @@ import pytest
 
 from pytest_fcl.adaptation import hookspecs
 from pytest_fcl.plugin import options
-from pytest_fcl.plugin.options import (
-    pytest_addoption,
-    pytest_load_initial_conftests,
-    pytest_plugin_registered,
-)
+from pytest_fcl.plugin.arguments import pytest_load_initial_conftests, pytest_plugin_registered
+from pytest_fcl.plugin.options import pytest_addoption
 
 __all__ = ["pytest_addoption", "pytest_load_initial_conftests", "pytest_plugin_registered"]
 

@@ -1,13 +1,12 @@
 """The command line."""
 
-import shlex
 from pathlib import Path
 
 import pytest
 
 SPEC_SUFFIX = ".fcdsl"
 
-_PYTEST_SPEC = "pytest_spec.plugin"
+PYTEST_SPEC = "pytest_spec.plugin"
 """The module of another plugin, which has a flag called `--spec`."""
 
 
@@ -72,32 +71,4 @@ def located(config: pytest.Config, text: str) -> Path:
 def spec_option(config: pytest.Config) -> str:
     """The spelling that works with the plugins that are loaded."""
     names = (getattr(plugin, "__name__", "") for plugin in config.pluginmanager.get_plugins())
-    return "--fcl-spec" if _PYTEST_SPEC in names else "--spec"
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
-    """Read `--spec` as `--fcl-spec`. To declare it would clash with any other `--spec`."""
-    known = early_config.known_args_namespace
-    verifying = known.fcl_am is not None or known.fcl_trace is not None
-    for index, argument in enumerate(args):
-        name, equals, value = argument.partition("=")
-        if name != "--spec":
-            continue
-        value = value if equals else "".join(args[index + 1 : index + 2])
-        if value.endswith(SPEC_SUFFIX) or (verifying and spec_option(early_config) == name):
-            args[index] = argument.replace(name, "--fcl-spec", 1)
-            if not equals and value in known.file_or_dir:
-                known.file_or_dir.remove(value)  # or conftest.py would be sought beside the spec
-
-
-def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
-    """pytest-spec's flag makes pytest refuse `--spec=FILE` before any hook can rewrite it."""
-    config = manager.get_plugin("pytestconfig")
-    if getattr(plugin, "__name__", "") != _PYTEST_SPEC or not isinstance(config, pytest.Config):
-        return
-    typed = list(config.invocation_params.args)
-    mended = [f"--fcl-{one[2:]}" if one.startswith("--spec=") else one for one in typed]
-    if mended != typed:
-        command = shlex.join(["pytest", *mended])
-        raise pytest.UsageError(f"The pytest-spec plugin has taken --spec. Type this:\n  {command}")
+    return "--fcl-spec" if PYTEST_SPEC in names else "--spec"

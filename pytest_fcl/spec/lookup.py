@@ -98,18 +98,25 @@ def _listed(folders: list[Path], suffix: str) -> list[Path]:
     return [path for folder in existing for path in sorted(folder.glob(f"[!.]*{suffix}"))]
 
 
-def _configured_spec(start: Path) -> tuple[str, Path] | None:
-    """`fcl_spec` and its file. As in pytest, only the nearest configuration counts."""
+def configuration_file(start: Path) -> Path | None:
+    """As in pytest, only the nearest configuration counts."""
     for folder in (start, *start.parents):
         for name, section in _CONFIGURATION_FILES.items():
             file = folder / name
-            if not file.is_file():
-                continue
-            settings = _read_section(file, section)
-            if settings or name.lstrip(".").startswith("pytest"):
-                value = settings.get("ini_options", settings).get("fcl_spec")
-                return (str(value), file) if value else None
+            is_pytests_own = name.lstrip(".").startswith("pytest")
+            if file.is_file() and (is_pytests_own or _read_section(file, section)):
+                return file
     return None
+
+
+def _configured_spec(start: Path) -> tuple[str, Path] | None:
+    """`fcl_spec` and its file."""
+    file = configuration_file(start)
+    if not file:
+        return None
+    settings = _read_section(file, _CONFIGURATION_FILES[file.name])
+    value = settings.get("ini_options", settings).get("fcl_spec")
+    return (str(value), file) if value else None
 
 
 def _read_section(file: Path, section: str) -> dict[str, Any]:

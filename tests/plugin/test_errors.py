@@ -19,6 +19,27 @@ def test_a_mistake_in_the_spec_replaces_an_earlier_report(run_pytest, tmp_path):
     assert "lamps.fcdsl:6:" in (tmp_path / "report.html").read_text()
 
 
+def test_no_verdict_outlives_a_command_that_pytest_refuses(run_pytest, tmp_path):
+    command = [*lamps.write(tmp_path, lamps.am()), *lamps.HTML]
+    assert run_pytest(tmp_path, *command).report.valid
+    run = run_pytest(tmp_path, *command, "--fcl-run=5")
+    assert (run.status, run.report.valid) == (4, False)
+    assert "is valid" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_space_lets_no_other_configuration_win(run_pytest, tmp_path):
+    lamps.write(tmp_path / "other", lamps.am())
+    (tmp_path / "other/pytest.ini").write_text("[pytest]\naddopts = -k loads")
+    run = run_pytest(tmp_path, "--am=other/generated.py", "--spec", "other/lamps.fcdsl")
+    assert run.status == 4
+    assert "Write --fcl-spec=other/lamps.fcdsl" in run.output
+
+
+def test_arguments_may_come_from_a_file_and_items_are_marked(run_pytest, tmp_path):
+    (tmp_path / "args").write_text("\n".join(lamps.write(tmp_path, lamps.am())))
+    assert run_pytest(tmp_path, "@args", "-mfcl", "--strict-markers").report.valid
+
+
 def test_a_killed_run_leaves_a_report_that_is_not_valid(run_pytest, tmp_path):
     simulator = lamps.SIMULATOR.replace("lit = 0", "__import__('os')._exit(0)")
     command = lamps.write(tmp_path, lamps.am(), simulator=simulator)
