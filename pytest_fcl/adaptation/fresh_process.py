@@ -14,6 +14,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from hashlib import blake2b
+from importlib import import_module
 from pathlib import Path
 
 from pytest_fcl import limits
@@ -95,6 +96,7 @@ def _replay_elsewhere(request: bytes, number: int) -> list[str] | None:
 
 def serve() -> None:
     """The work of a fresh process. Every other one takes the runs backwards."""
+    import_module("numpy.random")  # On first use would be after the seeding.
     spec, runs = pickle.load(sys.stdin.buffer)
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The simulator may print.
