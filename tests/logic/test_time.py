@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -144,3 +145,16 @@ def test_a_pattern_of_timescales_holds_up_to_its_bound(pattern, unit):
     for run, expected in (kept, True), (kept + pattern.breaking(10), False):
         steps = [{**step, "time": number} for number, step in enumerate(steps_of(run))]
         assert [holds(formula, steps) for formula in pattern.formulas(10, unit)] == [expected] * 2
+
+
+@pytest.mark.parametrize("word", ["eventually", "always", "once", "historically"])
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 7), (3, 40), (16, 24), (9, 500), (200, 300)])
+def test_an_interval_slides_over_arrays(word, low, high):
+    rng, is_universal = np.random.default_rng(high), word in ("always", "historically")
+    q = (rng.random(150) < 0.05) != is_universal
+    direction = 1 if word in ("eventually", "always") else -1
+    distances = direction * (np.arange(150) - np.arange(150)[:, None])
+    windows = [q[(low <= row) & (row <= high)] for row in distances]
+    expected = np.array([window.all() if is_universal else window.any() for window in windows])
+    trace = Trace.from_columns({"q": q, "expected": expected})
+    assert check(f"expected iff {word}[{low}, {high}] q", trace).holds

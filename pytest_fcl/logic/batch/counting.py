@@ -76,6 +76,12 @@ class Hits:
     def count(self, starts: Ends, stops: Ends) -> Array:
         return self._before(stops) - self._before(starts)
 
+    def any(self, starts: Ends, stops: Ends) -> Array:
+        """Ramps must be clipped to these very truths, as those of a spread are."""
+        if isinstance(starts, Ramp) and isinstance(stops, Ramp):
+            return _any_in_sliding_range(self.truths, starts, stops.first - starts.first)
+        return self.count(starts, stops) > 0
+
     def nth_from(self, starts: Ends, n: Array | int) -> Array:
         """Where the nth hit at or after each start is; past the end if there is none."""
         return self._place(np.add(self._before(starts), n))
@@ -86,3 +92,31 @@ class Hits:
 
     def _place(self, ranks: Array) -> Array:
         return self._places.take(ranks, mode="clip")
+
+
+def _any_in_sliding_range(truths: Array, starts: Ramp, width: int) -> Array:
+    """On packed bits, which is ten times as fast as a running count. Each pass doubles a range."""
+    if width <= 0:
+        return np.zeros(starts.size, bool)
+    empty_bytes = (max(0, -starts.first) + 7) // 8
+    bits = np.concatenate([np.zeros(empty_bytes, np.uint8), np.packbits(truths)])
+    covered = 1
+    while covered < width:
+        further = min(covered, width - covered)
+        later = _bits_from(bits, further)
+        bits[: len(later)] |= later
+        covered += further
+    chosen = _bits_from(bits, starts.first + 8 * empty_bytes)
+    if not len(chosen):
+        return np.zeros(starts.size, bool)
+    return np.unpackbits(chosen, count=starts.size).view(bool)
+
+
+def _bits_from(bits: Array, first: int) -> Array:
+    skipped, shift = divmod(first, 8)
+    rest = bits[skipped:]
+    if not shift:
+        return rest
+    shifted = rest * np.uint8(1 << shift)  # NumPy multiplies bytes faster than it shifts them
+    shifted[:-1] |= rest[1:] >> (8 - shift)
+    return shifted

@@ -52,8 +52,7 @@ def follow(evaluator: Evaluator, plan: Plan, points: Points) -> Iterator[Due | G
 
 
 def where(evaluator: Evaluator, condition: Condition, points: Points) -> Points:
-    node, truth = condition
-    return points.where(evaluator.truths(node, points) == truth)
+    return evaluator.where(*condition, points)
 
 
 def members_of(evaluator: Evaluator, plan: Each, points: Points) -> Iterator[Points]:

@@ -13,7 +13,7 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array, distinct, offsets_of, ranges, true_places
 from pytest_fcl.logic.batch import operations
 from pytest_fcl.logic.batch.counting import Hits
-from pytest_fcl.logic.batch.points import Points, Spread
+from pytest_fcl.logic.batch.points import Masked, Points, Spread
 from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import MICROSECONDS
@@ -49,6 +49,8 @@ class Counts:
 
     @property
     def holds(self) -> Array:
+        if self.needed.ndim == 0 and self.needed == 1:
+            return self.hits.any(self.spread.starts, self.spread.stops)
         is_whole = self.needed.ndim == 0 and abs(self.needed) < 2**31
         return self.seen >= (int(self.needed) if is_whole else self.needed)
 
@@ -60,6 +62,25 @@ class Evaluator:
 
     def truths(self, node: Node, points: Points) -> Array:
         return operations.as_truths(self.values(node, points), node, points)
+
+    def where(self, node: Node, truth: bool, points: Points) -> Points:
+        """Those at which the node has this value."""
+        if isinstance(points, Masked) and self._slides(node, points.stretch):
+            truths = self.truths(node, points.stretch)
+            return points.stretch.where(points.mask & (truths if truth else ~truths))
+        truths = self.truths(node, points)
+        return points.where(truths if truth else ~truths)
+
+    def _slides(self, node: Node, points: Points) -> bool:
+        """It is a fixed window, which costs less over a whole stretch than at chosen steps."""
+        if isinstance(node, core.Not):
+            return self._slides(node.body, points)
+        if not isinstance(node, core.Window) or node.free or node.needs_time or self.exact:
+            return False
+        fixed_times = node.asks_for_all or isinstance(node.times, core.Constant)
+        fixed_length = node.fills_reach or isinstance(node.length, core.Constant)
+        is_stretch = isinstance(points.index, slice) and len(self.trace.run_ends) == 1
+        return fixed_times and fixed_length and is_stretch
 
     def numbers(self, node: Node, points: Points) -> Array:
         """Whole numbers from 2^53 on may be rounded, so no verdict is drawn from these."""
@@ -201,15 +222,19 @@ class Evaluator:
     def _over_steps(self, node: _OverSteps, points: Points) -> Array:
         result = np.empty(len(points), np.int64 if isinstance(node, core.Occurrences) else bool)
         for chosen, some in by_lives(points, node.reach.components):
-            if isinstance(node, core.Window):
-                result[chosen] = self.counts(node, some).holds
-            elif isinstance(node, core.Until):
-                result[chosen] = self._until(node, some)
-            else:
-                spread = some.spread(node.reach.components, *some.window(node.reach))
-                hits = Hits(self._truths_within(node.body, spread))
-                result[chosen] = hits.count(spread.starts, spread.stops)
+            result[chosen] = self._over_few_lives(node, some)
         return result
+
+    def _over_few_lives(self, node: _OverSteps, points: Points) -> Array:
+        if isinstance(node, core.Until):
+            return self._until(node, points)
+        if isinstance(node, core.Window) and not node.asks_for_all:
+            return self.counts(node, points).holds
+        spread = points.spread(node.reach.components, *points.window(node.reach))
+        truths = self._truths_within(node.body, spread)
+        if isinstance(node, core.Occurrences):
+            return Hits(truths).count(spread.starts, spread.stops)
+        return ~Hits(~truths).any(spread.starts, spread.stops)
 
     def _truths_within(self, node: Node, spread: Spread) -> Array:
         """At the spread's points. Those outside all of its ranges may be wrong."""
@@ -258,7 +283,7 @@ class Evaluator:
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
         undecided = ~left if node.operator == "or" else left
-        if node.right.is_plain and not self.exact:
+        if (node.right.is_plain and not self.exact) or self._slides(node.right, points):
             right = self.truths(node.right, points)
         else:
             chosen, right = true_places(undecided), np.zeros(len(points), bool)

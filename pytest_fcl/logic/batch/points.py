@@ -1,10 +1,12 @@
 """Where a formula is read: at a step, with a living component for each of its variables."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -32,28 +34,30 @@ class Points:
         index = self.index
         return np.arange(index.start, index.stop) if isinstance(index, slice) else index
 
-    def take(self, chosen: Array, variables: Iterable[str] | None = None) -> Self:
+    def take(self, chosen: Array, variables: Iterable[str] | None = None) -> Points:
         if isinstance(self.index, slice):
             steps = chosen + self.index.start if self.index.start else chosen
         else:
             steps = self.index.take(chosen)
         names = self.rows if variables is None else variables
-        return type(self)(self.trace, steps, {name: self.rows[name].take(chosen) for name in names})
+        return Points(self.trace, steps, {name: self.rows[name].take(chosen) for name in names})
 
-    def where(self, truths: Array) -> Self:
+    def where(self, truths: Array) -> Points:
+        if isinstance(self.index, slice) and not self.rows:
+            return Masked(self, truths)
         return self.take(true_places(truths))
 
-    def one(self, index: int) -> Self:
+    def one(self, index: int) -> Points:
         return self.take(np.array([index]))
 
-    def binding(self, variable: str, rows: Array) -> Self:
-        return type(self)(self.trace, self.index, {**self.rows, variable: rows})
+    def binding(self, variable: str, rows: Array) -> Points:
+        return Points(self.trace, self.index, {**self.rows, variable: rows})
 
-    def shifted(self, by: Array | int, variables: Iterable[str]) -> Self:
+    def shifted(self, by: Array | int, variables: Iterable[str]) -> Points:
         rows = {name: self.rows[name] + by for name in variables}
-        return type(self)(self.trace, self.steps + by, rows)
+        return Points(self.trace, self.steps + by, rows)
 
-    def projected(self, variables: frozenset[str]) -> tuple[Self, Array]:
+    def projected(self, variables: frozenset[str]) -> tuple[Points, Array]:
         """The distinct points that are left with only these variables, and where each one went."""
         columns = [self.rows[name] for name in sorted(variables)] or [self.steps]
         examples, places = distinct_tuples(columns)
@@ -125,7 +129,7 @@ class Points:
         steps: Array = self.steps + by
         return steps.clip(low, high, out=steps)
 
-    def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> "Spread":
+    def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> Spread:
         """Points that hold each range of steps in a row, following these variables' components."""
         if not variables or not len(self):
             first, stop = (int(starts.min()), int(stops.max())) if len(self) else (0, 0)
@@ -142,6 +146,27 @@ class Points:
         rows = {name: age.take(owners) + steps for name, age in ages.items()}
         shifts = (offsets_of(ends - firsts)[:-1] - firsts).take(groups)
         return Spread(Points(self.trace, steps, rows), starts + shifts, stops + shifts)
+
+
+class Masked(Points):
+    """Some of a stretch of steps. They are listed only when something needs the list."""
+
+    stretch: Points
+    mask: Array
+
+    def __init__(self, stretch: Points, mask: Array) -> None:
+        vars(self).update(trace=stretch.trace, rows={}, stretch=stretch, mask=mask)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @cached_property
+    def index(self) -> Array | slice:
+        return self.stretch.take(true_places(self.mask)).index
 
 
 @dataclass(frozen=True)
