@@ -32,3 +32,10 @@ def test_every_option_and_key_is_listed():
     }
     assert flags
     assert {name for name in flags | keys if not re.search(f"`{name}[`=]", TEXT)} == set()
+
+
+def test_the_test_that_calls_verify_passes(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(blocks(PAGE, "python")[0], names)
+    names["test_the_am"]()
