@@ -42,6 +42,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="N",
         help="Up to N more runs for each initial state, spent looking for rare violations.",
     )
+    add(
+        "--fcl-fallback",
+        metavar="FILE",
+        help="An AM for the steps in which the first fails or would break a constraint.",
+    )
     add("--fcl-timeout", metavar="SECONDS", help="The AM's time for one call. Default: 5.")
     add("--fcl-stop-early", action="store_true", help="End a run at its first certain violation.")
     add(

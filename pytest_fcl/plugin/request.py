@@ -90,6 +90,8 @@ def _settings(config: pytest.Config) -> Settings:
         measure_arcs=has_report and not option.fcl_no_am_coverage,
         stop_early=option.fcl_stop_early,
     )
+    if option.fcl_fallback is not None:
+        settings = replace(settings, fallback=AmFile.read(Path(option.fcl_fallback).expanduser()))
     if option.fcl_timeout is None:
         return settings
     return replace(settings, timeout=seconds("--fcl-timeout", option.fcl_timeout))
@@ -99,6 +101,8 @@ def _command(config: pytest.Config, spec_path: Path) -> tuple[str, ...]:
     option = config.option
     spec = option.fcl_spec or shown(spec_path)
     command = ["pytest", f"--am={option.fcl_am}", f"{spec_option(config)}={spec}"]
+    if option.fcl_fallback is not None:
+        command.append(f"--fcl-fallback={option.fcl_fallback}")
     if option.fcl_timeout is not None:
         command.append(f"--fcl-timeout={option.fcl_timeout}")
     command += [flag for flag in ("--fcl-stop-early", "--fcl-in-process") if config.getoption(flag)]
@@ -113,7 +117,14 @@ def _read_am(config: pytest.Config) -> AmFile:
 
 
 def _trace_job(config: pytest.Config, spec_path: Path) -> Job:
-    for flag in ("--am", "--fcl-case", "--fcl-extra-case", "--fcl-search", "--fcl-save-traces"):
+    for flag in (
+        "--am",
+        "--fcl-fallback",
+        "--fcl-case",
+        "--fcl-extra-case",
+        "--fcl-search",
+        "--fcl-save-traces",
+    ):
         if config.getoption(flag):
             raise FclError(f"--fcl-trace judges a recorded run, so {flag} cannot go with it.")
     from pytest_fcl.verifier.recorded import recorded_job

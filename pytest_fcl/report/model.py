@@ -161,6 +161,20 @@ class Am(Struct, kw_only=True):
     coverage: CodeCoverage | None = None
 
 
+class FallbackUse(Struct, kw_only=True):
+    """The second AM of a verified pair."""
+
+    name: str
+    digest: str
+    """The SHA-256 of its source."""
+    steps: int
+    """Of all the runs that the metrics rest on."""
+    fallback_steps: int
+    """Those in which the AM failed, or would have made a violation certain."""
+    share: float
+    """Their part of all steps, up to 1."""
+
+
 class Error(Struct, kw_only=True, frozen=True, order=True):
     """A fault that is not the AM's."""
 
@@ -180,6 +194,7 @@ class Report(Struct, kw_only=True):
     """The SHA-256 of the FCDSL file, the ADSL file and the modules that the AM may import."""
     am: Am | None = None
     """None for a recorded trace."""
+    fallback: FallbackUse | None = None
     items: list[Item]
     """Every item of the spec, in its order. Those that did not run are skipped."""
     metrics: dict[str, dict[str, float | None]]

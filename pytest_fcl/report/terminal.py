@@ -12,7 +12,8 @@ _VACUOUS_SHOWN = 5
 
 def summary_lines(report: Report) -> list[str]:
     """All but the verdict, which comes last and in colour."""
-    lines = [*_advice(report), *_states(report), *_coverage(report), *_warnings(report)]
+    lines = [*_advice(report), *_states(report), *_fallback(report)]
+    lines += [*_coverage(report), *_warnings(report)]
     for error in report.errors:
         headline = error.message.partition("\n")[0]
         lines.append(f"{error.kind.capitalize()} error: {headline}")
@@ -43,6 +44,12 @@ def tell_search(search: Search) -> str:
             "step 1 from the generator that it is handed."
         )
     return told
+
+
+def _fallback(report: Report) -> Iterator[str]:
+    if use := report.fallback:
+        steps = f"{use.fallback_steps:,} of {count(use.steps, 'step')}"
+        yield f"Fell back on {use.name} in {steps} ({percent(use.share)})"
 
 
 def _tell_metric(name: str, spread: Spread | None) -> str:

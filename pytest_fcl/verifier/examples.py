@@ -43,11 +43,21 @@ def explain_run(
         else:
             violation = next(one for one in run.faults if (one.constraint, one.code) == key)
         example = examples[key] = _counterexample(job, run, key, violation)
+        if violation.steps:
+            example.story += _tell_fallback(run, violation.steps)
         if not repeats:
             example.story += f"\n{_VARIES}"
         if job.draws_timelines and trace and violation.steps:
             example.timeline = make_timeline(trace, 0, violation, formula)
     return examples
+
+
+def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
+    asked = [step for step in run.fallback_steps if steps[0] <= step <= steps[1]]
+    if not asked:
+        return ""
+    earlier = f", and in {len(asked) - 1:,} of these steps before it" if len(asked) > 1 else ""
+    return f"\nThe fallback was asked in step {asked[-1]}{earlier}."
 
 
 def _first_violation(job: Job, constraint: Constraint, run: Run, trace: Trace) -> Violation:

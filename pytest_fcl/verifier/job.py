@@ -98,6 +98,7 @@ def make_job(
     seed: int | None = None,
     cases: Iterable[str] = (),
     search: int = 0,
+    fallback: FileName | None = None,
 ) -> Job:
     """The arguments are those of `verify`."""
     if runs is not None:
@@ -107,12 +108,18 @@ def make_job(
     if isinstance(cases, str):
         cases = [cases]
     loaded = load_spec(find_spec(Path(spec).expanduser()))
+    settings = Settings()
+    command = ["pytest", f"--am={os.fspath(am)}", f"--spec={os.fspath(spec)}"]
+    if fallback is not None:
+        settings = Settings(fallback=AmFile.read(Path(fallback).expanduser()))
+        command.append(f"--fcl-fallback={os.fspath(fallback)}")
     return Job(
         loaded,
         plan_states(loaded.states, runs, seed, extra=cases),
         AmFile.read(Path(am).expanduser()),
+        settings,
         search=whole_number("`search`", search, 0, limits.STATE_RUNS),
-        command=("pytest", f"--am={os.fspath(am)}", f"--spec={os.fspath(spec)}"),
+        command=tuple(command),
     )
 
 

@@ -50,6 +50,8 @@ def _record_of(run: Run) -> Record:
         draws=run.draws,
         used_chance=run.used_chance,
         missing_names=run.missing_names,
+        decisions=max([len(run.lines), *run.fallback_steps]),
+        fallbacks=len(run.fallback_steps),
         run=run,
     )
     for fault in run.faults:

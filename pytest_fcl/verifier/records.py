@@ -37,6 +37,10 @@ class Record:
     """For a searched run, how often the simulator drew in each step."""
     used_chance: bool
     missing_names: Sequence[str]
+    decisions: int = 0
+    """The steps in which the AM was asked."""
+    fallbacks: int = 0
+    """Those in which its fallback was asked too."""
     violations: Counter[FailureKey] = field(default_factory=Counter)
     margins: dict[str, float] = field(default_factory=dict)
     """By the constraint's slug: positive if it held."""

@@ -14,6 +14,7 @@ from pytest_fcl.report.model import (
     ArchitectureCoverage,
     Error,
     ErrorKind,
+    FallbackUse,
     Item,
     Move,
     Report,
@@ -41,6 +42,8 @@ class StateSummary(Struct, kw_only=True):
     clean_runs: int
     sample_runs: int
     is_exact: bool
+    decisions: int
+    fallbacks: int
     spreads: dict[str, Spread | None]
     assignments: dict[str, int]
     moves: list[tuple[str, str, int]]
@@ -84,6 +87,8 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
         clean_runs=0 if whole.coverage.unreadable.keys() - whole.advice else whole.clean_runs,
         sample_runs=sample.tally.runs,
         is_exact=sample.is_exact,
+        decisions=measured.decisions,
+        fallbacks=measured.fallbacks,
         spreads={name: spread_of(measure) for name, measure in measured.metrics.items()},
         assignments=dict(whole.coverage.assignments),
         moves=[(*move, times) for move, times in whole.coverage.moves.items()],
@@ -118,6 +123,7 @@ def build_report(
         spec=printable(spec.path.name),
         spec_digest=_spec_digest(spec),
         am=_am(job, summaries),
+        fallback=_fallback_use(job, summaries),
         items=items,
         metrics={summary.name: _means(summary) for summary in summaries},
         spreads={summary.name: summary.spreads for summary in summaries},
@@ -172,6 +178,21 @@ def _am(job: Job, summaries: list[StateSummary]) -> Am | None:
     return am
 
 
+def _fallback_use(job: Job, summaries: list[StateSummary]) -> FallbackUse | None:
+    file = job.settings.fallback
+    if not file:
+        return None
+    steps = sum(summary.decisions for summary in summaries)
+    fallback_steps = sum(summary.fallbacks for summary in summaries)
+    return FallbackUse(
+        name=printable(file.name),
+        digest=_digest(file.source),
+        steps=steps,
+        fallback_steps=fallback_steps,
+        share=fallback_steps / steps if steps else 0.0,
+    )
+
+
 def _architecture_coverage(spec: Spec, summaries: list[StateSummary]) -> ArchitectureCoverage:
     assignments: Counter[str] = Counter()
     moves: Counter[tuple[str, str]] = Counter()
@@ -194,6 +215,8 @@ def _unmeasured_goals(report: Report) -> list[str]:
 
 def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> None:
     subject = report.am.name if report.am else report.items[0].state
+    if report.fallback:
+        subject = f"{subject} with the fallback {report.fallback.name}"
     if job.is_excerpt:
         subject = f"The excerpt {subject}"
     deciding = [item for item in report.items if item.decides]

@@ -67,6 +67,8 @@ class Tally:
     """The slugs of the constraints that a clean run may break."""
     runs: int = 0
     clean_runs: int = 0
+    decisions: int = 0
+    fallbacks: int = 0
     stops: Counter[str] = field(default_factory=Counter)
     """The runs that were cut short, by cause."""
     failures: dict[str, Failures] = field(default_factory=dict)
@@ -99,6 +101,8 @@ class Tally:
 
     def add(self, record: Record) -> None:
         self.runs += 1
+        self.decisions += record.decisions
+        self.fallbacks += record.fallbacks
         if record.stopped:
             self.stops[record.stopped] += 1
         elif record.failed <= self.advice:

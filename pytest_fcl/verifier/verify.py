@@ -19,18 +19,20 @@ def verify(
     seed: int | None = None,
     cases: Iterable[str] = (),
     search: int = 0,
+    fallback: FileName | None = None,
     executor: Executor | None = None,
 ) -> Report:
     """Verify the AM in a file against a spec, as `pytest --am=... --spec=...` does.
 
     `runs` and `seed` replace the spec's. `cases` are further runs, each as `STATE:CASE`. `search`
     is the most runs, for each initial state, to spend looking for violations. An `executor` makes
-    the runs, and changes nothing in the report.
+    the runs, and changes nothing in the report. With a `fallback`, the pair is verified, as
+    `Manager` would run it.
 
     Raises FclError for a mistake that is found before any run. Later errors are in the report,
     which is then not valid.
     """
-    job = make_job(am, spec, runs=runs, seed=seed, cases=cases, search=search)
+    job = make_job(am, spec, runs=runs, seed=seed, cases=cases, search=search, fallback=fallback)
     return verify_job(job, executor)
 
 

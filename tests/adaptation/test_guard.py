@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl import AmError, Assignment, FclError, Manager, Monitor, TraceError
+from pytest_fcl import AmError, Assignment, FclError, Manager, Monitor, TraceError, verify
 
 ADSL = """
 simulator "simulator.py"
@@ -47,7 +47,7 @@ constraint "Mostly off." in 1% of runs
 """
 SIMULATOR = """
 def simulate(random):
-    for heats in ((20, 20), (5, 5), (5, 20), (13, 20)):
+    for heats in ((20, 20), (5, 5), (5, 20), (13, 20), (20, 20)):
         yield {"Rooms": [{"id": id, "heat": heat} for id, heat in zip("ab", heats)]}
 """
 AM = """from heating import Base
@@ -215,3 +215,22 @@ def test_a_monitor_takes_what_a_manager_deals_in():
         monitor.step(state(20), [Assignment("a", "On", parameters={"powr": 1})])
     assert monitor.step(state(20), [("a", "Off"), ("b", "Off")])[0].component == "b"
     assert broken(monitor.finish(state(-1)).violations) == ["No frost."]
+
+
+def test_the_pair_is_verified_as_a_manager_would_run_it():
+    assert {item.slug for item in verify("eager.py", "h.fcdsl").failures} >= {"runs-cleanly"}
+    report = verify("eager.py", "h.fcdsl", fallback="first.py")
+    assert report.valid, report
+    assert report.verdict.startswith("eager.py with the fallback first.py is valid")
+    assert (report.fallback.share, report.fallback.steps) == (2 / 5, 5 * report.runs["Cold"])
+
+
+def test_a_pair_is_not_valid_if_the_fallback_does_no_better():
+    [item] = verify("eager.py", "h.fcdsl", fallback="fierce.py").failures
+    assert item.constraint == "Gently."
+    assert "The fallback was asked in step 2." in item.message
+    assert "eager.py:" not in item.message
+    assert "--fcl-fallback=fierce.py" in item.reproduce
+    assert "The fallback failed: In step" in str(
+        verify("fierce.py", "h.fcdsl", fallback="broken.py")
+    )
