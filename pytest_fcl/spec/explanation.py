@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from pytest_fcl.logic.language.bounds import steps_allowed
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, unfold
 from pytest_fcl.logic.language.formula import (
     Constant,
     Interval,
@@ -30,7 +31,24 @@ def reading(constraint: Constraint) -> str:
     for text, part in parts.items():
         lines.append(f"  {text}")
         lines += (f"    {sentence}" for sentence in dict.fromkeys(_sentences(part)))
+        if constraint.formula.share is not None:
+            lines.append(f"    {_cases(part, constraint.formula.share)}")
     return "\n".join(lines)
+
+
+def _cases(part: Part, share: float) -> str:
+    plan = unfold(Claim("", part.at_start, share=share))
+    counted = []
+    while not isinstance(plan, Claim):
+        if isinstance(plan, Each):
+            counted.append(f"member of `{plan.binder.domain.text}`")
+        elif isinstance(plan, Always):
+            counted.append("step")
+        plan = plan.first if isinstance(plan, Both) else plan.then
+    case = "each " + " and ".join(counted) if counted else "only the whole run"
+    if plan.guards:
+        case += " with " + " and ".join(f"`{guard.text}`" for guard, _ in plan.guards)
+    return f"A case is {case}. In each run, {share * 100:.10g}% of them need `{plan.text}`."
 
 
 def _sentences(part: Part) -> Iterator[str]:

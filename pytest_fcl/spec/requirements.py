@@ -1,6 +1,7 @@
 """FCDSL's definitions, constraints, advice, targets and goals."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from lark import Token
 
@@ -38,24 +39,29 @@ def _read_constraint(
     document: Document, tree: Syntax, resolver: Resolver, titles: Titles
 ) -> Constraint:
     (sentence, slug), span = titles.read(tree), document.span(parts(tree)[0])
-    share = next((_read_share(document, one) for one in subtrees(tree, "share")), None)
+    shares = _read_shares(document, tree)
     for definition in subtrees(tree, "definition"):
         with document.collecting():
             resolver.define(definition)
-    for (formula,) in map(parts, subtrees(tree, "body")):
-        is_advice = tree.data == "advice"
-        return Constraint(sentence, slug, resolver.constraint(formula), share, span, is_advice)
+    for (body,) in map(parts, subtrees(tree, "body")):
+        formula = replace(resolver.constraint(body), share=shares.get("cases"))
+        return Constraint(sentence, slug, formula, shares.get("runs"), span, tree.data == "advice")
     hint = " A line that starts `Name =` is a definition; to compare, write `==`."
     raise refusal(span, f"This constraint has no formula.{hint if resolver.defined else ''}")
 
 
-def _read_share(document: Document, tree: Syntax) -> float | None:
-    _, figure, *sign = parts(tree)
-    percent = number(figure)
-    if not sign or not 0 < percent <= 100:
-        problem = "A share is a percentage above 0 and up to 100, as in `in 95% of runs`."
-        document.refuse(figure, problem)
-    return None if percent == 100 else round(percent / 100, 12)
+def _read_shares(document: Document, tree: Syntax) -> dict[str, float | None]:
+    """Of `runs`, and of `cases`. None stands for all."""
+    shares: dict[str, float | None] = {}
+    for _, figure, *sign, population in map(parts, subtrees(tree, "share")):
+        percent = number(figure)
+        if not sign or not 0 < percent <= 100:
+            problem = "A share is a percentage above 0 and up to 100"
+            document.refuse(figure, f"{problem}, as in `in 95% of {population}`.")
+        if population in shares:
+            document.refuse(figure, f"This constraint already has a share of {population}.")
+        shares[str(population)] = None if percent == 100 else round(percent / 100, 12)
+    return shares
 
 
 def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: Titles) -> Target:

@@ -12,11 +12,7 @@ from pytest_fcl.report.model import Counterexample
 from pytest_fcl.report.timeline import make_timeline
 from pytest_fcl.spec.model import Constraint
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.judging import certain_violations
 from pytest_fcl.verifier.records import FailureKey
-
-_CANDIDATES = 8
-"""How many explanations are tried in search of the one that is certain."""
 
 _VARIES = (
     "This run does not repeat: the AM acted differently when it was given the same seed again. "
@@ -39,7 +35,7 @@ def explain_run(
         if key.slug in constraints:
             assert trace
             formula = constraints[key.slug].formula
-            violation = _first_violation(job, constraints[key.slug], run, trace)
+            violation = _first_violation(constraints[key.slug], run, trace)
         else:
             violation = next(one for one in run.faults if (one.constraint, one.code) == key)
         example = examples[key] = _counterexample(job, run, key, violation)
@@ -60,21 +56,12 @@ def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
     return f"\nThe fallback was asked in step {asked[-1]}{earlier}."
 
 
-def _first_violation(job: Job, constraint: Constraint, run: Run, trace: Trace) -> Violation:
-    """Of a stopped run, the judgement also lists open obligations; but only it can blame lines."""
-
+def _first_violation(constraint: Constraint, run: Run, trace: Trace) -> Violation:
     def blame(component: object, step: int) -> int | None:
         return run.lines[step - 1].get(str(component)) if step <= len(run.lines) else None
 
-    judgement = judge(constraint.formula, trace)
-    if not run.stopped:
-        return judgement.violation(0, 0, constraint.sentence, blame)
-    first = certain_violations(job.spec, constraint, run)[0]
-    for found in judgement.violations(0, constraint.sentence, _CANDIDATES, blame):
-        same_claim = (found.component, found.needed) == (first.component, first.needed)
-        if same_claim and found.steps[0] == first.steps[0]:
-            return found
-    return first
+    judgement = judge(constraint.formula, trace, cut_short=[bool(run.stopped)])
+    return judgement.violation(0, 0, constraint.sentence, blame)
 
 
 def _counterexample(

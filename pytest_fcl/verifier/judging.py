@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.batch.judge import judge
-from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.model import Constraint, Spec
 from pytest_fcl.verifier.ensemble_use import ensemble_use
@@ -25,7 +24,7 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
     trace = recorded or Trace.from_runs([run.steps for run in runs if run.steps], spec.schema)
     for constraint in spec.constraints:
         try:
-            _judge_constraint(spec, constraint, trace, traced, block.coverage)
+            _judge_constraint(constraint, trace, traced, block.coverage)
         except TraceError as error:
             where = f"Seed {traced[error.run].case.name}"
             if recorded:
@@ -60,17 +59,13 @@ def _record_of(run: Run) -> Record:
 
 
 def _judge_constraint(
-    spec: Spec, constraint: Constraint, trace: Trace, records: list[Record], coverage: SweepCoverage
+    constraint: Constraint, trace: Trace, records: list[Record], coverage: SweepCoverage
 ) -> None:
-    judgement = judge(constraint.formula, trace, measure=True)
+    cut_short = [bool(record.stopped) for record in records]
+    judgement = judge(constraint.formula, trace, measure=True, cut_short=cut_short)
     for index in np.flatnonzero(judgement.failures).tolist():
-        record = records[index]
-        times = int(judgement.failures[index])
-        if record.stopped:
-            assert record.run
-            times = len(certain_violations(spec, constraint, record.run))
-        if times:
-            record.violations[FailureKey(constraint.slug, VIOLATED)] = times
+        key = FailureKey(constraint.slug, VIOLATED)
+        records[index].violations[key] = int(judgement.failures[index])
     for record, margin in zip(records, judgement.margins.tolist(), strict=True):
         record.margins[constraint.slug] = margin
     covered = judgement.coverage
@@ -78,12 +73,3 @@ def _judge_constraint(
         seed = records[covered.closest.run].case.seed
         covered = replace(covered, closest=replace(covered.closest, run=seed))
     coverage.constraints[constraint.slug] = covered
-
-
-def certain_violations(spec: Spec, constraint: Constraint, run: Run) -> list[Violation]:
-    """Those that no continuation of a stopped run could undo."""
-    from pytest_fcl.logic.monitor.watch import Watch  # most commands have no stopped run
-
-    watch = Watch([(constraint.sentence, constraint.formula)], spec.schema)
-    violations = (found for step in run.steps for found in watch.step(step))
-    return [found for found in violations if not found.unreadable]

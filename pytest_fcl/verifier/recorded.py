@@ -102,7 +102,7 @@ def _run_of(trace: Trace, number: int, is_excerpt: bool) -> Run:
     is_cut_short = trace.schema.cut_short or is_excerpt
     return Run(
         case=Case(number),
-        steps=trace.to_steps() if is_cut_short else [],
+        steps=[],
         lines=[],
         faults=[],
         stopped="exception" if is_cut_short else None,

@@ -105,6 +105,10 @@ class StateVerdicts:
         if examples:
             selection = f"--fcl-case={self._plan.slug}:{examples[0].case}"
             return self._told(item, "failed", examples, selection)
+        covered = tally.coverage.constraints.get(item.slug)
+        if covered and covered.shortfall and not tally.stops:
+            reason = "Undecided: only later cases could make up the share."
+            return _skipped(item, f"{reason} {covered.shortfall}")
         return self._unless_stopped(item, tally)
 
     def _share(self, item: Item, constraint: Constraint, examples: list[Counterexample]) -> Item:

@@ -80,9 +80,11 @@ def _refuse_unknown_blocks(environment: jinja2.Environment, tree: nodes.Template
 
 
 def _tell_constraint(constraint: Constraint) -> str:
-    if constraint.share is None:
+    shares = {"the cases that a run checks": constraint.formula.share, "runs": constraint.share}
+    asked = [f"in at least {part * 100:.10g}% of {what}" for what, part in shares.items() if part]
+    if not asked:
         return constraint.sentence
-    return f"{constraint.sentence} (It must hold in at least {constraint.share * 100:g}% of runs.)"
+    return f"{constraint.sentence} (It must hold {', '.join(asked)}.)"
 
 
 def _tell_target(target: Target) -> str:

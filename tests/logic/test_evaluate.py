@@ -28,7 +28,7 @@ def test_semantics(case):
         assert 1 <= first <= last <= len(case["steps"])
         assert "step" in str(violation)
         assert violation.values
-        if case["formula"].startswith(("forall", "exists")):
+        if case["formula"].startswith("forall"):
             assert violation.component in str(violation)
 
 

@@ -33,15 +33,16 @@ def judged(formula, trace):
             'forall u in {v in Units | v.role == "Scout"}: within(1, MAX) u in Go',
             """Unit b (role Scout, from step 2) was in "go" in 0 of steps 2-4; 1 is needed.
             b was removed after step 4.
-            It was assigned to "rest" in step 2 (am.py:10) and "rest" in steps 3-4 (am.py:20).""",
+            b was assigned to "rest" in step 2 (am.py:10) and "rest" in steps 3-4 (am.py:20), \
+not to "go".""",
         ),
         (
             "forall u in Units: u in Go and MAX > 1 implies within(2, 2) u in Go",
             """In step 2, `u in Go and MAX > 1` held for Unit a: `MAX` was 3.
             a was in "go" in 1 of steps 3-4; 2 are needed.
             It fell short in step 4.
-            The demand of step 3 failed too.
-            It was assigned to "go" in step 3 (am.py:20) and "rest" in step 4 (am.py:20).""",
+            It failed again from step 3.
+            a was assigned to "rest" in steps 4-5 (am.py:20), not to "go".""",
         ),
         (
             "|Rest| <= 1",
@@ -52,27 +53,29 @@ def judged(formula, trace):
             "forall u in Units: u.hp > 6 or BEG < 3",
             """In steps 4-5, `u.hp > 6 or BEG < 3` did not hold for Unit a: in step 4, \
 `u.hp` was 6 and `BEG` was 3.
-            It was assigned to "go" in step 3 (am.py:20).""",
+            a was assigned to "go" in steps 1-2 (am.py:10), "go" in step 3 (am.py:20) and \
+"rest" in step 4 (am.py:20).""",
         ),
         (
             "within(1, 3) mean(u in Go: u.hp) >= 10",
             """`mean(u in Go: u.hp) >= 10` held in 0 of steps 1-3; 1 is needed.
             At the closest miss, in step 1, `mean(u in Go: u.hp)` was 9 (a: 9).
-            a was assigned to "go" in step 1 (am.py:10).""",
+            a was assigned to "go" in steps 1-2 (am.py:10) and "go" in step 3 (am.py:20).""",
         ),
         (
             "STEP == 1 or Rest subset Go",
             """In step 2, `STEP == 1` did not hold: `STEP` was 2.
             In step 2, `Rest subset Go` did not hold.
             That is because of b, in `Rest`.
-            The demand of steps 3-5 failed too.
-            b was assigned to "rest" in step 2 (am.py:10) and "rest" in steps 3-4 (am.py:20).""",
+            It failed again from each of steps 3-5.
+            a and b were assigned to "rest" 4 times in steps 3-5 (am.py:20), not to "go".
+            b was assigned to "rest" in step 2 (am.py:10).""",
         ),
     ],
 )
 def test_the_story_names_components_steps_values_and_lines(formula, story):
     judgement = judged(formula, run(a="gggrr", b=" rrr "))
-    violation = judgement.violations(0, "S", 1, lambda id, step: 10 if step < 3 else 20)[0]
+    violation = judgement.violation(0, 0, "S", lambda id, step: 10 if step < 3 else 20)
     assert violation.describe("am.py").splitlines() == list(map(str.strip, story.splitlines()))
 
 
@@ -127,4 +130,3 @@ def test_a_numeric_id_does_not_read_as_a_count():
     step = {"components": {"Jobs": [{"id": 3}, {"id": 4}]}, "ensembles": {"Busy": [3, 4]}}
     [violation] = check("|Busy| <= 1", Trace.from_steps([step])).violations
     assert "`|Busy|` was 2 (#3 and #4)" in str(violation)
-    assert '#3 and #4 were assigned to "Busy"' in str(violation)

@@ -29,7 +29,7 @@ def test_it_agrees_with_the_literal_reading(formula, runs):
     judgement = judge(read_formula(text(formula), trace.schema), trace, measure=True)
     verdicts = [Naive(run).holds(formula) for run in runs]
     assert (judgement.failures == 0).tolist() == verdicts == (judgement.margins > 0).tolist()
-    assert all("step" in str(one) for one in judgement.violations(0, "", 2))
+    assert not judgement.failures[0] or "step" in str(judgement.violation(0, 0, "", None))
 
 
 @settings(SEEDED, max_examples=300)

@@ -10,7 +10,7 @@ def timeline_of(text, *runs):
     """Of the last run."""
     schema = Trace.from_steps(runs[-1]).schema
     trace, formula = Trace.from_runs(runs, schema), read_formula(text, schema)
-    [violation] = judge(formula, trace).violations(len(runs) - 1, text, 1, lambda *_: None)
+    violation = judge(formula, trace).violation(len(runs) - 1, 0, text, None)
     timeline = make_timeline(trace, len(runs) - 1, violation, formula)
     return msgspec.json.decode(msgspec.json.encode(timeline), type=Timeline)
 

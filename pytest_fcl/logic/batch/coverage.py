@@ -28,6 +28,10 @@ class Coverage(Struct, frozen=True):
     is_tested: bool = False
     """Some case passed all the gates on its way, and so was asked for something."""
     closest: CloseCall | None = None
+    left_open: int = 0
+    """The obligations that were still open when their runs were cut short."""
+    shortfall: str | None = None
+    """Of a share of cases that such a run had not reached by then."""
 
     @property
     def vacuous(self) -> str | None:
@@ -40,7 +44,9 @@ class Coverage(Struct, frozen=True):
             gates[reason] = gates.get(reason, 0) + passed
         closest = min(filter(None, (self.closest, later.closest)), default=None)
         is_tested = self.is_tested or later.is_tested
-        return type(self)(self.triggers + later.triggers, gates, is_tested, closest)
+        shortfall = self.shortfall or later.shortfall
+        triggers, left_open = self.triggers + later.triggers, self.left_open + later.left_open
+        return type(self)(triggers, gates, is_tested, closest, left_open, shortfall)
 
 
 def coverage_of(evaluator: Evaluator, found: Due | Gate) -> Coverage:
@@ -68,7 +74,7 @@ def _inside(claim: Claim) -> Plan | None:
     node, wanted = claim.node, claim.wanted
 
     def plan_of(part: Node) -> Plan:
-        return unfold(replace(claim, node=part))
+        return unfold(replace(claim, node=part, share=None))
 
     if not any(map(_is_gate, node.walk())):
         return None

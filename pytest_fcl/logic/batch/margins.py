@@ -14,9 +14,10 @@ from pytest_fcl.logic.batch.coverage import CloseCall
 from pytest_fcl.logic.batch.due import members_of, steps_of
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.robustness import EDGE, TRUTH, Robustness
-from pytest_fcl.logic.explain.violation import join_words
-from pytest_fcl.logic.explain.wording import label, moment
-from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan
+from pytest_fcl.logic.explain.evidence import moment_of
+from pytest_fcl.logic.explain.wording import list_ids
+from pytest_fcl.logic.language.bounds import TOLERANCE
+from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan, misses_allowed
 from pytest_fcl.logic.language.formula import Compare
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
@@ -24,7 +25,7 @@ from pytest_fcl.logic.trace.trace import Trace
 
 class Margins:
     def __init__(self, plans: Sequence[Plan], trace: Trace, holds: Array) -> None:
-        """`holds` has the verdict on each run."""
+        """`holds` says of each run whether the plans hold on it as it is."""
         self._trace, self._holds = trace, holds
         self._robustness = Robustness(trace, exact=False)
         self.closest: CloseCall | None = None
@@ -108,13 +109,21 @@ class Margins:
         ties = np.flatnonzero(margins == least)
         point = points.one(ties[points.steps[ties].argmin()])
         trace, step = self._trace, int(point.steps[0])
-        run, number = int(trace.runs_of(step)), trace.number_of(step)
-        place = moment((number, number), step > trace.last_steps[run])
-        if ids := [label(trace.id_of(rows[0])) for rows in point.rows.values()]:
-            place += f", for {join_words(ids)}"
+        run, place = int(trace.runs_of(step)), str(moment_of(trace, step, step))
+        if point.rows:
+            place += ", for " + list_ids([trace.id_of(rows[0]) for rows in point.rows.values()])
         amount = spell(round(least, 3) or round(least, 8))
         text = f"`{claim.text}` came closest to failing in {place}, with a margin of {amount}"
         self.closest = min(filter(None, (self.closest, CloseCall(least, run, text))))
+
+
+def share_margins(share: float, cases: Array, misses: Array, worst: Array) -> Array:
+    """In cases. Among runs with the same counts, the margin of the `worst` case decides."""
+    spare = misses_allowed(share, cases) - misses
+    sizes = np.maximum(np.abs(spare - TOLERANCE), EDGE)
+    refinement = 1e-3 * np.sign(spare) * np.sign(worst) * (1 - 1 / (1 + np.log1p(np.abs(worst))))
+    margins = np.where(spare >= 0, sizes, -sizes) * (1 + refinement)
+    return np.where(cases > 0, margins, worst)
 
 
 def _nearest(points: Points, to_be_due: Array) -> tuple[Points, Array]:

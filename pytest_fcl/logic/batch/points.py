@@ -63,6 +63,13 @@ class Points:
         examples, places = distinct_tuples(columns)
         return self.take(examples, variables), places
 
+    def count_by_run(self) -> Array:
+        """How many of them lie in each run."""
+        runs = len(self.trace.run_ends)
+        if runs == 1:
+            return np.array([len(self)])
+        return np.bincount(self.trace.runs_of(self.index), minlength=runs)
+
     def lives(self, variable: str) -> Array:
         return np.take(self.trace.table.lives, self.rows[variable])
 

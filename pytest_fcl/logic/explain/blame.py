@@ -1,67 +1,300 @@
-"""The assignments behind a violation, and the lines of the AM that made them."""
+"""The assignments that a failed claim depends on, and the lines of the AM that made them.
+
+It follows the formula down to each ensemble and attribute, and keeps track of which way that would
+have had to change: a set that is too small blames those who were elsewhere, and one that is too
+large blames its members.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, stretches
-from pytest_fcl.logic.batch.due import Due
-from pytest_fcl.logic.explain.violation import Stay, Steps, name_steps
-from pytest_fcl.logic.explain.wording import label, some_of
-from pytest_fcl.logic.language.formula import Ensemble, Removed
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.arrays import Array, joined, stretches
+from pytest_fcl.logic.batch.due import steps_of
+from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.batch.robustness import Robustness
+from pytest_fcl.logic.explain.violation import Stay
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.claims import Claim
+from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.trace.trace import Trace
 
 Blame = Callable[[Any, int], int | None]
 """From a component's id and a step's number to the line that assigned it."""
 
-_MOST_STAYS = 8
-_MOST_ROWS = 5000
+_MOST_STAYS = 6
+_MOST_PLACES = 4
 
 
-class Scene(NamedTuple):
-    """What an explanation spoke of."""
+class _Link(IntEnum):
+    """How a claim depends on an assignment. Only the closest kinds are told."""
 
-    first: int
-    last: int
-    example: int
-    """The step whose values it quoted."""
-    is_window: bool
-    subject: int | None
-    """A row of the component that it is about."""
+    CONCLUSION = 0
+    CONDITION = 1
+    """It made the claim due."""
+    ATTRIBUTE = 2
+    """It came just before an attribute was read."""
+    FIXED_ATTRIBUTE = 3
+    """The same, of an attribute that never changed."""
 
 
-def stays_behind(demand: Due, scene: Scene, blame: Blame | None) -> list[Stay]:
-    """Those of the components that the demand is about, or else everyone's."""
-    trace, first, last, example = demand.points.trace, scene.first, scene.last, scene.example
-    asked = [
-        demand.claim.node,
-        *(guard for guard, _ in demand.claim.guards),
-        *(binder.domain for binder in demand.claim.binders),
-    ]
-    parts = [part for node in asked for part in node.walk()]
-    named = {part.name for part in parts if isinstance(part, Ensemble)}
-    if not named and not any(isinstance(part, Removed) for part in parts):
-        # An attribute is the result of the assignment before it.
-        start = int(trace.run_starts[trace.runs_of(first)])
-        first, last, example = (max(start, step - 1) for step in (first, last, example))
-        last = last if scene.is_window else first
+class _Cause(NamedTuple):
+    link: _Link
+    rows: Array
+    """The components, each in the step of its assignment."""
+    steps: Array
+    """Those in which the claim suffered from it."""
+    wanted: str | None = None
+    wanted_group: str | None = None
+    is_unwanted: bool = False
 
-    rows = [int(one[0]) for one in demand.points.rows.values()]
-    for cast in (rows, [] if scene.subject is None else [scene.subject]):
-        stays = []
-        for row in cast:
-            who = "It was" if rows == [row] else f"{label(trace.id_of(row))} was"
-            stays += _stays_of(trace, who, row, first, last, blame)
-        if stays:
-            return stays
-    present = trace.living(example, example)
-    in_use = any(trace.ensembles.get(name, trace.nobody).contains(present).any() for name in named)
-    if in_use or not scene.is_window:
-        first = last = example
-    subject = None if scene.subject is None else str(trace.id_of(scene.subject))
-    return _stays_of_all(trace, first, last, named, subject, blame)
+
+def stays_behind(claim: Claim, points: Points, example: int, blame: Blame | None) -> list[Stay]:
+    """The claim fails at the points. `example` is the number of the step that its story quotes."""
+    if not points.trace.ensembles:
+        return []
+    finder = _Finder(points.trace)
+    causes: list[_Cause] = []
+    with suppress(TraceError):
+        causes += finder.of_truth(claim.node, claim.wanted, points)
+        for guard, truth in claim.guards:
+            causes += _as_conditions(finder.of_truth(guard, not truth, points))
+        for binder in claim.binders:
+            if binder.domain.free <= points.rows.keys():
+                rows = points.rows[binder.variable]
+                causes += _as_conditions(finder.of_member(binder.domain, False, points, rows))
+    causes = [cause for cause in causes if len(cause.rows) or cause.wanted]
+    closest = min((cause.link for cause in causes), default=_Link.CONCLUSION)
+    links = {closest}
+    if closest == _Link.CONCLUSION and not claim.node.waits:
+        links.add(_Link.CONDITION)
+    elif closest == _Link.CONDITION and claim.node.waits:
+        links.add(_Link.ATTRIBUTE)
+    told = sorted((cause for cause in causes if cause.link in links), key=lambda one: one.link)
+    return _stays(points.trace, told, example, blame)
+
+
+def helpable(node: Node, wanted: bool, points: Points) -> Array:
+    """The indexes of the points at which an assignment could have made the node as wanted.
+
+    If there are none, those after step 1; and else all.
+    """
+    trace, causes = points.trace, []
+    if trace.ensembles:
+        with suppress(TraceError):
+            causes = [one for one in _Finder(trace).of_truth(node, wanted, points) if len(one.rows)]
+    closest = min((cause.link for cause in causes), default=None)
+    helped = joined([cause.steps for cause in causes if cause.link == closest])
+    is_later = points.steps > trace.run_starts[trace.runs_of(points.index)]
+    for is_chosen in (np.isin(points.steps, helped), is_later & bool(trace.ensembles)):
+        if is_chosen.any():
+            return np.flatnonzero(is_chosen)
+    return np.arange(len(points))
+
+
+def _as_conditions(causes: Iterator[_Cause]) -> list[_Cause]:
+    return [cause._replace(link=_Link.CONDITION) for cause in causes if cause.is_unwanted]
+
+
+class _Finder:
+    """Each method finds the causes of something that is wrong at all of its points."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._evaluator = Robustness(trace, exact=False)
+
+    def of_truth(self, node: Node, wanted: bool, points: Points) -> Iterator[_Cause]:
+        evaluator = self._evaluator
+        if not len(points):
+            return
+        match node:
+            case core.Not():
+                yield from self.of_truth(node.body, not wanted, points)
+            case core.Connective(operator="implies"):
+                yield from self._where_wrong(node.right, wanted, points)
+                yield from _as_conditions(self._where_wrong(node.left, not wanted, points))
+            case core.Connective():
+                yield from self._where_wrong(node.left, wanted, points)
+                yield from self._where_wrong(node.right, wanted, points)
+            case core.Window():
+                steps = next(steps_of(evaluator, node, points))
+                yield from self._where_wrong(node.body, wanted, steps)
+            case core.Until():
+                spread = points.spread(node.reach.components, *points.window(node.reach))
+                steps = spread.points.take(spread.covered())
+                yield from self._where_wrong(node.right, wanted, steps)
+                yield from self._where_wrong(node.left, wanted, steps)
+            case core.Quantifier(joining=True):
+                yield from self.of_truth(node.unfolded, wanted, points)
+            case core.Quantifier():
+                yield from self._of_quantifier(node, wanted, points)
+            case core.Compare():
+                yield from self._of_comparison(node, wanted, points)
+            case core.Member(element=core.Variable() | core.Named() as component):
+                rows = evaluator.rows(component, points)
+                yield from self.of_member(node.domain, wanted, points, rows)
+            case _:
+                yield from self._of_term(node, None, points)
+
+    def _where_wrong(self, node: Node, wanted: bool, points: Points) -> Iterator[_Cause]:
+        wrong = points.where(self._evaluator.truths(node, points) != wanted)
+        return self.of_truth(node, wanted, wrong)
+
+    def _of_quantifier(
+        self, node: core.Quantifier, wanted: bool, points: Points
+    ) -> Iterator[_Cause]:
+        members = self._members(node.domain, node.variable, points)
+        wrong = members.where(self._evaluator.truths(node.body, members) != wanted)
+        yield from self.of_truth(node.body, wanted, wrong)
+        if node.universal == wanted:
+            rows = wrong.rows[node.variable]
+            yield from _as_conditions(self.of_member(node.domain, False, wrong, rows))
+        elif node.domain.names_ensemble:
+            yield from self._of_size(node.domain, True, points)
+
+    def _of_comparison(self, node: core.Compare, wanted: bool, points: Points) -> Iterator[_Cause]:
+        left, right = (self._evaluator.numbers(side, points) for side in node.children)
+        if node.operator in ("==", "!="):
+            parts = [(True, left < right), (False, left > right)]
+            parts.append((None, ~((left < right) | (left > right))))  # type: ignore[arg-type]
+        else:
+            parts = [(wanted == node.operator.startswith(">"), np.ones(len(points), bool))]
+        for left_must_rise, is_chosen in parts:
+            some = points.where(is_chosen)
+            yield from self._of_term(node.left, left_must_rise, some)
+            yield from self._of_term(node.right, _opposite(left_must_rise), some)
+
+    def _of_term(self, node: Node, must_rise: bool | None, points: Points) -> Iterator[_Cause]:
+        """`must_rise` is None where the direction is not known."""
+        if not len(points):
+            return
+        match node:
+            case core.Attribute():
+                yield self._of_attribute(node, points)
+            case core.Removed():
+                rows = self._evaluator.rows(node.component, points)
+                is_assigned = _is_assigned(self._trace, rows)
+                yield _Cause(_Link.ATTRIBUTE, rows[is_assigned], points.steps[is_assigned])
+            case core.Size():
+                yield from self._of_size(node.domain, must_rise, points)
+            case core.Aggregate():
+                members = self._members(node.domain, node.variable, points)
+                yield from self._of_term(node.body, must_rise, members)
+                if not node.body.names_ensemble:
+                    direction = must_rise if node.function == "sum" else None
+                    yield from self._of_size(node.domain, direction, points)
+            case core.Apply(function="-" | "/", operands=[left, right]):
+                yield from self._of_term(left, must_rise, points)
+                yield from self._of_term(right, _opposite(must_rise), points)
+            case core.Apply(function="+" | "*" | "min" | "max" | "floor" | "ceil" | "sqrt"):
+                for operand in node.operands:
+                    yield from self._of_term(operand, must_rise, points)
+            case core.Prev():
+                began = points.edge(core.Reach(node.free, past=True))
+                earlier = points.shifted(np.maximum(began - points.steps, -node.steps), node.free)
+                yield from self._of_term(node.body, must_rise, earlier)
+            case core.Occurrences():
+                spread = points.spread(node.reach.components, *points.window(node.reach))
+                steps = spread.points.take(spread.covered())
+                yield from self._where_wrong(node.body, bool(must_rise), steps)
+            case core.Member(element=core.Variable()) | core.Quantifier():
+                for truth in (True, False):
+                    yield from self._where_wrong(node, truth, points)
+            case _ if node.is_plain or isinstance(node, core.Apply | core.Compare):
+                for child in node.children:
+                    yield from self._of_term(child, None, points)
+
+    def _of_attribute(self, node: core.Attribute, points: Points) -> _Cause:
+        table, rows = self._trace.table, self._evaluator.rows(node.owner, points)
+        if node.is_parameter:
+            return _Cause(_Link.CONCLUSION, rows, points.steps)
+        has_past = table.births[table.lives[rows]] < points.steps
+        run = self._trace.runs_of(points.steps[0])
+        is_later = (self._trace.runs_of(table.steps) == run) & (
+            np.diff(table.lives, prepend=-1) == 0
+        )
+        later, values = np.flatnonzero(is_later), self._trace.attribute(node.path).values
+        link = (
+            _Link.ATTRIBUTE if np.any(values[later] != values[later - 1]) else _Link.FIXED_ATTRIBUTE
+        )
+        before = rows[has_past] - 1
+        is_assigned = _is_assigned(self._trace, before)
+        return _Cause(link, before[is_assigned], points.steps[has_past][is_assigned])
+
+    def _of_size(self, domain: Node, must_rise: bool | None, points: Points) -> Iterator[_Cause]:
+        if not must_rise:
+            members = self._members(domain, "", points)
+            for cause in self.of_member(domain, False, members, members.rows[""]):
+                yield cause._replace(is_unwanted=cause.is_unwanted and must_rise is False)
+            return
+        match domain:
+            case core.Filter():
+                members = self._members(domain.domain, domain.variable, points)
+                yield from self._where_wrong(domain.body, True, members)
+                if domain.domain.names_ensemble:
+                    yield from self._of_size(domain.domain, True, points)
+            case core.Union():
+                yield from self._of_size(domain.left, True, points)
+                yield from self._of_size(domain.right, True, points)
+            case core.Ensemble():
+                homes = self._trace.schema.ensembles[domain.name].members
+                yield _Cause(_Link.CONCLUSION, np.zeros(0, np.intp), points.steps, domain.name)
+                for home in homes or self._trace.populations:
+                    others = self._members(core.Population(domain.span, home), "", points)
+                    yield from self.of_member(domain, True, others, others.rows[""])
+
+    def of_member(
+        self, domain: Node, wanted: bool, points: Points, rows: Array
+    ) -> Iterator[_Cause]:
+        """Of the rows whose membership is not as wanted."""
+        element = core.Variable(domain.span, "")
+        points = points.binding("", rows)
+        is_member = self._evaluator.truths(core.Member(domain.span, element, domain), points)
+        points = points.where(is_member != wanted)
+        rows = points.rows[""]
+        if not len(points):
+            return
+        match domain:
+            case core.Filter():
+                yield from self.of_member(domain.domain, wanted, points, rows)
+                yield from self._where_wrong(
+                    domain.body, wanted, points.binding(domain.variable, rows)
+                )
+            case core.Union():
+                yield from self.of_member(domain.left, wanted, points, rows)
+                yield from self.of_member(domain.right, wanted, points, rows)
+            case core.Ensemble() if wanted:
+                group = self._group(domain, points)
+                yield _Cause(_Link.CONCLUSION, rows, points.steps, domain.name, group)
+            case core.Ensemble():
+                yield _Cause(_Link.CONCLUSION, rows, points.steps, is_unwanted=True)
+
+    def _group(self, node: core.Ensemble, points: Points) -> str:
+        """Its name, with a gap for the instance if that is not the same at all the points."""
+        instances = {"..."}
+        if node.instance:
+            instances = set(map(str, self._evaluator.values(node.instance, points).tolist()))
+        instance = instances.pop() if len(instances) == 1 else "..."
+        return self._trace.schema.ensembles[node.name].group_of(instance)
+
+    def _members(self, domain: Node, variable: str, points: Points) -> Points:
+        """Of a very large crowd, only the first portion."""
+        some = next(self._evaluator.portions(domain, points))[1]
+        owners, rows = self._evaluator.members(domain, some)
+        return some.take(owners).binding(variable, rows)
+
+
+def _opposite(must_rise: bool | None) -> bool | None:
+    return None if must_rise is None else not must_rise
+
+
+def _is_assigned(trace: Trace, rows: Array) -> Array:
+    return np.asarray(np.any([one.contains(rows) for one in trace.ensembles.values()], axis=0))
 
 
 class _Place(NamedTuple):
@@ -69,59 +302,79 @@ class _Place(NamedTuple):
     instance: str | None
     line: int | None
 
-    def stay(self, trace: Trace, who: str, steps: Steps, times: int | None = None) -> Stay:
-        own = trace.schema.ensembles[self.ensemble]
-        is_shared = sum(one.group == own.group for one in trace.schema.ensembles.values()) > 1
-        ensemble = self.ensemble if is_shared else None
-        return Stay(who, own.group_of(self.instance), steps, self.line, times, ensemble)
+
+def _stays(trace: Trace, causes: list[_Cause], example: int, blame: Blame | None) -> list[Stay]:
+    """Of one component, in the order of time; of several, by place, the commonest first."""
+    alike: dict[tuple[_Link, bool, bool], list[_Cause]] = defaultdict(list)
+    for cause in causes:
+        alike[cause.link, bool(cause.wanted), cause.is_unwanted].append(cause)
+    stays: list[Stay] = []
+    told = np.zeros(0, np.intp)
+    # Those who should not have been where they were are fewer, and so tell more.
+    for kind in sorted(alike, key=lambda kind: (kind[0], not kind[2], not kind[1])):
+        group = alike[kind]
+        rows = np.setdiff1d(joined([cause.rows for cause in group]), told)
+        told = np.union1d(told, rows)
+        is_single = len(np.unique(trace.table.lives[rows])) == 1
+        if is_single and kind[0] >= _Link.ATTRIBUTE:
+            rows = np.union1d(_stay_up_to(trace, int(rows[0])), rows)
+        places = _places(trace, rows, blame)
+        if is_single:
+            parts = [
+                (place, np.arange(first, last + 1))
+                for place, some in places.items()
+                for first, last in stretches(some)
+            ]
+            parts.sort(key=lambda part: part[1][0])
+        if not is_single or len(parts) > _MOST_STAYS:
+            parts = sorted(places.items(), key=lambda part: -len(part[1]))[:_MOST_PLACES]
+        stays += [_stay(trace, place, some, group, example) for place, some in parts]
+        wanted = _distinct(cause.wanted for cause in group)
+        if wanted and not parts:
+            steps = joined([cause.steps for cause in group])
+            span = trace.number_of(steps.min()), trace.number_of(steps.max())
+            stays.append(Stay(components=(), steps=span, wanted=wanted))
+    return stays[:_MOST_STAYS]
 
 
-def _assignments(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, list[int]]:
-    """These rows, rising, by where they were assigned."""
+def _stay_up_to(trace: Trace, row: int) -> Array:
+    """The rows in which a component had been in this row's ensemble without a break."""
+    table = trace.table
+    rows = np.arange(row - (table.steps[row] - table.births[table.lives[row]]), row + 1)
+    roster = next(one for one in trace.ensembles.values() if one.contains(rows[-1:])[0])
+    return rows[np.flatnonzero(~roster.contains(rows)).max(initial=-1) + 1 :]
+
+
+def _places(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, Array]:
+    """These rising rows, by where they were assigned."""
     found = defaultdict(list)
     for name, roster in trace.ensembles.items():
-        for row, instance in zip(*roster.places(np.sort(rows)), strict=True):
+        for row, instance in zip(*(part.tolist() for part in roster.places(rows)), strict=True):
             line = blame and blame(trace.id_of(row), trace.number_of(trace.table.steps[row]))
             found[_Place(name, roster.names[instance] if roster.names else None, line)].append(row)
-    return found
+    return {place: np.array(some) for place, some in found.items()}
 
 
-def _stays_of(
-    trace: Trace, who: str, row: int, first: int, last: int, blame: Blame | None
-) -> list[Stay]:
-    """Where one component was, in those of these steps in which it lived."""
-    table, life = trace.table, trace.table.lives[row]
-    first = max(first, table.births[life])
-    steps = np.arange(first, min(last, table.deaths[life], first + _MOST_ROWS) + 1)
-    stays = [
-        place.stay(trace, who, (trace.number_of(start), trace.number_of(end)))
-        for place, rows in _assignments(trace, steps + (row - table.steps[row]), blame).items()
-        for start, end in stretches(table.steps[rows])
-    ]
-    return sorted(stays, key=lambda stay: stay.steps)[:_MOST_STAYS]
+def _stay(trace: Trace, place: _Place, rows: Array, causes: list[_Cause], example: int) -> Stay:
+    table, ensembles = trace.table, trace.schema.ensembles
+    own = ensembles[place.ensemble]
+    steps = table.steps[rows] - table.steps[rows[0]] + trace.number_of(table.steps[rows[0]])
+    quoted = example - (causes[0].link >= _Link.ATTRIBUTE)
+    nearest = np.abs(steps - quoted).argmin()
+    return Stay(
+        components=tuple(table.ids[np.unique(table.codes[rows])].tolist()),
+        ensemble=place.ensemble,
+        group=own.group_of(place.instance),
+        is_ambiguous=sum(one.group == own.group for one in ensembles.values()) > 1,
+        steps=(int(steps.min()), int(steps.max())),
+        times=len(rows),
+        line=place.line,
+        example=(str(trace.id_of(rows[nearest])), int(steps[nearest])),
+        wanted=_distinct(cause.wanted for cause in causes),
+        wanted_groups=_distinct(cause.wanted_group for cause in causes),
+        is_unwanted=causes[0].is_unwanted,
+    )
 
 
-def _stays_of_all(
-    trace: Trace, first: int, last: int, named: set[str], subject: str | None, blame: Blame | None
-) -> list[Stay]:
-    """Where everyone was. The subject's instance and the `named` ensembles come first."""
-    crowd = max(1, len(trace.living(first, first)), len(trace.living(last, last)))
-    run_end = int(trace.last_steps[trace.runs_of(first)])
-    last = max(first, min(last, run_end, first + _MOST_ROWS // crowd))
-    steps = trace.number_of(first), trace.number_of(last)
-    found = _assignments(trace, trace.living(first, last), blame)
-
-    def rank(place: _Place) -> tuple[bool, bool, int]:
-        is_own = subject is not None and place.instance == subject
-        return not is_own, place.ensemble not in named, -len(found[place])
-
-    stays = []
-    for place in sorted(found, key=rank)[:_MOST_STAYS]:
-        if first == last:
-            ids = [label(trace.id_of(row)) for row in found[place]]
-            who = f"{some_of(ids)} {'was' if len(ids) == 1 else 'were'}"
-            stays.append(place.stay(trace, who, steps))
-        else:
-            who = f"In {name_steps(steps)}, components were{' mostly' * (len(found) > _MOST_STAYS)}"
-            stays.append(place.stay(trace, who, steps, len(found[place])))
-    return stays
+def _distinct(names: Iterator[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, names)))

@@ -1,71 +1,97 @@
-"""A violation as data. Its text is made from it at the edge."""
+"""A violation as data. Its text is made from it when it is printed."""
 
 from itertools import groupby
+from typing import Any
 
 from msgspec import Struct
 
 from pytest_fcl.errors import printable
+from pytest_fcl.logic.explain.facts import Fact
+from pytest_fcl.logic.explain.wording import Steps, join_words, list_ids, name_steps
 
-Steps = tuple[int, int]
-"""The first and the last, counted from 1. The final state follows the last step."""
-
-
-def name_steps(steps: Steps) -> str:
-    first, last = steps
-    return f"step {first}" if first == last else f"steps {first}-{last}"
+__all__ = ["Stay", "Steps", "Violation", "name_steps"]
 
 
-def join_words(parts: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+class Stay(Struct, frozen=True, kw_only=True):
+    """Assignments to one group, by one line, that a failed claim depends on."""
 
-
-class Stay(Struct, frozen=True):
-    """Assignments to one group that led to a violation."""
-
-    who: str
-    """The subject of the sentence: `It was`, `d1 and d2 were`."""
-    group: str
+    components: tuple[Any, ...]
+    """Their ids. Empty if an ensemble lacked members and nobody could have joined it."""
+    ensemble: str | None = None
+    group: str | None = None
+    is_ambiguous: bool = False
+    """The group's name is another ensemble's too."""
     steps: Steps
+    times: int = 0
+    """How many assignments they are."""
     line: int | None = None
     """The line of the AM that made them, if an AM ran."""
-    times: int | None = None
-    """How many they were, if they are counted over many components and steps."""
-    ensemble: str | None = None
-    """Given if the group's name is another ensemble's too."""
+    example: tuple[str, int] | None = None
+    """One of them, as `str(id)` and step."""
+    wanted: tuple[str, ...] = ()
+    """The ensembles that would have helped instead."""
+    wanted_groups: tuple[str, ...] = ()
+    is_unwanted: bool = False
+    """Any other ensemble would have helped."""
+
+    def describe(self, am_name: str) -> str:
+        """`"rest" in steps 3-4 (am.py:20)`."""
+        when = f"in {name_steps(self.steps)}"
+        if self.times < len(self.components) * (self.steps[1] - self.steps[0] + 1):
+            when = f"{self.times:,} times {when}"
+        notes = [str(self.ensemble)] if self.is_ambiguous else []
+        if self.line:
+            notes.append(f"{am_name}:{self.line}")
+        return f'"{self.group}" {when}' + (f" ({', '.join(notes)})" if notes else "")
 
 
 class Violation(Struct, frozen=True, kw_only=True):
     constraint: str
+    key: str = ""
+    """Names the claim that failed. With the constraint, it tells whether two failures are alike."""
     component: str | None = None
+    """The innermost of the components that the claim was due for."""
     steps: Steps
+    misses: tuple[Steps, ...] = ()
+    """Those of the steps that fell short; empty if all did, or if that is not known."""
+    example: int | None = None
+    """The step whose values are quoted last."""
     needed: str
     """The part of the formula that had to hold."""
-    seen: tuple[str, ...]
-    """What happened instead, a sentence each."""
+    facts: tuple[Fact, ...] = ()
+    """What happened instead."""
     values: dict[str, str] = {}
-    """The terms behind those sentences, and their values as FCL writes them."""
+    """The terms behind those facts, and their values as FCL writes them."""
     stays: tuple[Stay, ...] = ()
+    """The most telling come first."""
     unreadable: bool = False
     """From a monitor: a value that the constraint reads was missing or of the wrong kind."""
+
+    @property
+    def seen(self) -> tuple[str, ...]:
+        """The facts, a sentence each."""
+        return tuple(map(str, self.facts))
 
     @property
     def lines(self) -> list[int]:
         """The AM's lines that are to blame."""
         return list(dict.fromkeys(stay.line for stay in self.stays if stay.line))
 
-    def describe(self, am_name: str = "AM") -> str:
-        def tell(stay: Stay) -> str:
-            notes = [stay.ensemble, stay.line and f"{am_name}:{stay.line}"]
-            note = f" ({', '.join(map(str, filter(None, notes)))})" if any(notes) else ""
-            often = "once" if stay.times == 1 else f"{stay.times} times"
-            when = often if stay.times else f"in {name_steps(stay.steps)}"
-            return f'"{stay.group}" {when}{note}'
+    def assignments(self, am_name: str = "AM") -> list[str]:
+        """The stays as sentences, but for those that would only repeat the facts."""
+        told = [one for one in self.stays if one.group and (one.line or not one.is_unwanted)]
+        sentences, wanted = [], None
+        for (ids, groups), stays in groupby(told, lambda one: (one.components, one.wanted_groups)):
+            places = join_words([stay.describe(am_name) for stay in stays])
+            sentence = f"{list_ids(ids)} {'was' if len(ids) == 1 else 'were'} assigned to {places}"
+            if groups and groups != wanted:
+                sentence += ", not to " + " or ".join(f'"{group}"' for group in groups)
+            sentences.append(f"{sentence}.")
+            wanted = groups
+        return sentences
 
-        assigned = [
-            f"{who} assigned to {join_words([tell(stay) for stay in stays])}."
-            for who, stays in groupby(self.stays, key=lambda stay: stay.who)
-        ]
-        return printable("\n".join([*self.seen, *assigned]))
+    def describe(self, am_name: str = "AM") -> str:
+        return printable("\n".join([*self.seen, *self.assignments(am_name)]))
 
     def __str__(self) -> str:
         return self.describe()

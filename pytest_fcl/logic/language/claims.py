@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 from zlib import crc32
 
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.formula import Formula, Node, Quantifier, Reach, Window
 
 Condition = tuple[Node, bool]
@@ -29,8 +31,14 @@ class Claim:
     """What makes it due."""
     binders: tuple[Quantifier, ...] = ()
     """The quantifiers whose members it is about, outermost first."""
-    is_tentative: bool = False
-    """Whether it is due may be known only later."""
+    doubts: tuple[Condition, ...] = ()
+    """What makes it due, and may be known only later."""
+    share: float | None = None
+    """It has to hold only in this part of the cases in which it is due."""
+
+    @cached_property
+    def is_tentative(self) -> bool:
+        return bool(self.doubts)
 
     @cached_property
     def scope(self) -> tuple[str, ...]:
@@ -92,9 +100,14 @@ class Both:
 Plan = Claim | If | Each | Always | Both
 
 
+def misses_allowed(share: float, cases: Any) -> Any:
+    """Of so many cases. It may have a fraction."""
+    return (1 - share) * cases + TOLERANCE
+
+
 def plans_of(constraint: str, formula: Formula) -> list[Plan]:
     """One for each side of the outermost `and`. They apply at step 1."""
-    return [unfold(Claim(constraint, part.at_start)) for part in formula.parts]
+    return [unfold(Claim(constraint, part.at_start, share=formula.share)) for part in formula.parts]
 
 
 def unfold(claim: Claim) -> Plan:
@@ -104,7 +117,8 @@ def unfold(claim: Claim) -> Plan:
             return unfold(replace(claim, node=node.body, wanted=not wanted))
         case core.Connective(operator="implies") if wanted:
             return replace(_guarded(claim, (node.left, True), node.right), is_antecedent=True)
-        case core.Connective() if not node.is_plain:
+        # A share's conclusion stays whole, so that each of its cases counts once.
+        case core.Connective() if not node.is_plain and claim.share is None:
             return _sides(claim, node)
         case Quantifier(is_implicit=False) if node.universal == wanted:
             return _members(claim, node)
@@ -116,8 +130,9 @@ def unfold(claim: Claim) -> Plan:
 
 
 def _guarded(claim: Claim, guard: Condition, node: Node) -> If:
-    is_tentative = claim.is_tentative or guard[0].waits
-    inner = replace(claim, node=node, guards=(*claim.guards, guard), is_tentative=is_tentative)
+    inner = replace(claim, node=node, guards=(*claim.guards, guard))
+    if guard[0].waits:
+        inner = replace(inner, doubts=(*claim.doubts, guard))
     return If((guard,), unfold(inner))
 
 
@@ -147,9 +162,10 @@ def _decided_now(node: Node, operator: str) -> Iterator[Node]:
 
 def _members(claim: Claim, node: Quantifier) -> Plan:
     def each(outer: Claim, domain: Node) -> Each:
-        binders = (*outer.binders, node)
-        is_tentative = outer.is_tentative or domain.waits
-        inner = replace(outer, node=node.body, binders=binders, is_tentative=is_tentative)
+        inner = replace(outer, node=node.body, binders=(*outer.binders, node))
+        if domain.waits:
+            member = core.Member(domain.span, core.Variable(domain.span, node.variable), domain)
+            inner = replace(inner, doubts=(*outer.doubts, (member, True)))
         return Each(node, domain, unfold(inner))
 
     if not node.joining:

@@ -419,6 +419,8 @@ class Formula:
     parts: tuple[Part, ...]
     definitions: frozenset[str] = frozenset()
     """The names of those that it uses, directly or not."""
+    share: float | None = None
+    """Each of its parts has to hold only in this part of a run's cases."""
 
     @property
     def text(self) -> str:

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.explain.facts import Share, Unreadable
 from pytest_fcl.logic.explain.violation import Violation
-from pytest_fcl.logic.language.claims import Claim
+from pytest_fcl.logic.language.claims import Claim, misses_allowed
 from pytest_fcl.logic.language.formula import Window
 from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
@@ -87,6 +89,8 @@ class Obligations:
         self.found: list[tuple[Occurrence, Violation]] = []
         self.collected: list[tuple[Occurrence, Violation]] = []
         self.has_failed = False
+        self.shares: dict[tuple[str, str], _Cases] = {}
+        """By constraint and claim, for those that need to hold only in a share of their cases."""
         self._told: dict[tuple[str, str], None] = {}
         """The latest errors. An operator that looks back meets the same one in many steps."""
 
@@ -111,28 +115,48 @@ class Obligations:
         if is_news:
             violation = Violation(
                 constraint=claim.constraint,
+                key=claim.key,
                 component=str(lives[-1].id) if lives else None,
                 steps=(step, self.frame.now),
                 needed=claim.text,
-                seen=("The constraint could not be read, so it does not hold.", str(error)),
+                facts=(Unreadable(str(error)),),
                 unreadable=True,
             )
             self.found.append((occurrence, violation))
 
     def add(self, claim: Claim, due: Value, truth: Value, *lives: Life) -> None:
         """`truth` may be an error, which counts only if the claim turns out to be due."""
-        if current(truth) is not claim.wanted:
+        if current(truth) is not claim.wanted or claim.share:
             arose = Occurrence(claim, lives, self.frame.now, time=self.frame.time)
             _OpenClaim(self, arose, due, truth).review()
+
+    def cases_of(self, claim: Claim) -> _Cases:
+        return self.shares.setdefault((claim.constraint, claim.key), _Cases())
+
+    def judge_shares(self) -> None:
+        """At the end of the run. Until then, later cases could make up for any miss."""
+        for cases in self.shares.values():
+            if cases.first_miss:
+                occurrence, violation = cases.first_miss
+                share, total = occurrence.claim.share or 1, cases.held + cases.missed
+                if cases.missed > misses_allowed(share, total):
+                    facts = (Share(cases.held, total, share), *violation.facts)
+                    self.found.append((occurrence, replace(violation, facts=facts)))
 
     def occurrences(self) -> Iterator[Occurrence]:
         return (one.occurrence for one in self.open.values() if isinstance(one.truth, Pending))
 
 
+class _Cases(Struct):
+    held: int = 0
+    missed: int = 0
+    first_miss: tuple[Occurrence, Violation] | None = None
+
+
 class _OpenClaim(Listener):
     """If `due` is true, `truth` must be what the claim wants. Of equal ones, the oldest stays."""
 
-    __slots__ = ("_arose", "_owner", "_violation", "_window", "due", "truth")
+    __slots__ = ("_arose", "_cases", "_owner", "_violation", "_window", "due", "truth")
 
     def __init__(self, owner: Obligations, arose: Occurrence, due: Value, truth: Value) -> None:
         super().__init__(owner.web)
@@ -141,6 +165,8 @@ class _OpenClaim(Listener):
         counts = isinstance(truth, OpenWindow) and isinstance(arose.claim.node, Window)
         self._window: OpenWindow | None = truth if counts else None
         self._violation: Violation | None = None
+        self._cases = 1
+        """How many equal ones it stands for."""
 
     @property
     def occurrence(self) -> Occurrence:
@@ -165,10 +191,11 @@ class _OpenClaim(Listener):
         if isinstance(due, TraceError):
             due, truth = True, due
         self.due, self.truth = due, truth
-        if due is False or truth is claim.wanted:
+        is_met = truth is claim.wanted
+        if due is False or (is_met and not claim.share):
             self._cancel()
             return
-        if type(truth) is bool and not self._violation:
+        if type(truth) is bool and not (is_met or self._violation):
             # It may not be due yet, but only now can its step be read.
             self._violation = owner.explain(self.occurrence)
         if due is not True or isinstance(truth, Pending):
@@ -177,17 +204,28 @@ class _OpenClaim(Listener):
             return
         if isinstance(truth, TraceError):
             owner.report_unreadable(self._arose, truth)
+        elif claim.share:
+            self._count(owner.cases_of(claim))
         elif self._violation:
             owner.found.append((self._arose, self._violation))
         self._cancel()
+
+    def _count(self, cases: _Cases) -> None:
+        if self._violation:
+            cases.missed += self._cases
+            cases.first_miss = cases.first_miss or (self._arose, self._violation)
+        else:
+            cases.held += self._cases
 
     def _merge(self) -> None:
         key = self._arose.claim, self.due, self.truth
         twin = self._owner.open.setdefault(key, self)
         if self._arose.step < twin._arose.step:
             self._owner.open[key] = self
+            self._cases += twin._cases
             twin._cancel()
         elif twin is not self:
+            twin._cases += self._cases
             self._cancel()
 
     def _cancel(self) -> None:
@@ -207,7 +245,7 @@ class Terms:
         self.needed, self.length = fixed_times(window) or 0, fixed_length(window) or 0
         self.span = self.length - window.reach.inclusive
         """From an obligation's step to its deadline."""
-        is_plain = claim.wanted and not (claim.is_tentative or window.body.waits)
+        is_plain = claim.wanted and not (claim.is_tentative or claim.share or window.body.waits)
         is_fair = 0 < self.needed <= self.length and self.needed < math.inf
         interval = window.reach.interval
         counts_from_now = not (interval and (interval.timed or interval.low))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_fcl.errors import FclError, TraceError
 from pytest_fcl.logic.explain.violation import Violation
-from pytest_fcl.logic.language.claims import Always, Claim, unfold
+from pytest_fcl.logic.language.claims import Always, plans_of
 from pytest_fcl.logic.language.formula import Attribute, Formula, Window
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import timeless
@@ -19,7 +19,7 @@ from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurr
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
 from pytest_fcl.logic.monitor.rules import RULES
 from pytest_fcl.logic.monitor.saving import State
-from pytest_fcl.logic.monitor.story import explain
+from pytest_fcl.logic.monitor.scene import explain
 from pytest_fcl.logic.trace.validation import NO_STEPS, never_listed
 
 
@@ -41,14 +41,14 @@ class Watch:
         """
         self._constraints = constraints
         self._make = partial(Watch, constraints, schema, hidden=hidden, strict=strict)
-        roots = [(name, part.at_start) for name, formula in constraints for part in formula.parts]
+        roots = [part.at_start for _, formula in constraints for part in formula.parts]
         self._frame = Frame(schema, strict)
         clocks = (timeless(formula.clock) for _, formula in constraints if formula.clock)
         self._frame.if_timeless = next(clocks, None)
-        self._compiler = Compiler(self._frame, [root for _, root in roots])
+        self._compiler = Compiler(self._frame, roots)
         operators, explainer = self._compiler.operators, partial(explain, self._compiler)
         self._obligations = Obligations(self._frame, operators.web, explainer)
-        self._plans = [unfold(Claim(name, root)) for name, root in roots]
+        self._plans = [plan for one in constraints for plan in plans_of(*one)]
         self._program = Program(self._compiler, self._obligations, self._plans)
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}
         constants = [schema, operators, explainer, *RULES, *self._compiler.module.things]

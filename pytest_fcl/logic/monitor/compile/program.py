@@ -69,6 +69,7 @@ class Program:
             if isinstance(keeper, Site):
                 keeper.close()
         self._operators.web.settle()
+        self._obligations.judge_shares()
 
     def _step(self, checks: list[str]) -> Callable[[Any], list[Violation]]:
         """A question is about the steps that its tracker has yet to take.
@@ -175,7 +176,7 @@ class Program:
 
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
-        if not (claim.is_tentative or node.waits):
+        if not (claim.is_tentative or claim.share or node.waits):
             failure = call(self._obligations.fail, name, *lives)
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
         if isinstance(node, Window) and (terms := Terms(claim, node)).can_queue:

@@ -1,0 +1,224 @@
+"""What was seen in a run, as data. Each fact prints as one sentence."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+from pytest_fcl.figures import count, percent
+from pytest_fcl.logic.explain.wording import (
+    Steps,
+    join_words,
+    label,
+    list_ids,
+    list_steps,
+    name_steps,
+)
+
+
+class Moment(Struct, frozen=True):
+    """One step, or several in a row."""
+
+    first: int
+    last: int
+    is_final: bool = False
+    """The last of them is the final state."""
+    times: tuple[str, str] | None = None
+
+    def __str__(self) -> str:
+        first, last = self.first, self.last
+        notes = [" to ".join(dict.fromkeys(self.times))] if self.times else []
+        if not self.is_final:
+            words = name_steps((first, last))
+        elif first == last:
+            words, notes = "the final state", [f"after step {last - 1}", *notes]
+        else:
+            words = f"{name_steps((first, last - 1))} and the final state"
+        return f"{words} ({', '.join(notes)})" if notes else words
+
+
+class Component(Struct, frozen=True):
+    """With only its id, it prints as that. In full: `Villager v5 (role Warrior, from step 6)`."""
+
+    id: object
+    noun: str = ""
+    traits: dict[str, str] = {}
+    """The attributes that put it into the set."""
+    birth: int = 1
+
+    def __str__(self) -> str:
+        name = f"{self.noun} {self.id}"
+        if str(self.id).casefold().startswith(self.noun.casefold()):
+            name = label(self.id)
+        notes = [f"{path} {value}" for path, value in self.traits.items()]
+        if self.birth > 1:
+            notes.append(f"from step {self.birth}")
+        return f"{name} ({', '.join(notes)})" if notes else name
+
+
+class Clause(Struct, frozen=True):
+    """A part of a formula was true, or false, for some components."""
+
+    text: str
+    holds: bool
+    components: tuple[tuple[str, Component], ...] = ()
+    """Each with its variable."""
+    group: str | None = None
+    """Given if the text only says that its one component is in this group."""
+
+    def __str__(self) -> str:
+        names = [str(one) for _, one in self.components]
+        if self.group:
+            return f'{names[0]} was {"in" if self.holds else "not in"} "{self.group}"'
+        if len(names) > 1:
+            names = [f"{name} = {one}" for name, one in self.components]
+        words = f"`{self.text}` {'held' if self.holds else 'did not hold'}"
+        return f"{words} for {join_words(names)}" if names else words
+
+
+class Fact(Struct, frozen=True, tag=True):
+    """The base of all that a violation lists."""
+
+
+class Truth(Fact, frozen=True):
+    clause: Clause
+    when: Moment
+    values: dict[str, str] = {}
+    """Of its terms, in the first of those steps."""
+
+    def __str__(self) -> str:
+        sentence = f"In {self.when}, {self.clause}"
+        if not self.values:
+            return f"{sentence}."
+        first = f" in step {self.when.first}," if self.when.last > self.when.first else ""
+        return f"{sentence}:{first} {_quote(self.values)}"
+
+
+class Example(Fact, frozen=True):
+    """One of the steps of a window that went wrong."""
+
+    when: Moment
+    values: dict[str, str]
+    choice: Literal["only", "any", "closest"] = "only"
+
+    def __str__(self) -> str:
+        leads = {"only": "In", "any": "For example, in", "closest": "At the closest miss, in"}
+        return f"{leads[self.choice]} {self.when}, {_quote(self.values)}"
+
+
+class Tally(Fact, frozen=True):
+    """How often a window's body held, against how often it had to, or was allowed to."""
+
+    clause: Clause
+    hits: int
+    window: Moment | str
+    """An empty one is described."""
+    needed: float
+    wanted: bool
+
+    def __str__(self) -> str:
+        if math.isnan(self.needed):
+            limit = "a bound of the window is not a number, as after 0 / 0"
+        elif self.wanted:
+            limit = f"{self.needed:.0f} {'is' if self.needed == 1 else 'are'} needed"
+        elif self.needed <= 1:
+            limit = "none is allowed"
+        else:
+            limit = f"at most {self.needed - 1:.0f} {'is' if self.needed == 2 else 'are'} allowed"
+        window = self.window
+        if isinstance(window, Moment) and window.first == window.last:
+            window = f"1 step, {window}"
+        return f"{self.clause} in {self.hits} of {window}; {limit}."
+
+
+class Misses(Fact, frozen=True):
+    stretches: tuple[Steps, ...]
+    wanted: bool
+
+    def __str__(self) -> str:
+        return f"It {'fell short' if self.wanted else 'did so'} in {list_steps(self.stretches)}."
+
+
+class Way(Fact, frozen=True):
+    """Of the left side of `until` or `since`, on the way to the step that was just told."""
+
+    text: str
+    past: bool
+    holds: bool
+
+    def __str__(self) -> str:
+        verb = "held" if self.holds else "had to hold"
+        return f"`{self.text}` {verb} in each step {'after' if self.past else 'before'} that."
+
+
+class Ending(Fact, frozen=True):
+    """What took the rest of a window away, or what came after it."""
+
+    cause: Literal["removal", "run", "deadline", "late"]
+    when: Moment
+    id: object = None
+
+    def __str__(self) -> str:
+        if self.cause == "deadline":
+            return f"Too few steps are left: the window ends with {self.when}."
+        if self.cause == "removal":
+            return f"{label(self.id)} was removed after {self.when}."
+        if self.cause == "late":
+            return f"That came too late, in {self.when}."
+        return f"The run ended after {self.when}."
+
+
+class Members(Fact, frozen=True):
+    """A quantifier's body had the same value for all of them, or there were none."""
+
+    domain: str
+    when: Moment
+    body: str | None = None
+    holds: bool = False
+
+    def __str__(self) -> str:
+        if self.body is None:
+            return f"In {self.when}, `{self.domain}` was empty."
+        members = f"{'every' if self.holds else 'no'} member of `{self.domain}`"
+        return f"In {self.when}, `{self.body}` held for {members}. Take the first:"
+
+
+class Strays(Fact, frozen=True):
+    """Those that keep a set from being a subset."""
+
+    domain: str
+    ids: tuple[object, ...]
+
+    def __str__(self) -> str:
+        return f"That is because of {list_ids(self.ids)}, in `{self.domain}`."
+
+
+class Repeats(Fact, frozen=True):
+    when: Moment
+
+    def __str__(self) -> str:
+        return f"It failed again from {'each of ' * (self.when.last > self.when.first)}{self.when}."
+
+
+class Share(Fact, frozen=True):
+    held: int
+    cases: int
+    needed: float
+
+    def __str__(self) -> str:
+        held = f"{self.held:,} of {count(self.cases, 'case')} ({percent(self.held / self.cases)})"
+        return f"It held in {held}; {self.needed * 100:.10g}% is needed."
+
+
+class Unreadable(Fact, frozen=True):
+    error: str
+
+    def __str__(self) -> str:
+        return f"The constraint could not be read, so it does not hold. {self.error}"
+
+
+def _quote(values: dict[str, str]) -> str:
+    sentence = join_words([f"`{term}` was {value}" for term, value in values.items()]) + "."
+    if any(value.startswith("NaN") for value in values.values()):
+        sentence += " NaN, as from 0 / 0 or a mean over nothing, satisfies no ordering."
+    return sentence
