@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from pytest_fcl.figures import count
-from pytest_fcl.logic.explain.violation import join_words
+from pytest_fcl.logic.explain.wording import join_words
 from pytest_fcl.report.comparison import Comparison, Contestant, Standing
 from pytest_fcl.report.model import Item, Report, Spread
 from pytest_fcl.verifier.job import Job, Plan
