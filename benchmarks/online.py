@@ -1,16 +1,19 @@
-"""`Monitor`, beside sentil's OnlineMonitor. sentil computes a margin; only its sign is compared."""
+"""`Monitor`, beside sentil and Reelay. sentil computes a margin; only its sign is compared."""
 
 import json
 import random
+import re
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import reelay
 import sentil
 
 from benchmarks.measure import ROOT, Row, command, race
+from benchmarks.timescales import PATTERNS, steps_of
 from pytest_fcl import Monitor
 
 STEPS = 1_000_000
@@ -66,8 +69,53 @@ def beside_sentil(window: int, triggers: float) -> Row:
         f"{STEPS / own / 1e6:.1f} M steps/s; sentil {STEPS / other / 1e6:.1f}",
         other / own,
         "× sentil",
-        at_least=1,
+        at_least=1.5,
     )
+
+
+def for_reelay(formula: str) -> str:
+    """It wants signals in braces, and an operator in parentheses where it is an operand."""
+    text = re.sub(r"not [pqrs]\b", r"(\g<0>)", formula)
+    text = re.sub(r"\b[pqrs]\b", r"{\g<0>}", text)
+    return text.replace(", ", ":").replace("INF", "")
+
+
+def beside_reelay(name: str, bound: int) -> tuple[float, float]:
+    """The seconds that a step of a past pattern takes: ours and Reelay's."""
+    pattern = PATTERNS[name]
+    formula = pattern.formulas(bound)[0]
+    spelt = for_reelay(formula)
+    steps = steps_of(pattern.keeping(bound, STEPS // 10))
+    samples = [step["values"] for step in steps]
+
+    broken = steps[:5000] + steps_of(pattern.breaking(bound))
+    monitor, peer = Monitor(formula), reelay.discrete_timed_monitor(spelt, condense=False)
+    failing = [bool(monitor.step(step)) for step in broken]
+    assert any(failing), "the comparison must see violations"
+    assert failing == [not peer.update(step["values"])["value"] for step in broken]
+
+    def feed_ours() -> None:
+        monitor = Monitor(formula)
+        for step in steps:
+            monitor.step(step)
+
+    def feed_theirs() -> None:
+        monitor = reelay.discrete_timed_monitor(spelt, condense=True)  # its faster way
+        for sample in samples:
+            monitor.update(sample)
+
+    own, other = race(feed_ours, feed_theirs, repeats=3)
+    return own / len(steps), other / len(steps)
+
+
+def past_patterns() -> Iterator[Row]:
+    times = {(name, b): beside_reelay(name, b) for name in PATTERNS for b in (10, 1000)}
+    ranked = sorted(times, key=lambda key: times[key][1] / times[key][0])
+    for rank, key in (("worst", ranked[0]), ("median", ranked[len(ranked) // 2])):
+        own, other = times[key]
+        work = f"`Monitor`, Timescales' ten past patterns: the {rank}"
+        measured = f"{key[0]}: {own * 1e9:.0f} ns a step; Reelay {other * 1e9:.0f}"
+        yield Row(work, measured, other / own, "× Reelay", at_least=2)
 
 
 def traffic(first: int, last: int) -> Iterator[dict[str, Any]]:
@@ -120,6 +168,7 @@ def rows() -> Iterator[Row]:
     for window in (10, 1000):
         for triggers in (0.1, 0.5):
             yield beside_sentil(window, triggers)
+    yield from past_patterns()
     yield memory()
     yield whole_spec("dragon.fcdsl", "examples/dragon/valid.py")
     yield whole_spec("farm.fcdsl", "examples/farm/valid.py")
