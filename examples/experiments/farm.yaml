@@ -9,9 +9,11 @@ prompts:
 repeats: 10
 iterations: 10
 
-# The paper's loop makes one run from each initial state, confirms nothing and never restarts.
+# The paper's loop makes one run from each initial state, confirms and searches nothing,
+# and never restarts.
 runs: 1
 confirm_runs: 0
+search: 0
 restart: false
 
 # What the last AM of each loop is then measured on, and against.

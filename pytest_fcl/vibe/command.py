@@ -1,10 +1,10 @@
 """One loop, from the options to the exit code."""
 
-import functools
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from itertools import zip_longest
+from os.path import relpath
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -12,14 +12,19 @@ from typing import Any
 from pytest_fcl.errors import FclError
 from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.report.comparison import Difference
 from pytest_fcl.spec.lookup import choose_spec, introduced
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.delivery import deliver, require_writable
+from pytest_fcl.vibe.attempt import Attempt
+from pytest_fcl.vibe.delivery import Delivery, require_writable
 from pytest_fcl.vibe.exits import Exit, ProviderError, resumable
+from pytest_fcl.vibe.improvement import tell_difference
 from pytest_fcl.vibe.keys import Keys, hidden_option
 from pytest_fcl.vibe.loop import FeedbackLoop, Result
+from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.providers.protocol import Provider
 from pytest_fcl.vibe.run_log import (
     FORMAT,
     HEADER,
@@ -40,44 +45,38 @@ _PLACES = ("out", "replay")
 def run(options: Mapping[str, Any]) -> Exit:
     runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
     with ExitStack() as stack:
-        start = Path.cwd()
-        log = _reopen(options["resume"], runs_folder, stack) if "resume" in options else None
+        log, start = None, Path.cwd()
+        if "resume" in options:
+            log = _reopen(options["resume"], runs_folder, stack)
         if Path.cwd() != start:
-            given = (name for name in _PLACES if name in options)
-            options = {
-                **options,
-                **{name: os.path.relpath(start / options[name]) for name in given},
-            }
-        saved = log.read_header() if log else Header(format=FORMAT)
-        wanted = _overridden(saved, options)
+            given = [name for name in _PLACES if name in options]
+            options = {**options, **{name: relpath(start / options[name]) for name in given}}
+        wanted = _overridden(log.read_header() if log else Header(format=FORMAT), options)
         keys = Keys([wanted.model])
         stack.enter_context(keys.hidden_in_errors())
         project = Project(choose_spec(wanted.spec or None), keys)
         if log:
             project.require_unchanged(log, wanted.rules)
+            project.watch.keep_in(log.folder)
+            project.watch.require_unchanged(log.last_am())
         if option := hidden_option(wanted.model):
             raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")
+        if wanted.budget.improve and not project.spec.goals:
+            raise FclError(f"--improve needs a goal. Add `minimize METRIC` to {project.name}.")
         require_writable(Path(wanted.out), project.inputs)
         provider = find_provider(wanted.model)
         log = log or _begin(project, wanted.rules, runs_folder, stack)
         header = project.sign(wanted, log, provider)
         log.write_header(header)
 
-        again = f" {option} ..." if (option := hidden_option(header.model)) else ""
-        stack.enter_context(resumable(f"run: pytest-vibe --resume={quote(str(log.folder))}{again}"))
+        again = f"pytest-vibe --resume={quote(str(log.folder))}"
+        if option := hidden_option(header.model):
+            again += f" {option} ..."
+        stack.enter_context(resumable(f"run: {again}"))
         say(f"Spec: {introduced(project.spec.path)}\nReplies: {header.origin}\nLog: {log.folder}")
         if withheld := keys.withheld():
             say(f"Kept from the simulator, as they hold secrets: {', '.join(withheld)}")
-        terminal = Terminal(is_shared=wanted.model.llm_command is not None)
-
-        @functools.cache
-        def try_simulator() -> None:
-            if wanted.model.replay is None:
-                with terminal.waiting("Trying the simulator"):
-                    loop.examiner.try_simulator(project.architecture)
-
-        loop = FeedbackLoop(project, log, provider, terminal, try_simulator)
-        return _run_to_end(loop, log, Path(wanted.out), terminal)
+        return _Session(project, log, provider, wanted).run()
 
 
 def _overridden(saved: Header, options: Mapping[str, Any]) -> Header:
@@ -101,6 +100,7 @@ def _begin(project: Project, rules: Rules, runs_folder: Path, stack: ExitStack) 
         raise FclError(f"{rules.am} holds a key, and would go to the model.")
     log = RunLog(create_folder(runs_folder))
     stack.enter_context(locked(log.folder))
+    project.watch.keep_in(log.folder)
     write_atomically(log.prompt, prompt)
     if am is not None:
         write_atomically(log.am(0), am)
@@ -125,50 +125,95 @@ def _reopen(name: str, runs_folder: Path, stack: ExitStack) -> RunLog:
     if working_folder != Path.cwd() and working_folder.is_dir():
         say(f"Working in {working_folder}, as the run did before.")
         os.chdir(working_folder)
-    return RunLog(Path(os.path.relpath(folder)))
+    return RunLog(Path(relpath(folder)))
 
 
-def _run_to_end(loop: FeedbackLoop, log: RunLog, out: Path, terminal: Terminal) -> Exit:
-    try:
-        result = loop.run()
-    except ProviderError:
-        _name_best(loop, log)
-        with suppress(FclError):
-            _write_html(loop, log, terminal)
-        raise
-    if result.ending == "valid":
-        kept = deliver(log.am(loop.attempts[-1].iteration), out, log.folder)
-        say(f"Valid {_effort(result)}. Wrote {out}.")
-        for warning in loop.attempts[-1].verdict.warnings:
-            say(warning)
-        if kept:
-            say(f"The file that was there is kept as {kept}.")
-    else:
+class _Session:
+    """Runs the loop, delivers its AM, and tells how it ended."""
+
+    def __init__(self, project: Project, log: RunLog, provider: Provider, wanted: Header) -> None:
+        self._project = project
+        self._log = log
+        self._terminal = Terminal(is_shared=wanted.model.llm_command is not None)
+        self._delivery = Delivery(Path(wanted.out), log.folder)
+        self._needs_trial = wanted.model.replay is None
+        self._loop = FeedbackLoop(
+            project, log, provider, self._terminal, self._try_simulator, self._deliver
+        )
+
+    def run(self) -> Exit:
+        try:
+            result = self._loop.run()
+        except (ProviderError, KeyboardInterrupt) as error:
+            why = "The provider failed." if isinstance(error, ProviderError) else "Interrupted."
+            with suppress(FclError):
+                self._conclude(why, is_shown=False)
+            raise
+        if result.ending == "valid":
+            self._conclude(f"Valid {_effort(result)}. Wrote {self._delivery.out}.", result=result)
+            return Exit.VALID
         why = "The token budget is spent. " if result.ending == "token-budget" else ""
-        say(f"{why}No valid AM {_effort(result)}; {out} was not written.")
-        _name_best(loop, log)
+        out = "holds an AM that failed later" if self._delivery.delivered else "was not written"
+        self._conclude(f"{why}No valid AM {_effort(result)}; {self._delivery.out} {out}.")
         say(f"To go on, use --resume with a higher --{result.ending}.")
-    _write_html(loop, log, terminal)
-    return Exit.VALID if result.ending == "valid" else Exit.NOT_VALID
+        return Exit.NOT_VALID
+
+    def _try_simulator(self) -> None:
+        if self._needs_trial:
+            with self._terminal.waiting("Trying the simulator"):
+                self._loop.examiner.try_simulator()
+            require_writable(self._delivery.out, self._project.inputs)
+            self._needs_trial = False
+
+    def _deliver(self, best: Attempt) -> None:
+        assert best.source is not None
+        require_writable(self._delivery.out, self._project.inputs)
+        self._delivery.deliver(best.source)
+
+    def _conclude(self, ending: str, is_shown: bool = True, result: Result | None = None) -> None:
+        loop = self._loop
+        if result and result.improvement:
+            ending += f" {self._tell_improvement(result.improvement, result.best)}"
+        if is_shown:
+            say(ending)
+        if loop.best:
+            self._tell_of_valid(loop.best, is_finished=is_shown)
+        elif loop.with_code:
+            self._tell_of_nearest(max(reversed(loop.with_code), key=lambda one: one.verdict.rank))
+        if loop.attempts:
+            write_page(self._project, loop, self._log, ending)
+            say(f"The whole run is in {self._log.html}")
+
+    def _tell_improvement(self, improvement: Difference, best: int | None) -> str:
+        metric, first = self._project.spec.goals[0].metric, self._loop.kept[0].iteration
+        runs = f"In {count(improvement.pairs, 'run')} that chose nothing"
+        if best == first:
+            return f"None was better. {runs}, its {metric} is {improvement.base:.4g}."
+        figures = tell_difference(metric, improvement)
+        return f"{runs}, iteration {best} beside the first valid AM has {figures}."
+
+    def _tell_of_valid(self, best: Attempt, is_finished: bool) -> None:
+        if self._delivery.delivered and not is_finished:
+            say(f"{self._delivery.out} holds the best valid AM so far.")
+        for warning in best.verdict.warnings:
+            say(warning)
+        for one in best.verdict.unheeded_advice:
+            say(f"Advice that it does not follow: {one.sentence}{one.rate}")
+        for state, _, name in (case.rpartition(":") for case in self._loop.cases):
+            if not name.isdecimal():
+                say(f'To keep what the search found, add to the state {state}: case "{name}"')
+        if self._delivery.replaced:
+            say(f"The file that was there is kept as {self._delivery.replaced}.")
+
+    def _tell_of_nearest(self, attempt: Attempt) -> None:
+        say(f"The best attempt is {self._log.am(attempt.iteration)}. It still breaks:")
+        if attempt.verdict.tests_nothing:
+            say("  the rule that an AM puts some constraint to the test.")
+        for one in attempt.verdict.broken:
+            say(f"  {one.sentence}{one.rate}")
 
 
 def _effort(result: Result) -> str:
     tokens = result.input_tokens + result.output_tokens
     spent = f" and {count(tokens, 'token')}" if tokens else ""
     return f"after {count(result.iterations, 'iteration')}{spent}"
-
-
-def _name_best(loop: FeedbackLoop, log: RunLog) -> None:
-    if best := loop.best:
-        say(f"The best attempt is {log.am(best.iteration)}. It still breaks:")
-        for finding in best.verdict.findings:
-            rate = f" ({finding.failed_runs} of {finding.runs} runs)" if finding.failed_runs else ""
-            say(f"  {finding.sentence}{rate}")
-
-
-def _write_html(loop: FeedbackLoop, log: RunLog, terminal: Terminal) -> None:
-    """In a run of its own, since measuring coverage would slow every iteration."""
-    if last := loop.last_with_code:
-        with terminal.waiting("Writing the report"):
-            loop.examiner.run(log.am(last.iteration), last.telling_seeds, html=log.html)
-        say(f"Report on the last AM: {log.html}")

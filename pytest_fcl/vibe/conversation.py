@@ -1,7 +1,6 @@
 """Asking the model. The conversation is built from the log, and each reply goes there first."""
 
 import time
-from collections.abc import Callable
 
 from pytest_fcl import limits
 from pytest_fcl.files import read_text
@@ -10,30 +9,27 @@ from pytest_fcl.vibe.extraction import without_thoughts
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.providers.protocol import Message, Provider, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.run_log import Receipt, RunLog, require_room
+from pytest_fcl.vibe.terminal import Observer
 
 
 class Conversation:
-    def __init__(
-        self,
-        log: RunLog,
-        provider: Provider,
-        keys: Keys,
-        notify: Callable[[str], None],
-        progress: Callable[[int], None],
-    ) -> None:
+    def __init__(self, log: RunLog, provider: Provider, keys: Keys, observer: Observer) -> None:
         self._log = log
         self._provider = provider
         self._origin = keys.redact(provider.origin)
         self._keys = keys
-        self._notify = notify
-        self._progress = progress
+        self._observer = observer
+        self._notify = observer.notify
 
     def request(self, iteration: int, follows: list[int]) -> Request:
         messages = [Message(role="user", content=read_text(self._log.prompt))]
         for earlier in follows:
             messages.append(Message(role="assistant", content=self._answer(earlier)))
             messages.append(Message(role="user", content=read_text(self._log.feedback(earlier))))
-        return Request(iteration, messages, self._notify, self._progress)
+        return Request(iteration, messages, self._notify, self._show_progress)
+
+    def _show_progress(self, characters: int) -> None:
+        self._observer.show_detail(f"{characters:,} characters so far")
 
     def ask(self, iteration: int, follows: list[int]) -> tuple[str, Receipt]:
         require_room(self._log.folder)

@@ -23,13 +23,22 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
         require_room(folder)
 
 
-def deliver(am: Path, out: Path, run_folder: Path) -> Path | None:
-    """Returns where the file that was replaced is kept."""
-    kept = None
-    with writing(out):
-        new = am.read_bytes()
-        if out.is_file() and (old := out.read_bytes()) != new:
-            kept = run_folder / "replaced" / hashlib.sha256(old).hexdigest()[:8] / out.name
-            write_atomically(kept, old)
-    write_atomically(out, new)
-    return kept
+class Delivery:
+    def __init__(self, out: Path, run_folder: Path) -> None:
+        self.out = out
+        self._run_folder = run_folder
+        self.delivered: bytes | None = None
+        self.replaced: Path | None = None
+        """Where the file that was there is kept."""
+
+    def deliver(self, source: str) -> None:
+        new = source.encode()
+        with writing(self.out):
+            old = self.out.read_bytes() if self.out.is_file() else None
+        if old is not None and old not in (new, self.delivered):
+            digest = hashlib.sha256(old).hexdigest()[:8]
+            self.replaced = self._run_folder / "replaced" / digest / self.out.name
+            write_atomically(self.replaced, old)
+        if old != new:
+            write_atomically(self.out, new)
+        self.delivered = new

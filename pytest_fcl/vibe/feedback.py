@@ -1,146 +1,177 @@
-"""What the model is told of its last AM, in the paper's three forms."""
+"""What the model is told of an AM that is not valid, in the paper's three forms."""
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_fcl import limits
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import figure
-from pytest_fcl.logic.language.values import spell
+from pytest_fcl.report.messages import name_run
+from pytest_fcl.report.model import Counterexample, Item
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.attempt import Attempt, Change
+from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.settings import FeedbackForm
-from pytest_fcl.vibe.verdict import Example, Finding
+from pytest_fcl.vibe.verdict import Requirement, Verdict
 
 _NOT_ACCEPTED = "The adaptation manager is not accepted yet."
+_FRESH = "It passed the usual runs, but failed in others. It must work in every run."
 _UNCHECKED = "Other requirements cannot be checked until every run gets to its end."
 _MET = "Every other requirement is met, and must stay so."
+_SOUND = "It loads, runs without errors, and assigns each component to one valid group."
+_IDLE = "It breaks no requirement only because it never does what they are about:"
 _ASK_AGAIN = "Find the cause, then send the whole corrected file in one ```python code block."
 _ASK_FOR_BETTER = "Improve it, and send the whole new file in one ```python code block."
 
+_EXAMPLES = 3
+_MOST_NAMED = 60
+_NARROWEST, _WIDEST = 160, 500
+"""The characters of one line of a story. They are fewer when much is broken."""
 _FOLDERS = re.compile(r"""(?<![^\s'"(=:])/(?:[^\s/'"()]+/)+""")
 
 
-class _Detail(NamedTuple):
-    """How much is told of one finding."""
+class _Rank(IntEnum):
+    """When there is not room for all, the last are left out first."""
 
-    examples: int
-    story_lines: int
-    characters: int
-    """Of one line of a story."""
-    code_lines: int
-    setting: bool = False
-    """The formula, the initial state and the seed."""
+    SENTENCE = 0
+    MISS = 1
+    CODE = 2
+    CONTEXT = 3
+    FORMULA = 4
 
 
-_DETAILS = (
-    _Detail(examples=0, story_lines=0, characters=0, code_lines=0),
-    _Detail(examples=1, story_lines=1, characters=160, code_lines=0),
-    _Detail(examples=1, story_lines=2, characters=160, code_lines=0),
-    _Detail(examples=3, story_lines=2, characters=300, code_lines=0),
-    _Detail(examples=3, story_lines=4, characters=300, code_lines=1),
-    _Detail(examples=3, story_lines=10, characters=500, code_lines=3, setting=True),
-)
+class _Part(NamedTuple):
+    rank: _Rank
+    text: str
+    example: int = 0
+    """All of the first examples comes before any of the second."""
 
 
-def write_feedback(attempt: Attempt, source: str, form: FeedbackForm) -> str:
+def write_feedback(attempt: Attempt, form: FeedbackForm, opening: str = "") -> str:
+    verdict, is_full = attempt.verdict, form == "full"
+    opening = opening or _NOT_ACCEPTED
     if form == "metrics":
-        return _join(_NOT_ACCEPTED, _metrics(attempt), _ASK_FOR_BETTER)
-    full = form == "full"
-    findings = [finding for finding in attempt.verdict.findings if full or finding.generic]
-    opening = _join(
-        _NOT_ACCEPTED,
-        "It passed the usual runs, but failed from other seeds. It must work from any seed."
-        if full and attempt.confirmation
-        else "",
-        _changes("Fixed since the attempt before", attempt.fixed, full),
-        _changes("Newly broken", attempt.broke, full),
+        return paragraphs(opening, _metrics(verdict), _ASK_FOR_BETTER)
+
+    def told(requirements: list[Requirement]) -> list[Requirement]:
+        return [one for one in requirements if is_full or one.kind == "generic"]
+
+    opening = paragraphs(
+        opening,
+        _FRESH if is_full and verdict.new_cases else "",
+        listing("Fixed since the attempt before:", [one.sentence for one in told(attempt.fixed)]),
+        listing("Newly broken:", [one.sentence for one in told(attempt.broke)]),
     )
-    missing = _missing_names(attempt.verdict.missing_names)
-    if not findings:
-        sound = "It loads, runs without errors, and assigns each component to one valid group."
-        return _join(opening, sound, missing, _ASK_FOR_BETTER)
-    others = _UNCHECKED if attempt.verdict.undecided else _MET * bool(attempt.verdict.passed)
-    closing = _join(missing, others if full else "", _ASK_AGAIN)
+    missing = _missing_names(verdict)
+    if is_full and verdict.tests_nothing:
+        reasons = [f"{sentence} ({why})" for sentence, why in verdict.vacuous.items()]
+        return paragraphs(opening, listing(_IDLE, reasons, 400), missing, _ASK_FOR_BETTER)
+    broken = told(verdict.broken)
+    if not broken:
+        return paragraphs(opening, _SOUND, missing, _ASK_FOR_BETTER)
+    rest = paragraphs(_others(verdict), advice_on(verdict)) if is_full else ""
+    closing = paragraphs(missing, rest, _ASK_AGAIN)
     room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 50
-    told = _fit(findings, source.split("\n"), room)
-    rest = f"And {len(findings) - len(told)} more." if len(told) < len(findings) else ""
-    return _join(opening, "What is broken:", *told, rest, closing)
+    source = (attempt.source or "").split("\n")
+    width = min(max(room // len(broken) // 2, _NARROWEST), _WIDEST)
+    numbered = enumerate(broken[:_MOST_NAMED], 1)
+    entries = _fit([list(_parts(number, one, source, width)) for number, one in numbered], room)
+    unnamed = f"And {len(broken) - len(entries)} more." if len(entries) < len(broken) else ""
+    return paragraphs(opening, "What is broken:", *entries, unnamed, closing)
 
 
-def _fit(findings: Sequence[Finding], source: list[str], room: int) -> list[str]:
-    """Name all the findings, then add to each in turn for as long as there is room."""
-    told: list[str] = []
-    for number, finding in enumerate(findings, 1):
-        text = _tell(number, finding, source, _DETAILS[0])
-        if len(_join(*told, text)) > room:
-            return told
-        told.append(text)
-    for detail in _DETAILS[1:]:
-        for index, finding in enumerate(findings):
-            text = _tell(index + 1, finding, source, detail)
-            if len(_join(*told)) - len(told[index]) + len(text) <= room:
-                told[index] = text
-    return told
+def advice_on(verdict: Verdict) -> str:
+    advice = [f"{one.sentence}{one.rate}" for one in verdict.unheeded_advice]
+    return listing("Advice that it does not follow (this is not required):", advice, 150)
 
 
-def _tell(number: int, finding: Finding, source: list[str], detail: _Detail) -> str:
-    rate = f" [fails in {finding.failed_runs} of {finding.runs} runs]" * bool(finding.failed_runs)
-    lines = [f"{number}. {_clip(finding.sentence, 400)}{rate}"]
-    if finding.formula and detail.setting:
-        lines.append(f"Checked as: {_clip(finding.formula, 500)}")
-    for example in finding.examples[: detail.examples]:
-        if example.state and detail.setting:
-            lines.append(_setting(example))
-        story = example.story.split("\n")[: detail.story_lines]
-        lines += [_clip(line, detail.characters) for line in story]
-        for line in example.lines[: detail.code_lines]:
-            if not any(each.lstrip().startswith(f"{defaults.OUT}:{line}:") for each in story):
-                code = _clip("".join(source[line - 1 : line]).strip(), 120)
-                lines.append(f"  {defaults.OUT}:{line}: {code}")
-        if example.lines and not detail.code_lines and defaults.OUT not in lines[-1]:
-            lines[-1] += f" ({defaults.OUT}:{example.lines[0]})"
-    return "\n   ".join(lines)
+def _fit(entries: Sequence[list[_Part]], room: int) -> list[str]:
+    """Take the parts rank by rank, from each entry in turn, for as long as there is room."""
+    places = [(entry, index) for entry, parts in enumerate(entries) for index in range(len(parts))]
+
+    def turn(place: tuple[int, int]) -> tuple[int, ...]:
+        entry, index = place
+        part = entries[entry][index]
+        before = sum(other.rank == part.rank for other in entries[entry][:index])
+        return part.example, part.rank, before, entry
+
+    taken: set[tuple[int, int]] = set()
+    full: set[int] = set()
+    for entry, index in sorted(places, key=turn):
+        cost = len(entries[entry][index].text) + 4
+        if cost > room:
+            full.add(entry)
+        if entry not in full:
+            taken.add((entry, index))
+            room -= cost
+    texts = [
+        [part.text for index, part in enumerate(parts) if (entry, index) in taken]
+        for entry, parts in enumerate(entries)
+    ]
+    return ["\n   ".join(lines) for lines in texts if lines]
 
 
-def _setting(example: Example) -> str:
-    state = f'From the initial state "{_clip(example.state, 80)}"'
-    if example.code == "share":  # its story names the run
+def _parts(number: int, requirement: Requirement, source: list[str], width: int) -> Iterator[_Part]:
+    yield _Part(_Rank.SENTENCE, f"{number}. {clip(requirement.sentence, 400)}{requirement.rate}")
+    if formula := requirement.items[0].formula:
+        yield _Part(_Rank.FORMULA, f"Checked as: {clip(formula, 500)}")
+    for example, (item, violation) in enumerate(requirement.violations[:_EXAMPLES]):
+        for rank, text in _story(item, violation, source):
+            yield _Part(rank, clip(text, width), example)
+
+
+def _story(item: Item, violation: Counterexample, source: list[str]) -> Iterator[tuple[_Rank, str]]:
+    if item.state:
+        yield _Rank.CONTEXT, _setting(item, violation)
+    for line in violation.story.split("\n")[:10]:
+        yield _Rank.MISS, line
+    for number in violation.lines[:3]:
+        if f"  {defaults.OUT}:{number}:" not in violation.story:
+            code = "".join(source[number - 1 : number]).strip()
+            yield _Rank.CODE, f"  {defaults.OUT}:{number}: {code}"
+
+
+def _setting(item: Item, violation: Counterexample) -> str:
+    state = f'From the initial state "{clip(item.state, 80)}"'
+    if violation.code in ("share", "target"):  # the story names the run
         return f"{state}:"
-    values = ", ".join(f"{name}={spell(value)}" for name, value in example.parameters.items())
-    parameters = f" ({_clip(values, 200)})" if values else ""
-    seed = "" if example.seed is None else f", seed {example.seed}"
-    return f"{state}{parameters}{seed}:"
+    return f"{state}. {name_run(violation, violation.parameters)}:"
 
 
-def _changes(title: str, changes: list[Change], full: bool) -> str:
-    sentences = [_clip(each.sentence, 90) for each in changes if full or each.generic]
-    listed = sentences[:4] + [f"and {len(sentences) - 4} more"] * (len(sentences) > 4)
-    return "\n- ".join([f"{title}:", *listed]) if listed else ""
+def _others(verdict: Verdict) -> str:
+    if verdict.has_unchecked:
+        return _UNCHECKED
+    return _MET if verdict.met else ""
 
 
-def _missing_names(names: list[str]) -> str:
-    listed = _clip(", ".join(names), 200)
+def _missing_names(verdict: Verdict) -> str:
+    names = sorted({name for report in verdict.reports for name in report.missing_names})
+    listed = clip(", ".join(names), 200)
     return f"It asked for attributes that do not exist: {listed}." if names else ""
 
 
-def _metrics(attempt: Attempt) -> str:
-    lines = [
-        f'- From "{state}": '
-        + ", ".join(f"{name} = {figure(value)}" for name, value in metrics.items())
-        for state, metrics in attempt.verdict.metrics.items()
-        if metrics
-    ]
+def _metrics(verdict: Verdict) -> str:
+    lines = []
+    for state, means in verdict.reports[0].metrics.items():
+        if figures := [f"{name} = {figure(mean)}" for name, mean in means.items()]:
+            lines.append(f'- From "{state}": {", ".join(figures)}')
     if not lines:
         return "No run gave any metrics."
     table = "\n".join(["The means of its metrics:", *lines])
-    return _clip(table, limits.FEEDBACK_CHARACTERS - 200)
+    return clip(table, limits.FEEDBACK_CHARACTERS - 500)
 
 
-def _clip(text: str, room: int) -> str:
+def listing(title: str, entries: list[str], width: int = 90, most: int = 4) -> str:
+    lines = [clip(entry, width) for entry in entries[:most]]
+    if len(entries) > most:
+        lines.append(f"and {len(entries) - most} more")
+    return "\n- ".join([title, *lines]) if lines else ""
+
+
+def clip(text: str, room: int) -> str:
     """At the end of a sentence, if there is one in the second half."""
     text = printable(_without_folders(text))
     if len(text) <= room:
@@ -149,13 +180,13 @@ def _clip(text: str, room: int) -> str:
     return text[: end + 1] if end > 0 else f"{text[: room - 3]}..."
 
 
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
 def _without_folders(text: str) -> str:
     """The AM's own exceptions can hold local paths."""
     for folder in (sys.prefix, sys.base_prefix, str(Path.cwd())):
         if " " in folder:
             text = text.replace(folder, "/folder")
     return _FOLDERS.sub("", text)
-
-
-def _join(*paragraphs: str) -> str:
-    return "\n\n".join(filter(None, paragraphs))

@@ -2,23 +2,32 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_fcl import limits
-from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
-from pytest_fcl.vibe.attempt import Attempt, compare, find_dead_end
+from pytest_fcl.errors import FclError
+from pytest_fcl.files import read_text
+from pytest_fcl.report.comparison import Difference
+from pytest_fcl.verifier.paired import paired_difference
+from pytest_fcl.vibe.attempt import Attempt, Comparison, find_dead_end
 from pytest_fcl.vibe.conversation import Conversation
-from pytest_fcl.vibe.examiner import Examiner, Joined
+from pytest_fcl.vibe.examiner import Examiner, Purpose
 from pytest_fcl.vibe.extraction import extract_am
 from pytest_fcl.vibe.feedback import write_feedback
+from pytest_fcl.vibe.improvement import ask_for_better, rejection
+from pytest_fcl.vibe.json_files import write_json
+from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.protocol import Provider, Stop
-from pytest_fcl.vibe.run_log import Receipt, RunLog, write_json
-from pytest_fcl.vibe.verdict import LOADS, Example, Finding, Verdict
+from pytest_fcl.vibe.run_log import Receipt, RunLog
+from pytest_fcl.vibe.terminal import Observer
+from pytest_fcl.vibe.verdict import Verdict, verdict_without_code
+from pytest_fcl.vibe.verification import Seeds
+
+Ending = Literal["valid", "iterations", "token-budget"]
 
 _WHY_NO_CODE: dict[Stop, str] = {
     "complete": "The reply has no Python code block that defines the class `{name}`.",
@@ -28,18 +37,8 @@ _WHY_NO_CODE: dict[Stop, str] = {
 }
 
 
-class Observer(Protocol):
-    def waiting(self, what: str) -> AbstractContextManager[object]: ...
-
-    def progress(self, characters: int) -> None: ...
-
-    def notify(self, text: str) -> None: ...
-
-    def attempted(self, attempt: Attempt, receipt: Receipt | None) -> None: ...
-
-
 class Result(Struct, frozen=True, kw_only=True):
-    ending: Literal["valid", "iterations", "token-budget"]
+    ending: Ending
     iterations: int
     restarts: int
     input_tokens: int
@@ -48,6 +47,10 @@ class Result(Struct, frozen=True, kw_only=True):
     """Of the model and of verification."""
     violations: list[int]
     """How many constraints each attempt broke."""
+    best: int | None = None
+    """The iteration of the best valid AM."""
+    improvement: Difference | None = None
+    """Of the goal, from the first valid AM to the best, on seeds that chose nothing."""
 
 
 class FeedbackLoop:
@@ -59,110 +62,230 @@ class FeedbackLoop:
         log: RunLog,
         provider: Provider,
         observer: Observer,
-        before_paying: Callable[[], None] = lambda: None,
+        try_simulator: Callable[[], None] = lambda: None,
+        deliver: Callable[[Attempt], None] = lambda attempt: None,
     ) -> None:
         header = log.read_header()
         self._rules, self._budget = header.rules, header.budget
-        self._class_name = project.architecture.interface.class_name
+        self._project = project
         self._log = log
         self._observer = observer
-        self._before_paying = before_paying
-        self._conversation = Conversation(
-            log, provider, project.keys, observer.notify, observer.progress
-        )
-        self._receipts: list[Receipt] = []
-        self.examiner = Examiner(project.spec, header.rules, project.pytest)
+        self._try_simulator = try_simulator
+        self._deliver = deliver
+        self._conversation = Conversation(log, provider, project.keys, observer)
+        self.examiner = Examiner(project, header.rules, header.budget.search, observer.show_detail)
         self.attempts: list[Attempt] = []
+        self.receipts: dict[int, Receipt] = {}
+        self.cases: dict[str, None] = {}
+        """Those that caught an attempt, which all later ones must pass."""
 
     def run(self) -> Result:
-        follows: list[int] = []
         if self._rules.am is not None:
-            self._attempt(0, read_text(self._log.am(0)), None, [])
-            follows = [0]
-        for iteration in range(1, self._budget.iterations + 1):
-            if self._is_valid():
-                break
-            reply = self._log.read_reply(iteration) or self._ask(iteration, follows)
-            if reply is None:
-                return self._result("token-budget")
-            text, receipt = reply
-            self._receipts.append(receipt)
-            source = extract_am(text, self._class_name, cut_off=receipt.stop == "cut-off")
-            attempt = self._attempt(iteration, source, receipt, receipt.follows)
-            follows = [] if attempt.dead_end else [*receipt.follows, iteration]
-        return self._result("valid" if self._is_valid() else "iterations")
+            self._attempt(0, read_text(self._log.am(0)), Receipt())
+        while True:
+            ending = self._iterate()
+            best = self._deliver_best()
+            improvement = self._evaluate(best) if best and self._budget.improve else None
+            if self.best is best:  # or else those runs have shown a fault in it
+                return self._result("valid" if best else ending, improvement)
 
     @property
-    def last_with_code(self) -> Attempt | None:
-        return next((attempt for attempt in reversed(self.attempts) if attempt.has_code), None)
+    def kept(self) -> list[Attempt]:
+        """The valid AMs, each better than the one before."""
+        return [attempt for attempt in self.attempts if attempt.is_kept]
 
     @property
     def best(self) -> Attempt | None:
-        with_code = [attempt for attempt in reversed(self.attempts) if attempt.has_code]
-        return max(with_code, key=lambda attempt: attempt.verdict.rank, default=None)
+        return self.kept[-1] if self.kept else None
 
-    def _is_valid(self) -> bool:
-        return bool(self.attempts) and self.attempts[-1].verdict.valid
+    @property
+    def with_code(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.source is not None]
 
-    def _ask(self, iteration: int, follows: list[int]) -> tuple[str, Receipt] | None:
-        spent = sum(each.tokens for each in self._receipts)
+    def _iterate(self) -> Ending:
+        while (iteration := len(self.receipts) + 1) <= self._last_iteration():
+            reply = self._log.read_reply(iteration)
+            if reply is None:
+                best = self._deliver_best()
+                self._write_feedback()
+                if self.best is not best:
+                    continue
+                reply = self._ask(iteration)
+            if reply is None:
+                return "token-budget"
+            text, receipt = reply
+            self.receipts[iteration] = receipt
+            class_name = self._project.architecture.interface.class_name
+            source = extract_am(text, class_name, cut_off=receipt.stop == "cut-off")
+            self._attempt(iteration, source, receipt)
+        return "iterations"
+
+    def _deliver_best(self) -> Attempt | None:
+        """Only once the log is used up, or a resumed run would first go back to a worse AM."""
+        if self.best:
+            self._deliver(self.best)
+        return self.best
+
+    def _last_iteration(self) -> int:
+        if not self.kept:
+            return self._budget.iterations
+        # Replies that were paid for are judged, whatever a resumed run's budget is.
+        logged = self._log.replies() if self._project.spec.goals else 0
+        return max(self.kept[0].iteration + self._budget.improve, logged)
+
+    def _follows(self) -> list[int]:
+        """The iterations whose replies and feedback the next request holds."""
+        if not self.attempts or self.attempts[-1].dead_end:
+            return []
+        if self.best:
+            return sorted({self.best.iteration, self.attempts[-1].iteration})
+        last = max(one.iteration for one in self.attempts if not one.verdict.valid)
+        receipt = self.receipts.get(last, Receipt())
+        return [*receipt.follows, last]
+
+    def _ask(self, iteration: int) -> tuple[str, Receipt] | None:
+        follows = self._follows()
+        spent = sum(receipt.tokens for receipt in self.receipts.values())
         needed = self._conversation.request(iteration, follows).estimated_tokens
         if spent + needed > self._budget.token_budget:
             return None
-        if not any(attempt.verdict.passed for attempt in self.attempts):
-            self._before_paying()
+        if not any(attempt.verdict.met for attempt in self.attempts):
+            self._try_simulator()
         with self._observer.waiting(f"Iteration {iteration}: waiting for the model"):
             return self._conversation.ask(iteration, follows)
 
-    def _attempt(
-        self, iteration: int, source: str | None, receipt: Receipt | None, follows: list[int]
-    ) -> Attempt:
-        attempt = self._log.read_attempt(iteration)
-        # A pass is never taken from the log: the simulator may have changed since.
-        if attempt is None or attempt.verdict.valid:
-            attempt = self._examine(iteration, source, receipt.stop if receipt else "complete")
-            earlier = [each for each in self.attempts if each.iteration in follows]
-            attempt.fixed, attempt.broke = compare(attempt, earlier)
-            if not attempt.verdict.valid:
-                if self._rules.restart:
-                    attempt.dead_end = find_dead_end(attempt.verdict, earlier)
-                feedback = write_feedback(attempt, source or "", self._rules.feedback)
-                write_atomically(self._log.feedback(iteration), feedback + "\n")
-            self._log.write_attempt(attempt)
+    def _attempt(self, iteration: int, source: str | None, receipt: Receipt) -> None:
+        attempt = self._from_log(iteration, source)
+        is_new = attempt is None
+        if attempt is None:
+            start = time.monotonic()
+            attempt = self._examine(iteration, source, receipt.stop)
+            attempt.seconds = round(time.monotonic() - start, 3)
+        earlier = [one for one in self.attempts if one.iteration in receipt.follows]
+        attempt.note_changes(earlier)
+        if self._rules.restart and not (attempt.verdict.valid or self.best):
+            attempt.dead_end = find_dead_end(attempt.verdict, earlier)
         self.attempts.append(attempt)
+        self.cases |= dict.fromkeys(attempt.verdict.new_cases)
+        if is_new:
+            self._record(attempt)
         self._observer.attempted(attempt, receipt)
+
+    def _from_log(self, iteration: int, source: str | None) -> Attempt | None:
+        """A pass is never taken from the log, and nor is a comparison with another best."""
+        attempt = self._log.read_attempt(iteration, source)
+        if attempt is None or attempt.is_kept:
+            return None
+        if not (attempt.verdict.valid or self._log.feedback(iteration).exists()):
+            return None
+        comparison = attempt.comparison
+        if attempt.verdict.valid and comparison:
+            is_current = self.best and self.best.iteration == comparison.best
+            return attempt if is_current else None
         return attempt
 
     def _examine(self, iteration: int, source: str | None, stop: Stop) -> Attempt:
-        joined = self.attempts[-1].joined if self.attempts else Joined()
         if source is None:
-            verdict = _no_code(stop, self._class_name)
-            return Attempt(iteration=iteration, has_code=False, verdict=verdict, joined=joined)
-        am, start = self._log.am(iteration), time.monotonic()
-        write_atomically(am, source)
-        with self._observer.waiting(f"Iteration {iteration}: verifying"):
-            examination = self.examiner.examine(am, iteration, joined)
-        seconds = round(time.monotonic() - start, 3)
-        return Attempt(iteration=iteration, has_code=True, seconds=seconds, **examination._asdict())
+            why = _WHY_NO_CODE[stop].format(name=self._project.architecture.interface.class_name)
+            return Attempt(iteration=iteration, source=None, verdict=verdict_without_code(why))
+        attempt = Attempt(iteration=iteration, source=source, verdict=Verdict([]))
+        if self.best:
+            # A candidate that is no better is spared the fresh seeds and the search.
+            self._verify(attempt, [self.examiner.own_seeds(self.cases)])
+            if not attempt.verdict.valid:
+                return attempt
+            self._compare(attempt)
+            if attempt.comparison and not attempt.comparison.is_better:
+                return attempt
+        self._verify(attempt, self.examiner.full_standard(iteration, self.cases))
+        return attempt
 
-    def _result(self, ending: Literal["valid", "iterations", "token-budget"]) -> Result:
-        times = [each.seconds for each in self._receipts] + [each.seconds for each in self.attempts]
+    def _compare(self, candidate: Attempt) -> None:
+        goal = self._project.spec.goals[0]
+        seeds = self.examiner.fresh_seeds(Purpose.COMPARISON, candidate.iteration)
+        measured = self._measure(candidate, seeds)
+        while measured and (best := self.best):
+            if base := self._measure(best, seeds):
+                values = base.values(goal.metric), measured.values(goal.metric)
+                difference = paired_difference(*values)
+                candidate.comparison = Comparison(
+                    best=best.iteration,
+                    metric=goal.metric,
+                    difference=difference,
+                    is_better=difference is not None and difference.is_better(goal.maximize),
+                )
+                return
+
+    def _evaluate(self, best: Attempt) -> Difference | None:
+        metric, first = self._project.spec.goals[0].metric, self.kept[0]
+        seeds = self.examiner.fresh_seeds(Purpose.EVALUATION, len(self.receipts))
+        measured = self._measure(best, seeds)
+        base = measured if first is best or not measured else self._measure(first, seeds)
+        if not (base and measured):
+            return None
+        return paired_difference(base.values(metric), measured.values(metric))
+
+    def _verify(self, attempt: Attempt, stages: list[Seeds]) -> None:
+        am = self._log.write_am(attempt)
+        with self._observer.waiting(f"Iteration {attempt.iteration}: verifying"):
+            attempt.verdict = Verdict(self.examiner.verify(am, stages))
+
+    def _measure(self, attempt: Attempt, seeds: Seeds) -> Measurement | None:
+        """None if these runs show that the AM is not valid after all."""
+        am = self._log.write_am(attempt)
+        seeds = replace(seeds, cases=tuple(self.cases))
+        with self._observer.waiting(f"Iteration {attempt.iteration}: measuring"):
+            attempt.measurement = self.examiner.measure(am, seeds)
+        if not attempt.measurement.failing_cases:
+            return attempt.measurement
+        self.cases |= dict.fromkeys(attempt.measurement.failing_cases)
+        self._verify(attempt, [self.examiner.own_seeds(self.cases)])
+        if attempt.verdict.valid:  # it does not repeat, which the report warns of
+            return attempt.measurement
+        if attempt in self.attempts:
+            self._record(attempt)
+            self._observer.notify(f"Iteration {attempt.iteration} has failed in later runs.")
+        return None
+
+    def _record(self, attempt: Attempt) -> None:
+        if not attempt.verdict.valid:
+            is_candidate = self.best and self.best.iteration < attempt.iteration
+            opening = rejection(attempt, self.attempts) if is_candidate else ""
+            feedback = write_feedback(attempt, self._rules.feedback, opening)
+            self._log.write_feedback(attempt.iteration, feedback)
+        self._log.write_attempt(attempt, list(self.cases))
+
+    def _write_feedback(self) -> None:
+        """On the valid AMs of the next request. A broken one has its feedback already."""
+        for attempt in self.attempts:
+            if not (attempt.verdict.valid and attempt.iteration in self._follows()):
+                continue
+            is_last = attempt is self.attempts[-1]
+            if not is_last and self._log.feedback(attempt.iteration).exists():
+                continue
+            seeds = self.examiner.fresh_seeds(Purpose.COMPARISON, attempt.iteration)
+            measurement = attempt.measurement or self._measure(attempt, seeds)
+            if measurement is None:
+                return
+            goal = self._project.spec.goals[0]
+            if attempt.is_kept and not measurement.means(goal.metric):
+                raise FclError(f"No run reported the metric `{goal.metric}`, which is the goal.")
+            feedback = ask_for_better(attempt, measurement, goal, self.attempts)
+            self._log.write_feedback(attempt.iteration, feedback)
+
+    def _result(self, ending: Ending, improvement: Difference | None) -> Result:
+        receipts = self.receipts.values()
+        seconds = sum(one.seconds for one in receipts) + sum(one.seconds for one in self.attempts)
         result = Result(
             ending=ending,
-            iterations=len(self._receipts),
+            iterations=len(receipts),
             restarts=sum(bool(attempt.dead_end) for attempt in self.attempts[:-1]),
-            input_tokens=sum(each.input_tokens + each.wasted_tokens for each in self._receipts),
-            output_tokens=sum(receipt.output_tokens for receipt in self._receipts),
-            seconds=round(sum(times), 3),
-            violations=[len(attempt.verdict.findings) for attempt in self.attempts],
+            input_tokens=sum(one.input_tokens + one.wasted_tokens for one in receipts),
+            output_tokens=sum(one.output_tokens for one in receipts),
+            seconds=round(seconds, 3),
+            violations=[len(attempt.verdict.broken) for attempt in self.attempts],
+            best=self.best.iteration if self.best else None,
+            improvement=improvement,
         )
         write_json(self._log.result, result)
         return result
-
-
-def _no_code(stop: Stop, class_name: str) -> Verdict:
-    example = Example(code="no-code", story=_WHY_NO_CODE[stop].format(name=class_name))
-    sentence = GENERIC_CONSTRAINTS[LOADS]
-    return Verdict(
-        findings=[Finding(slug=LOADS, sentence=sentence, generic=True, examples=[example])]
-    )

@@ -22,6 +22,8 @@ _LEAST = {
     "token_budget": 1,
     "runs": 1,
     "confirm_runs": 0,
+    "search": 0,
+    "improve": 0,
     "parallel": 1,
     "max_tokens": 1,
 }
@@ -53,6 +55,7 @@ def _loop_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("the loop").add_argument
     add("--iterations", metavar="N", help=f"default: {defaults.ITERATIONS}")
+    add("--improve", metavar="N", help="ask N more times, for an AM that is better by the goal")
     add("--token-budget", metavar="N", help=f"default: {defaults.TOKEN_BUDGET}")
     add("--feedback", choices=["full", "generic", "metrics"], help="default: full")
     add("--template", metavar="FILE", help="a Jinja template for the prompt")
@@ -67,6 +70,12 @@ def _loop_parser() -> argparse.ArgumentParser:
         help=f"fresh seeds for each initial state (default: {defaults.CONFIRM_RUNS})",
     )
     add("--no-confirm", dest="confirm_runs", action="store_const", const=0, help="no fresh seeds")
+    add(
+        "--search",
+        metavar="N",
+        help=f"runs that hunt for violations, for each state (default: {defaults.SEARCH_RUNS})",
+    )
+    add("--no-search", dest="search", action="store_const", const=0, help="accept without them")
     add(
         "--timeout",
         metavar="SECONDS",

@@ -12,13 +12,13 @@ from pytest_fcl.files import read_text
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.model import Architecture
-from pytest_fcl.vibe import defaults
+from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.prompt import render_prompt
 from pytest_fcl.vibe.providers.protocol import Provider
-from pytest_fcl.vibe.pytest_run import Pytest
 from pytest_fcl.vibe.run_log import Header, RunLog
 from pytest_fcl.vibe.settings import Model, Rules
+from pytest_fcl.vibe.verifier_process import VerifierProcess
 
 
 class Project:
@@ -32,8 +32,16 @@ class Project:
         texts = [read_text(spec_path), read_text(self.architecture.path)]
         words = " ".join([*texts, self.architecture.description]).split()
         self.digest = hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
-        self.inputs = _inputs(spec_path, self.architecture)
-        self.pytest = Pytest(self.name, keys, self.inputs)
+        paths = spec_path, self.architecture.path, self.architecture.description_path
+        spec_files, code_files = list(filter(None, paths)), _code_files(self.architecture)
+        self._own_files = [*spec_files, *code_files]
+        self.watch = InputWatch(spec_files, code_files)
+        self.verifier = VerifierProcess(self.name, keys, self.watch)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that a verdict is known to rest on."""
+        return [path for path in (*self._own_files, *self.watch.paths) if path.exists()]
 
     def prompt(self, rules: Rules) -> str:
         template = None if rules.template is None else Path(rules.template)
@@ -71,8 +79,8 @@ class Project:
         """A run's verdicts and feedback mean nothing under another spec or other rules."""
         saved = log.read_header()
         if saved.spec_digest != self.digest:
-            ams = sorted(log.folder.glob(f"*/{defaults.OUT}"), key=lambda am: am.stat().st_mtime)
-            how = f"--am {shlex.quote(str(ams[-1]))}" if ams else "--am FILE if you have an AM"
+            am = log.last_am()
+            how = f"--am {shlex.quote(str(am))}" if am else "--am FILE if you have an AM"
             raise FclError(
                 f"The spec has changed since {log.folder} began, so that run cannot be resumed; "
                 f"start a new one, with {how}."
@@ -85,12 +93,11 @@ class Project:
                 )
 
 
-def _inputs(spec_path: Path, architecture: Architecture) -> list[Path]:
-    """The files that a verdict is known to rest on."""
-    simulator = architecture.simulator and architecture.simulator.parts[0]
-    local = architecture.path.parent / simulator if simulator else None
-    paths = spec_path, architecture.path, architecture.description_path, local, Path("conftest.py")
-    return [path for path in paths if path and path.is_file()]
+def _code_files(architecture: Architecture) -> list[Path]:
+    paths = [Path("conftest.py"), *(module.path for module in architecture.interface.modules)]
+    if architecture.simulator:
+        paths.append(architecture.path.parent / architecture.simulator.parts[0])
+    return [path for path in paths if path.is_file()]
 
 
 def _portable_name(spec_path: Path) -> str:

@@ -1,30 +1,32 @@
 """A run's folder. Each file is written whole, as soon as its content is known."""
 
-import json
+import itertools
 import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text, write_atomically, writing
+from pytest_fcl.report.model import Report
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.attempt import Attempt
+from pytest_fcl.vibe.attempt import Attempt, Comparison
+from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.providers.protocol import Stop
 from pytest_fcl.vibe.settings import Budget, Model, Rules
+from pytest_fcl.vibe.verdict import Verdict
 
 FORMAT = 1
 HEADER = "run.json"
 
-_T = TypeVar("_T")
+_ATTEMPT = "attempt.json"
+_REPORTS = ("report.json", "confirmation.json")
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -61,6 +63,13 @@ class Receipt(Struct, frozen=True, kw_only=True):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens + self.wasted_tokens
+
+
+class _SavedAttempt(Struct):
+    """What the reports do not tell."""
+
+    comparison: Comparison | None = None
+    seconds: float = 0
 
 
 class _Versioned(Struct):
@@ -102,18 +111,6 @@ def require_room(folder: Path) -> None:
         raise FclError(f"The disk that holds {folder} is nearly full; make room on it.")
 
 
-def write_json(path: Path, value: object) -> None:
-    """Through `json`, as msgspec refuses the file names that a non-UTF-8 locale makes."""
-    write_atomically(path, json.dumps(msgspec.to_builtins(value), indent=2) + "\n")
-
-
-def read_json(path: Path, kind: type[_T]) -> _T:
-    try:
-        return msgspec.convert(json.loads(read_text(path)), kind)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise FclError(f"{path} is damaged: {error}.") from None
-
-
 class RunLog:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -125,11 +122,14 @@ class RunLog:
         return self.folder / f"{iteration:02}" / name
 
     def am(self, iteration: int) -> Path:
-        """Each AM has a folder of its own, so no stale bytecode can stand in for it."""
         return self.path(iteration, defaults.OUT)
 
     def feedback(self, iteration: int) -> Path:
         return self.path(iteration, "feedback.md")
+
+    def last_am(self) -> Path | None:
+        ams = self.folder.glob(f"*/{defaults.OUT}")
+        return max(ams, key=lambda am: (len(am.parent.name), am.parent.name), default=None)
 
     def write_header(self, header: Header) -> None:
         write_json(self.folder / HEADER, header)
@@ -154,9 +154,53 @@ class RunLog:
         path = self.path(iteration, "reply.json")
         return read_json(path, Receipt) if path.exists() else Receipt()
 
-    def write_attempt(self, attempt: Attempt) -> None:
-        write_json(self.path(attempt.iteration, "attempt.json"), attempt)
+    def replies(self) -> int:
+        numbers = itertools.count(1)
+        return next(n for n in numbers if not self.path(n, "reply.md").exists()) - 1
 
-    def read_attempt(self, iteration: int) -> Attempt | None:
-        path = self.path(iteration, "attempt.json")
-        return read_json(path, Attempt) if path.exists() else None
+    def write_am(self, attempt: Attempt) -> Path:
+        """Anew for each use, as a command that stands for the model can edit the log too."""
+        assert attempt.source is not None
+        write_atomically(self.am(attempt.iteration), attempt.source)
+        return self.am(attempt.iteration)
+
+    def write_feedback(self, iteration: int, text: str) -> None:
+        write_atomically(self.feedback(iteration), text + "\n")
+
+    def write_attempt(self, attempt: Attempt, cases: list[str]) -> None:
+        reports = attempt.verdict.reports if attempt.source is not None else []
+        for name, report in itertools.zip_longest(_REPORTS, reports):
+            if report:
+                write_json(self.path(attempt.iteration, name), report)
+            else:
+                self.path(attempt.iteration, name).unlink(missing_ok=True)
+        summary = {
+            "iteration": attempt.iteration,
+            "has_code": attempt.source is not None,
+            "valid": attempt.is_kept,
+            "broken": [one.slug for one in attempt.verdict.broken],
+            "fixed": [one.slug for one in attempt.fixed],
+            "broke": [one.slug for one in attempt.broke],
+            "joined": {"cases": cases},
+            "dead_end": attempt.dead_end,
+            "comparison": attempt.comparison,
+            "seconds": attempt.seconds,
+        }
+        write_json(self.path(attempt.iteration, _ATTEMPT), summary)
+
+    def read_attempt(self, iteration: int, source: str | None) -> Attempt | None:
+        """None unless its verification was finished, and was of this source."""
+        summary, own, fresh = (self.path(iteration, name) for name in (_ATTEMPT, *_REPORTS))
+        if not (summary.exists() and own.exists()):
+            return None
+        reports = [read_json(path, Report) for path in (own, fresh) if path.exists()]
+        if not reports[0].am or reports[0].am.source != source:
+            return None
+        saved = read_json(summary, _SavedAttempt)
+        return Attempt(
+            iteration=iteration,
+            source=source,
+            verdict=Verdict(reports),
+            comparison=saved.comparison,
+            seconds=saved.seconds,
+        )

@@ -45,8 +45,14 @@ class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Budget(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a loop may spend. A resumed loop can be given more, or less."""
+
     iterations: int = defaults.ITERATIONS
     token_budget: Count = defaults.TOKEN_BUDGET
+    search: int = defaults.SEARCH_RUNS
+    """Runs for each initial state, before an AM is accepted."""
+    improve: int = 0
+    """Requests after the first valid AM."""
 
 
 _Settings = TypeVar("_Settings", Model, Rules, Budget)

@@ -8,6 +8,7 @@ from pytest_fcl import limits
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count
 from pytest_fcl.vibe.attempt import Attempt
+from pytest_fcl.vibe.improvement import tell_comparison
 from pytest_fcl.vibe.providers.protocol import Stop
 from pytest_fcl.vibe.run_log import Receipt
 
@@ -23,13 +24,31 @@ def say(text: str) -> None:
     print(printable(text), flush=True)
 
 
-def advice_on(receipt: Receipt | None) -> str | None:
-    return _ADVICE.get(receipt.stop) if receipt else None
+class Observer:
+    """Watches a loop that shares the screen with others, so it speaks only of trouble."""
+
+    def __init__(self, prefix: str = "  ") -> None:
+        self._prefix = prefix
+
+    @contextmanager
+    def waiting(self, what: str) -> Iterator[None]:
+        yield
+
+    def show_detail(self, detail: str) -> None:
+        """Of what is being waited for."""
+
+    def notify(self, text: str) -> None:
+        say(self._prefix + text)
+
+    def attempted(self, attempt: Attempt, receipt: Receipt) -> None:
+        if receipt.stop in _ADVICE:
+            self.notify(_ADVICE[receipt.stop])
 
 
-class Terminal:
+class Terminal(Observer):
     def __init__(self, is_shared: bool = False) -> None:
         """A command shares the terminal, and a spinner would erase its question for a password."""
+        super().__init__()
         self._is_shared = is_shared
         self._show_detail: Callable[[str], None] = lambda detail: None
 
@@ -41,43 +60,54 @@ class Terminal:
             say(f"{what} ...")
             yield
         else:
-            from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+            from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-            columns = SpinnerColumn("line"), "{task.description}", TimeElapsedColumn()
+            text = TextColumn("{task.description}", markup=False)
+            columns = SpinnerColumn("line"), text, TimeElapsedColumn()
             with Progress(*columns, transient=True, refresh_per_second=4) as spinner:
                 task = spinner.add_task(what)
                 self._show_detail = lambda detail: spinner.update(task, description=what + detail)
                 yield
 
-    def progress(self, characters: int) -> None:
-        self._show_detail(f" ({count(characters, 'character')} so far)")
+    def show_detail(self, detail: str) -> None:
+        self._show_detail(f" ({printable(detail)})")
 
-    def notify(self, text: str) -> None:
-        say(f"  {text}")
-
-    def attempted(self, attempt: Attempt, receipt: Receipt | None) -> None:
-        title = f"Iteration {attempt.iteration}" if receipt else "The given AM"
-        parts = [_outcome(attempt)]
+    def attempted(self, attempt: Attempt, receipt: Receipt) -> None:
+        title = f"Iteration {attempt.iteration}" if attempt.iteration else "The given AM"
+        parts = [tell_outcome(attempt)]
         for verb, changes in (("fixed", attempt.fixed), ("newly broke", attempt.broke)):
             if changes:
                 parts.append(f"{verb} {_some([change.slug for change in changes])}")
         if attempt.dead_end:
             parts.append(f"dead end ({attempt.dead_end}), so the next starts afresh")
         say(f"{title}: {'; '.join(parts)} [{_cost(attempt, receipt)}]")
-        if advice := advice_on(receipt):
-            self.notify(advice)
+        super().attempted(attempt, receipt)
 
 
-def _outcome(attempt: Attempt) -> str:
-    verdict, fresh = attempt.verdict, attempt.confirmation
-    if not attempt.has_code:
+def tell_outcome(attempt: Attempt) -> str:
+    verdict = attempt.verdict
+    if attempt.source is None:
         return "no code in the reply"
-    if verdict.valid:
-        confirmed = f", {fresh.runs} from fresh seeds in each initial state" if fresh else ""
-        return f"valid in {count(verdict.runs, 'run')}{confirmed}"
-    where = " on fresh seeds" if fresh else ""
-    slugs = [finding.slug for finding in verdict.findings]
-    return f"{len(slugs)} broken{where} ({_some(slugs)})"
+    if verdict.tests_nothing:
+        return "not valid, as it put no constraint to the test"
+    if not verdict.valid:
+        slugs = [one.slug for one in verdict.broken]
+        return f"{len(slugs)} broken{_where(attempt)} ({_some(slugs)})"
+    if not attempt.is_kept:
+        return tell_comparison(attempt)
+    outcome = f"valid in {count(verdict.runs, 'run')}"
+    if attempt.reached_fresh_seeds:
+        outcome += f" ({sum(verdict.reports[-1].runs.values()):,} from fresh seeds)"
+    if searched := sum(search.runs for search in verdict.reports[-1].searches.values()):
+        outcome += f" and a search of {searched:,}"
+    return f"{outcome}, and {tell_comparison(attempt)}" if attempt.comparison else outcome
+
+
+def _where(attempt: Attempt) -> str:
+    violations = [one for each in attempt.verdict.broken for _, one in each.violations]
+    if all(violation.searched_runs is not None for violation in violations):
+        return " in the search"
+    return " on fresh seeds" if attempt.reached_fresh_seeds else ""
 
 
 def _some(slugs: list[str]) -> str:
@@ -85,8 +115,9 @@ def _some(slugs: list[str]) -> str:
     return ", ".join(slugs[:_NAMED]) + more
 
 
-def _cost(attempt: Attempt, receipt: Receipt | None) -> str:
-    seconds = f"{attempt.seconds + (receipt.seconds if receipt else 0):.1f} s"
-    tokens = receipt.tokens if receipt else 0
-    about = "about " if receipt and receipt.estimated else ""
-    return f"{about}{tokens:,} tokens, {seconds}" if tokens else seconds
+def _cost(attempt: Attempt, receipt: Receipt) -> str:
+    seconds = f"{attempt.seconds + receipt.seconds:.1f} s"
+    if not receipt.tokens:
+        return seconds
+    about = "about " if receipt.estimated else ""
+    return f"{about}{receipt.tokens:,} tokens, {seconds}"

@@ -1,118 +1,171 @@
-"""What reports say of one AM: each broken constraint once, across all states and seeds."""
+"""What the reports on one AM say together: each constraint once, over all states and seeds."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 
-from msgspec import Struct
-
-from pytest_fcl.report.model import Item, Report
-
-LOADS = "loads"
-_EXAMPLES = 3
-_PLACE_OR_CODE = re.compile(r"\d+|\n.*", re.DOTALL)
+from pytest_fcl.report.model import Counterexample, Item, Report
+from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
 
 
-class Example(Struct, kw_only=True):
-    code: str
-    story: str
-    state: str = ""
-    seed: int | None = None
-    parameters: dict[str, bool | int | float | str | None] = {}
-    lines: list[int] = []
+@dataclass(frozen=True)
+class Requirement:
+    """A constraint, an advice or a target, with its item from each initial state and report."""
 
-
-class Finding(Struct, kw_only=True):
-    """A broken constraint or target."""
-
-    slug: str
-    sentence: str
-    generic: bool
-    examples: list[Example]
-    formula: str | None = None
-    failed_runs: int = 0
-    runs: int = 0
+    items: list[Item]
 
     @property
-    def gist(self) -> tuple[object, ...]:
+    def slug(self) -> str:
+        return self.items[0].slug
+
+    @property
+    def sentence(self) -> str:
+        return self.items[0].constraint
+
+    @property
+    def kind(self) -> str:
+        return self.items[0].kind
+
+    @property
+    def is_met(self) -> bool:
+        return all(item.outcome == "passed" for item in self.items)
+
+    @property
+    def runs(self) -> int:
+        return sum(item.runs for item in self.items)
+
+    @property
+    def failed_runs(self) -> int:
+        return sum(item.failed_runs for item in self.items if item.violations)
+
+    @property
+    def rate(self) -> str:
+        """To stand after the sentence."""
+        if self.violations and self.violations[0][1].searched_runs is not None:
+            return " [fails in rare runs, which a search has found]"
+        return f" [fails in {self.failed_runs} of {self.runs} runs]" if self.failed_runs else ""
+
+    @property
+    def violations(self) -> list[tuple[Item, Counterexample]]:
+        """One of each kind. A share or a target that is undecided has one too."""
+        by_key: dict[str, tuple[Item, Counterexample]] = {}
+        for item in self.items:
+            for violation in item.violations:
+                by_key.setdefault(violation.code, (item, violation))
+        return list(by_key.values())
+
+    @property
+    def failure(self) -> Hashable:
         """Equal for the same failure, whatever the code looks like."""
-        faults = {_PLACE_OR_CODE.sub("", each.story) for each in self.examples if self.generic}
-        targets = [each.story for each in self.examples if each.code == "target"]
-        return self.slug, self.failed_runs, sorted(faults), targets
+        keys = frozenset(violation.code for _, violation in self.violations)
+        return self.slug, self.failed_runs, keys, tuple(item.observed for item in self.items)
 
 
-class Verdict(Struct, kw_only=True):
-    findings: list[Finding]
-    passed: list[str] = []
-    undecided: list[str] = []
-    """Both hold slugs."""
-    runs: int = 0
-    metrics: dict[str, dict[str, float | None]] = {}
-    behaviour: str = ""
-    missing_names: list[str] = []
-    warnings: list[str] = []
-    """For the person and not the model: what weakens a pass."""
+@dataclass(frozen=True)
+class Verdict:
+    reports: list[Report]
+    """On the spec's own seeds, and then on fresh ones."""
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        by_slug: dict[str, list[Item]] = defaultdict(list)
+        for report in self.reports:
+            for item in report.items:
+                by_slug[item.slug].append(item)
+        return [Requirement(items) for items in by_slug.values()]
 
     @property
     def valid(self) -> bool:
-        return bool(self.passed) and not (self.findings or self.undecided)
+        return all(report.valid for report in self.reports)
+
+    @property
+    def tests_nothing(self) -> bool:
+        return self.reports[-1].tests_nothing
+
+    @property
+    def broken(self) -> list[Requirement]:
+        return [one for one in self._deciding if one.violations]
+
+    @property
+    def met(self) -> list[Requirement]:
+        return [one for one in self._deciding if one.is_met]
+
+    @property
+    def has_unchecked(self) -> bool:
+        return len(self.broken) + len(self.met) < len(self._deciding)
+
+    @property
+    def unheeded_advice(self) -> list[Requirement]:
+        return [one for one in self.requirements if one.kind == "advice" and one.violations]
+
+    @property
+    def runs(self) -> int:
+        return sum(sum(report.runs.values()) for report in self.reports)
 
     @property
     def rank(self) -> tuple[int, ...]:
         """The higher, the nearer to valid."""
-        generic = sum(finding.generic for finding in self.findings)
-        return len(self.passed), -generic, -sum(finding.failed_runs for finding in self.findings)
+        generic = sum(one.kind == "generic" for one in self.broken)
+        failed_runs = sum(one.failed_runs for one in self.broken)
+        return not self.tests_nothing, len(self.met), -generic, -failed_runs
+
+    @property
+    def new_cases(self) -> list[str]:
+        """The failing runs that are not among the spec's own, as `STATE:CASE`."""
+        cases = []
+        for is_fresh, report in enumerate(self.reports):
+            for item in report.failures:
+                if item.share or any(one.code == "target" for one in item.violations):
+                    continue  # these fail on a sample, and not in a run
+                names = [one.case for one in item.violations if one.seed is None or is_fresh]
+                names += map(str, item.failed_seeds if is_fresh else ())
+                cases += [f"{item.state_slug}:{name}" for name in names if name]
+        return cases
+
+    @property
+    def vacuous(self) -> dict[str, str]:
+        """By sentence: why a constraint never asked for anything."""
+        found = {}
+        for requirement in self._deciding:
+            reasons = [item.coverage and item.coverage.vacuous for item in requirement.items]
+            if all(reasons):
+                found[requirement.sentence] = str(reasons[0])
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        """For the person and not the model: what weakens a pass."""
+        told = dict.fromkeys(warning for report in self.reports for warning in report.warnings)
+        vacuous = [f"Vacuous pass: {sentence} ({why})" for sentence, why in self.vacuous.items()]
+        return [*told, *vacuous]
+
+    @property
+    def _deciding(self) -> list[Requirement]:
+        return [one for one in self.requirements if one.kind != "advice"]
 
 
-def merge(reports: Sequence[Report]) -> Verdict:
-    """The first report is that of the spec's own seeds, and gives the metrics."""
-    by_slug: dict[str, list[Item]] = defaultdict(list)
-    for report in reports:
-        for item in report.items:
-            by_slug[item.slug].append(item)
-    outcomes = {slug: {item.outcome for item in items} for slug, items in by_slug.items()}
-    failed = [slug for slug in by_slug if "failed" in outcomes[slug]]
-    passed = [slug for slug in by_slug if outcomes[slug] == {"passed"}]
-    return Verdict(
-        findings=[_finding(by_slug[slug]) for slug in failed],
-        passed=passed,
-        undecided=sorted(by_slug.keys() - {*failed, *passed}),
-        runs=sum(sum(report.runs.values()) for report in reports),
-        metrics=reports[0].metrics,
-        behaviour=reports[0].behaviour,
-        missing_names=sorted({name for report in reports for name in report.missing_names}),
-        warnings=[
-            *dict.fromkeys(warning for report in reports for warning in report.warnings),
-            *filter(None, map(_vacuous, by_slug.values())),
-        ],
+def verdict_without_code(why: str) -> Verdict:
+    violation = Counterexample(
+        code="no-code",
+        story=why,
+        count=1,
+        seed=None,
+        component=None,
+        steps=None,
+        line=None,
+        lines=[],
     )
-
-
-def _vacuous(items: list[Item]) -> str | None:
-    reasons = [item.coverage and item.coverage.vacuous for item in items]
-    return f"Vacuous pass: {items[0].constraint} ({reasons[0]})" if all(reasons) else None
-
-
-def _finding(items: list[Item]) -> Finding:
-    failed = [item for item in items if item.outcome == "failed"]
-    examples: dict[str, Example] = {}
-    for item in failed:
-        for violation in item.violations:
-            example = Example(
-                code=violation.code,
-                story=violation.story,
-                state=item.state,
-                seed=violation.seed,
-                parameters=violation.parameters,
-                lines=list(dict.fromkeys(filter(None, [violation.line, *violation.lines]))),
-            )
-            examples.setdefault(violation.code, example)
-    return Finding(
-        slug=failed[0].slug,
-        sentence=failed[0].constraint,
-        generic=failed[0].kind == "generic",
-        examples=list(examples.values())[:_EXAMPLES],
-        formula=failed[0].formula,
-        failed_runs=sum(item.failed_runs for item in failed),
-        runs=sum(item.runs for item in items),
+    item = Item(
+        state="",
+        state_slug="",
+        constraint=GENERIC_CONSTRAINTS["loads"],
+        slug="loads",
+        kind="generic",
+        outcome="failed",
+        runs=0,
+        failed_runs=0,
+        message=why,
+        violations=[violation],
     )
+    return Verdict([Report(valid=False, items=[item], metrics={})])

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.vibe.cli import main
+from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.loop import FeedbackLoop
 from pytest_fcl.vibe.project import Project
@@ -14,6 +15,8 @@ from pytest_fcl.vibe.providers.lookup import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog
 from pytest_fcl.vibe.settings import Budget, Model, Rules
 from pytest_fcl.vibe.terminal import Terminal
+from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Task, carry_out
+from pytest_fcl.vibe.verifier_process import VerifierProcess
 from tests.vibe import pumps
 from tests.vibe.server import Server
 
@@ -69,16 +72,30 @@ def vibe(project, server, capsys):
 
 
 @pytest.fixture
-def loop(project, server):
-    """Run only the loop, which spares the simulator's trial and the HTML report."""
+def no_child(monkeypatch):
+    """Run the real verifier in this process, which spares a start of Python for each attempt."""
 
-    def run(*script, **settings):
+    def run(self, folder, show):
+        (folder / READS).touch()
+        task = read_json(folder / TASK, Task)
+        task.cores = 1
+        with Path(os.devnull).open("wb") as progress:
+            write_json(folder / ANSWER, carry_out(task, folder / READS, progress.fileno()))
+
+    monkeypatch.setattr(VerifierProcess, "_run", run)
+
+
+@pytest.fixture
+def loop(project, server, no_child):
+    """Run only the loop, which spares the simulator's trial and the HTML page."""
+
+    def run(*script, iterations=None, search=0, **rules):
         server.script = list(script)
         model = Model(base_url=server.url)
-        budget = Budget(iterations=settings.pop("iterations", len(script)))
+        budget = Budget(iterations=iterations or len(script), search=search)
         pumps = Project(Path("pumps.fcdsl"), Keys([model]))
         log = RunLog(Path("run"))
-        log.write_header(Header(format=FORMAT, rules=Rules(**settings), budget=budget))
+        log.write_header(Header(format=FORMAT, rules=Rules(**rules), budget=budget))
         log.prompt.write_text("The prompt")
         return FeedbackLoop(pumps, log, find_provider(model), Terminal()).run()
 

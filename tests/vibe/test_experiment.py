@@ -26,13 +26,14 @@ prompts:
   - {name: untold, requirements: false}
 iterations: 2
 confirm_runs: 0
+search: 0
 evaluation_runs: 40
 parallel: 1
 reference: reference.py
 """
 
 
-def test_an_experiment_goes_on_after_an_outage(vibe, server, project):
+def test_an_experiment_goes_on_after_an_outage(vibe, server, project, no_child):
     (project / "plan.yaml").write_text(PLAN)
     (project / "reference.py").write_text(pumps.VALID)
     server.script = [reply(pumps.FITS_OWN_SEEDS), "No code", failure(402, "Pay"), "No code"]
@@ -66,6 +67,7 @@ def test_the_papers_experiments(vibe, server, name, requests):
 
     assert len(rules) == 6
     assert {(each.runs, each.confirm_runs, each.restart) for each in rules} == {(1, 0, False)}
+    assert plan.search == 0
     assert Path(beside(file, plan.reference)).is_file()
     assert f"at most {requests} requests" in vibe("experiment", str(file), "--dry-run").output
     assert server.requests == []
@@ -143,7 +145,7 @@ def test_pictures_need_matplotlib_and_not_its_settings(vibe, server, monkeypatch
     assert "pip install 'pytest-fcl[experiments]'" in run.output
 
 
-def test_a_label_keeps_its_model_when_an_experiment_is_resumed(vibe, server):
+def test_a_label_keeps_its_model_when_an_experiment_is_resumed(vibe, server, no_child):
     Path("plan.yaml").write_text("spec: pumps.fcdsl\nmodels: [small]\niterations: 1")
     server.script = ["No code."]
     assert vibe("experiment", "plan.yaml").status == 0

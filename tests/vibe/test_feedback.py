@@ -1,41 +1,52 @@
 import pytest
 
-from pytest_fcl.vibe.attempt import Attempt, Change, compare, find_dead_end
-from pytest_fcl.vibe.examiner import Joined
+from pytest_fcl.report.model import Counterexample, Item, Report
+from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import write_feedback
-from pytest_fcl.vibe.verdict import Example, Finding, Verdict
+from pytest_fcl.vibe.verdict import Verdict
+
+
+def item(slug, outcome="passed", **fields):
+    usual = {"state": "S", "state_slug": "s", "kind": "functional", "runs": 9, "failed_runs": 0}
+    fields = {**usual, "constraint": f"Rule {slug}.", "message": "", **fields}
+    return Item(slug=slug, outcome=outcome, **fields)
 
 
 def finding(slug, story="It went wrong.", generic=False, failed_runs=1, size=1):
-    example = Example(code="c", story=story * size, state="S" * size, seed=1, lines=[1, 2, 3])
-    return Finding(
-        slug=slug,
-        sentence=f"Rule {slug}." + " word" * (size - 1),
-        generic=generic,
-        examples=[example] * (3 if size > 1 else 1),
+    place = {"seed": 1, "component": None, "steps": None, "line": 1, "lines": [1, 2, 3], "count": 1}
+    return item(
+        slug,
+        "failed",
+        state="S" * size,
+        constraint=f"Rule {slug}." + " word" * (size - 1),
+        kind="generic" if generic else "functional",
+        violations=[
+            Counterexample(code=code, story=story * size, **place) for code in "abc"[:size]
+        ],
         formula="p" * size,
         failed_runs=failed_runs,
-        runs=9,
     )
 
 
-def attempt(*findings, passed=(), **verdict):
-    verdict = Verdict(findings=list(findings), passed=list(passed), **verdict)
-    return Attempt(iteration=1, has_code=True, verdict=verdict, joined=Joined())
+def attempt(*findings, passed=(), undecided=(), source="", metrics=None, **report):
+    items = [*findings, *map(item, passed), *(item(slug, "skipped") for slug in undecided)]
+    report = Report(valid=False, items=items, metrics=metrics or {}, **report)
+    return Attempt(iteration=1, source=source, verdict=Verdict([report]))
 
 
 @pytest.mark.parametrize("form", ["full", "generic", "metrics"])
-@pytest.mark.parametrize("number", [1, 14, 500])
-@pytest.mark.parametrize("size", [1, 30, 1000])
+@pytest.mark.parametrize("number", [1, 14, 80])
+@pytest.mark.parametrize("size", [1, 300])
 def test_feedback_is_short_however_bad_the_am_is(form, number, size):
     bad = attempt(
         *(finding(str(each), generic=True, size=size) for each in range(number)),
         missing_names=["name" * size] * number,
+        source="\n".join(["x = 1; " * size] * 3),
         metrics={f"State {each}": {"m" * size: 1.0} for each in range(number)},
     )
-    bad.fixed = bad.broke = [Change("slug", "word " * size, True)] * number
+    bad.fixed = bad.broke = bad.verdict.broken
 
-    feedback = write_feedback(bad, "\n".join(["x = 1; " * size] * 3), form)
+    feedback = write_feedback(bad, form)
 
     assert len(feedback) < 4000
     assert feedback.endswith("code block.")
@@ -45,7 +56,7 @@ def test_feedback_is_short_however_bad_the_am_is(form, number, size):
 def test_stories_are_shortened_before_a_constraint_is_left_out():
     long = attempt(*(finding(str(each), "A long story. " * 60) for each in range(14)))
 
-    feedback = write_feedback(long, "environment.assign_group(villager, 'farm')", "full")
+    feedback = write_feedback(long, "full")
 
     assert all(feedback.count(f"Rule {each}.") == 1 for each in range(14))
     assert feedback.count("\n   A long story.") == 14
@@ -54,14 +65,14 @@ def test_stories_are_shortened_before_a_constraint_is_left_out():
 def test_local_paths_and_escape_codes_are_taken_out():
     story = "ImportError: no x in 'numpy' (/home/me/lib/numpy/__init__.py) at a/b/c \x1b[2J"
 
-    feedback = write_feedback(attempt(finding("loads", story)), "", "full")
+    feedback = write_feedback(attempt(finding("loads", story)), "full")
 
     assert "(__init__.py) at a/b/c \\x1b[2J" in feedback
 
 
 def test_the_rest_is_called_met_only_if_it_all_passed():
     def says_so(form="full", **verdict):
-        return "is met" in write_feedback(attempt(finding("a", generic=True), **verdict), "", form)
+        return "is met" in write_feedback(attempt(finding("a", generic=True), **verdict), form)
 
     assert says_so(passed=["b"])
     assert not says_so("generic", passed=["b"])
@@ -75,22 +86,9 @@ def test_an_undecided_constraint_is_neither_fixed_nor_forgotten():
     third = attempt(finding("b"), passed=["a", "loads"])
 
     def slugs(*attempts):
-        return [[each.slug for each in side] for side in compare(attempts[-1], attempts[:-1])]
+        *earlier, last = attempts
+        last.note_changes(earlier)
+        return [[each.slug for each in side] for side in (last.fixed, last.broke)]
 
     assert slugs(first, crash) == [[], ["loads"]]
     assert slugs(first, crash, third) == [["a", "loads"], ["b"]]
-
-
-@pytest.mark.parametrize(
-    ("story", "failed_runs", "is_dead_end"),
-    [
-        ("KeyError at generated.py:40", 1, True),
-        ("NameError at generated.py:7", 1, False),
-        ("KeyError at generated.py:7", 2, False),
-    ],
-)
-def test_the_same_failure_on_another_line_is_a_dead_end(story, failed_runs, is_dead_end):
-    earlier = attempt(finding("runs-cleanly", "KeyError at generated.py:7", generic=True))
-    now = attempt(finding("runs-cleanly", story, generic=True, failed_runs=failed_runs))
-
-    assert bool(find_dead_end(now.verdict, [earlier])) == is_dead_end

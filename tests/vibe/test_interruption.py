@@ -15,9 +15,11 @@ from tests.vibe.server import HANG
 PYTEST_VIBE = Path(sys.executable).with_name("pytest-vibe")
 
 
-def test_a_killed_loop_goes_on_without_asking_twice(vibe, server, project, monkeypatch):
+def test_a_killed_loop_goes_on_without_asking_twice(vibe, server, project, no_child, monkeypatch):
     server.script = [reply(pumps.ALWAYS_RUNS), HANG, reply(pumps.VALID)]
-    with subprocess.Popen([PYTEST_VIBE, f"--base-url={server.url}", "--no-confirm"]) as process:
+    with subprocess.Popen(
+        [PYTEST_VIBE, f"--base-url={server.url}", "--no-confirm", "--no-search"]
+    ) as process:
         asked = server.hanging.wait(60)
         process.kill()
     assert asked

@@ -39,14 +39,14 @@ def test_weaker_forms_say_nothing_of_functional_constraints(loop, server, form, 
     assert told in feedback[0]
     for text in feedback:
         assert text.startswith("The adaptation manager is not accepted yet.")
-        assert not any(word in text for word in (untold, "50 bar", "p.pressure", "other seeds"))
+        assert not any(word in text for word in (untold, "50 bar", "p.pressure", "in others"))
 
 
 def test_an_am_that_fits_only_the_visible_seeds_must_pass_those_that_caught_it(loop, server):
     loop(*[reply(pumps.FITS_OWN_SEEDS)] * 2, confirm_runs=30)
 
     feedback = server.conversations[1][-1]
-    assert "failed from other seeds" in feedback
+    assert "failed in others" in feedback
     assert HIGH in feedback
     assert Path("run/01/confirmation.json").exists()
     # The second time it falls before any confirmation.
@@ -54,16 +54,46 @@ def test_an_am_that_fits_only_the_visible_seeds_must_pass_those_that_caught_it(l
     assert HIGH in Path("run/02/feedback.md").read_text()
 
 
-def test_a_sample_that_missed_a_share_joins_whole(loop, server, project):
-    spec = pumps.FCDSL.replace("as high", "as high in 99% of runs")
-    (project / "pumps.fcdsl").write_text(spec + 'target "Pump enough." mean pumped >= 1.95')
-    result = loop(reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID), confirm_runs=30)
+def test_what_the_search_finds_joins_the_cases(loop, server, project, capsys):
+    (project / "simulator.py").write_text(pumps.SIMULATOR.replace("< 0.1", "< 0.0005"))
+    script = reply(pumps.FITS_OWN_SEEDS), reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID)
+    result = loop(*script, confirm_runs=5, search=300, restart=False)
 
-    assert "99% is needed" in server.conversations[1][-1]
-    # Resting in a surge pumps less. The spec's own seeds have none, but the joined sample does.
-    assert result.ending == "iterations"
-    assert Path("run/02/report-1030.json").exists()
-    assert ">= 1.95 is needed" in Path("run/02/feedback.md").read_text()
+    assert result.violations == [1, 1, 0]
+    assert "which a search has found" in server.conversations[1][-1]
+    assert "Iteration 1: 1 broken in the search (high)" in capsys.readouterr().out
+    assert not Path("run/02/confirmation.json").exists()
+
+
+def test_an_undecided_share_is_feedback(loop, server, project, monkeypatch):
+    monkeypatch.setattr("pytest_fcl.limits.SAMPLE_RUNS", 100)
+    (project / "pumps.fcdsl").write_text(pumps.FCDSL.replace("as high", "as high in 90% of runs"))
+
+    result = loop(reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID), confirm_runs=0)
+
+    assert result.violations == [1, 0]
+    assert "90% is needed. Undecided" in server.conversations[1][-1]
+
+
+def test_an_am_that_tests_nothing_is_told_so(loop, server, project):
+    spec = f'{pumps.STATES}constraint "Only weak pumps run." forall p in Run: p.pressure < 50'
+    (project / "pumps.fcdsl").write_text(spec)
+
+    result = loop(reply(pumps.ALWAYS_RESTS), reply(pumps.VALID), confirm_runs=0)
+
+    assert (result.ending, result.iterations) == ("valid", 2)
+    assert "never does what they are about:\n- Only weak pumps" in server.conversations[1][-1]
+
+
+def test_advice_is_told_and_decides_nothing(loop, server, project):
+    spec = pumps.FCDSL.replace(f'constraint "{LOW}"', f'advice "{LOW}"')
+    (project / "pumps.fcdsl").write_text(spec)
+    backwards = pumps.am('"run" if pump.pressure > 50 else "rest"')
+
+    result = loop(reply(backwards), reply(pumps.ALWAYS_RESTS), confirm_runs=0)
+
+    assert result.violations == [1, 0]
+    assert f"(this is not required):\n- {LOW}" in server.conversations[1][-1]
 
 
 def test_the_same_behaviour_in_other_code_starts_a_fresh_conversation(loop, server, capsys):

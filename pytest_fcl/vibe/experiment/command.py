@@ -19,6 +19,7 @@ from pytest_fcl.vibe.experiment.file import Plan, Trial, beside, list_trials, sp
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
 from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
+from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.run_log import (
@@ -28,8 +29,6 @@ from pytest_fcl.vibe.run_log import (
     create_folder,
     latest_folders,
     locked,
-    read_json,
-    write_json,
 )
 from pytest_fcl.vibe.settings import Model
 from pytest_fcl.vibe.terminal import say
@@ -63,6 +62,9 @@ def run(options: Mapping[str, Any]) -> Exit:
         runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
         marker = _Marker(FORMAT, file.name, plan.iterations, plan.evaluation_runs)
         folder = _find(options["resume"], runs_folder, marker) if "resume" in options else None
+        if folder:
+            project.watch.keep_in(folder)
+            project.watch.require_unchanged(None)
         done = _finished(project, trials, folder) if folder else {}
         left = [trial for trial in trials if trial.folder_name not in done]
         say(
@@ -80,8 +82,9 @@ def run(options: Mapping[str, Any]) -> Exit:
         folder = folder or create_folder(runs_folder)
         with locked(folder), resumable(f"add --resume={quote(str(folder))} to the same command"):
             write_json(folder / _MARKER, marker)
+            project.watch.keep_in(folder)
             say(keys.redact(f"Replies: {'; '.join(runner.origins)}") + f"\nLog: {folder}")
-            runner.examiner.try_simulator(project.architecture)
+            runner.examiner.try_simulator()
             yardstick = runner.evaluate(reference) if reference else None
             _run_with_progress(runner, left, folder, done)
             outcomes = [done[trial.folder_name] for trial in trials if trial.folder_name in done]
@@ -141,7 +144,7 @@ def _run_with_progress(
     total = len(done) + len(trials)
     with progress:
         task = progress.add_task("", total=total, completed=len(done))
-        for outcome in runner.run(trials, folder / _LOOPS, say):
+        for outcome in runner.run(trials, folder / _LOOPS):
             done[Path(outcome.folder).name] = outcome
             progress.advance(task)
             ending = "valid" if outcome.valid else "not valid"

@@ -53,6 +53,7 @@ class Plan(Struct, kw_only=True, forbid_unknown_fields=True):
     runs: Count | None = None
     timeout: Seconds = limits.AM_CALL_SECONDS
     confirm_runs: Annotated[int, Meta(ge=0)] = defaults.CONFIRM_RUNS
+    search: Annotated[int, Meta(ge=0)] = defaults.SEARCH_RUNS
     restart: bool = True
     evaluation_runs: Count = defaults.CONFIRM_RUNS
     reference: str | None = None
@@ -65,7 +66,9 @@ class Plan(Struct, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def budget(self) -> Budget:
-        return Budget(iterations=self.iterations, token_budget=self.token_budget)
+        return Budget(
+            iterations=self.iterations, token_budget=self.token_budget, search=self.search
+        )
 
 
 @dataclass(frozen=True)

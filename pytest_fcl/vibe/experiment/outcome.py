@@ -37,14 +37,15 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 def evaluate(report: Report, runs: int) -> Evaluation:
-    """`runs` is all that were asked for: those that a timeout cancelled did not pass."""
+    """`runs` were asked for in each initial state. Those that a timeout cancelled did not pass."""
     values: dict[str, list[float]] = defaultdict(list)
     for metrics in report.metrics.values():
         for name, value in metrics.items():
             if value is not None:
                 values[name].append(value)
+    planned = sum(max(made, runs) for made in report.runs.values())
     return Evaluation(
-        pass_rate=sum(report.passed_runs.values()) / runs,
+        pass_rate=sum(report.passed_runs.values()) / planned,
         metrics={name: fmean(means) for name, means in values.items()},
     )
 

@@ -1,0 +1,59 @@
+"""The HTML page of a run, made from its attempts."""
+
+from statistics import fmean
+
+from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.report.html_loop import Round, Story, loop_page
+from pytest_fcl.report.model import Report
+from pytest_fcl.vibe.attempt import Attempt
+from pytest_fcl.vibe.loop import FeedbackLoop
+from pytest_fcl.vibe.project import Project
+from pytest_fcl.vibe.run_log import Receipt, RunLog
+from pytest_fcl.vibe.terminal import tell_outcome
+
+_LABELS = ("the spec's seeds", "fresh seeds, and the search")
+
+
+def write_page(project: Project, loop: FeedbackLoop, log: RunLog, ending: str) -> None:
+    goal = None
+    if project.spec.goals:
+        first = project.spec.goals[0]
+        goal = first.metric, "maximize" if first.maximize else "minimize"
+    story = Story(
+        spec=project.name,
+        origin=log.read_header().origin,
+        ending=ending,
+        prompt=read_text(log.prompt),
+        goal=goal,
+        chosen=loop.best.iteration if loop.best else None,
+        rounds=[_round(attempt, loop, log) for attempt in loop.attempts],
+    )
+    write_atomically(log.html, project.keys.redact(loop_page(story)))
+
+
+def _round(attempt: Attempt, loop: FeedbackLoop, log: RunLog) -> Round:
+    receipt = loop.receipts.get(attempt.iteration, Receipt())
+    reports = attempt.verdict.reports if attempt.source is not None else []
+    feedback = log.feedback(attempt.iteration)
+    return Round(
+        iteration=attempt.iteration,
+        source=attempt.source,
+        outcome=tell_outcome(attempt),
+        valid=attempt.verdict.valid,
+        fixed=[one.sentence for one in attempt.fixed],
+        broke=[one.sentence for one in attempt.broke],
+        reports=dict(zip(_LABELS, reports, strict=False)),
+        feedback=read_text(feedback) if feedback.exists() else "",
+        tokens=receipt.tokens,
+        seconds=attempt.seconds + receipt.seconds,
+        goal_value=_goal_value(reports[0]) if reports else None,
+        kept=attempt.is_kept,
+    )
+
+
+def _goal_value(report: Report) -> float | None:
+    """On the spec's seeds, which all attempts meet."""
+    metric = next(iter(report.goals), "")
+    means = [each.get(metric) for each in report.metrics.values()]
+    known = [mean for mean in means if mean is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,95 @@
+"""The loop's child process: it reads a task, calls the verifier, and writes the answer."""
+
+import dataclasses
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from pytest_fcl.report.model import Error, Report, error_of
+from pytest_fcl.vibe.inputs import note_reads
+from pytest_fcl.vibe.json_files import read_json, write_json
+from pytest_fcl.vibe.measurement import Measurement
+
+TASK, ANSWER, READS = "task.json", "answer.json", "reads"
+
+
+class Seeds(Struct, frozen=True, kw_only=True):
+    """The runs of one verification, as `verify` takes them."""
+
+    seed: int | None = None
+    runs: int | None = None
+    cases: tuple[str, ...] = ()
+    search: int = 0
+
+
+class Task(Struct, kw_only=True):
+    am: str
+    spec: str
+    timeout: float
+    cores: int
+    to_verify: list[Seeds] = []
+    """In turn, for as long as the AM is valid."""
+    to_measure: Seeds | None = None
+
+
+class Answer(Struct, kw_only=True):
+    reports: list[Report] = []
+    measurement: Measurement | None = None
+    errors: list[Error] = []
+
+
+def carry_out(task: Task, reads: Path, progress: int) -> Answer:
+    """`progress` is a file descriptor."""
+    # The parent needs only the types above, and these take long to import.
+    from pytest_fcl.adaptation.controller import Settings
+    from pytest_fcl.verifier.job import Job, make_job
+    from pytest_fcl.verifier.verify import verify_on
+    from pytest_fcl.vibe.cores import GrowingWorkers
+    from pytest_fcl.vibe.measuring import measure
+
+    def job_of(seeds: Seeds, for_report: bool) -> Job:
+        job = make_job(
+            task.am,
+            task.spec,
+            runs=seeds.runs,
+            seed=seeds.seed,
+            cases=seeds.cases,
+            search=seeds.search,
+        )
+        settings = Settings(timeout=task.timeout, measure_arcs=for_report)
+        return dataclasses.replace(job, settings=settings, draws_timelines=for_report)
+
+    def show_progress(what: str, done: int, planned: int) -> None:
+        os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
+
+    answer = Answer()
+    for seeds in task.to_verify:
+        job = job_of(seeds, for_report=True)
+        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+            answer.reports.append(verify_on(job, workers, show_progress))
+        answer.errors = answer.reports[-1].errors
+        if not answer.reports[-1].valid:
+            return answer
+    if task.to_measure:
+        job = job_of(task.to_measure, for_report=False)
+        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+            answer.measurement = measure(job, workers)
+    return answer
+
+
+def main(folder: Path, progress: int) -> None:
+    os.set_inheritable(progress, False)
+    note_reads(folder / READS)
+    try:
+        answer = carry_out(read_json(folder / TASK, Task), folder / READS, progress)
+    except Exception as exception:
+        answer = Answer(errors=[error_of(exception)])
+    write_json(folder / ANSWER, answer)
+    os.write(progress, b"\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,108 @@
+"""Verifying in a child process, which has no keys, and whose global state a simulator may touch."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.files import writing
+from pytest_fcl.vibe.child import child
+from pytest_fcl.vibe.exits import VerifierError
+from pytest_fcl.vibe.inputs import InputWatch, noted_reads
+from pytest_fcl.vibe.json_files import write_json
+from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Answer, Seeds, Task
+
+ShowDetail = Callable[[str], None]
+
+_COMMAND = (sys.executable, "-P", "-m", "pytest_fcl.vibe.verification")
+_OUTPUT_SHOWN = 2000
+_EXIT_SECONDS = 5
+_MOST_CORES = 16
+
+
+class VerifierProcess:
+    def __init__(self, spec: str, keys: Keys, watch: InputWatch) -> None:
+        self._spec = spec
+        self._keys = keys
+        self._watch = watch
+        # The first makes a seed one run. The second spares threads that only spin.
+        usual = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+        self._environment = usual | keys.environment()
+        self.cores = min(_usable_cores(), _MOST_CORES)
+
+    def ask(
+        self,
+        am: Path,
+        timeout: float,
+        to_verify: Sequence[Seeds] = (),
+        to_measure: Seeds | None = None,
+        show: ShowDetail = lambda detail: None,
+    ) -> Answer:
+        """A fault that is not the AM's is raised."""
+        task = Task(
+            am=str(am),
+            spec=self._spec,
+            timeout=timeout,
+            cores=self.cores,
+            to_verify=list(to_verify),
+            to_measure=to_measure,
+        )
+        self._watch.require_unchanged(am)
+        with (
+            writing(Path(tempfile.gettempdir())),
+            tempfile.TemporaryDirectory(prefix="pytest-vibe-", ignore_cleanup_errors=True) as name,
+        ):
+            folder, start = Path(name), time.time_ns()
+            write_json(folder / TASK, task)
+            self._run(folder, show)
+            self._watch.add(noted_reads(folder / READS) - {am.absolute()}, start)
+            text = self._keys.redact((folder / ANSWER).read_text(encoding="ascii"))
+        self._watch.require_unchanged(am)
+        answer = msgspec.convert(json.loads(text), Answer)
+        if answer.errors:
+            message = "\n".join(dict.fromkeys(error.message for error in answer.errors))
+            is_users = all(error.kind in ("usage", "spec") for error in answer.errors)
+            raise FclError(message) if is_users else VerifierError(message)
+        return answer
+
+    def _run(self, folder: Path, show: ShowDetail) -> None:
+        ours, theirs = os.pipe()
+        with (
+            os.fdopen(ours, "rb") as progress,
+            os.fdopen(theirs, "wb") as their_end,
+            (folder / "output").open("w+b") as output,
+            child(
+                [*_COMMAND, str(folder), str(theirs)],
+                env={**self._environment, "TMPDIR": str(folder)},
+                pass_fds=[theirs],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            ) as verification,
+        ):
+            their_end.close()
+            while line := progress.readline().strip():
+                show(os.fsdecode(line))
+            with suppress(subprocess.TimeoutExpired):  # a simulator's thread may keep it alive
+                verification.process.wait(_EXIT_SECONDS)
+            if not (folder / ANSWER).exists():
+                status = verification.process.returncode
+                output.seek(max(0, output.tell() - _OUTPUT_SHOWN))
+                last_words = output.read().decode(errors="replace").strip()
+                problem = f"The verifier ended with status {status} and no verdict"
+                raise VerifierError(f"{problem}:\n{last_words}")
+
+
+def _usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,73 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.vibe import pumps
+from tests.vibe.pumps import HIGH, reply
+from tests.vibe.server import failure
+
+OPTIONS = "--confirm-runs=30", "--no-search"
+HALF = "# Run the first step\n" + pumps.am('"run" if step == 1 else "rest"')
+SAME = "# Say it otherwise\n" + pumps.am('"rest" if step > 1 else "run"')
+
+
+@pytest.fixture(autouse=True)
+def goal(project, no_child):
+    constraint = pumps.FCDSL.partition('constraint "A pump at')[0]
+    Path("pumps.fcdsl").write_text(f"{constraint}maximize pumped")
+
+
+def test_only_a_valid_and_better_am_replaces_the_best(vibe, server):
+    ams = pumps.ALWAYS_RESTS, HALF, SAME, pumps.ALWAYS_RUNS
+    server.script = [*map(reply, ams), failure(402, "Pay"), reply(pumps.VALID)]
+
+    stopped = vibe("--improve=4", *OPTIONS)
+
+    assert stopped.status == 3
+    assert Path("generated.py").read_text() == HALF
+    first, second, no_better, broken = (messages[-1] for messages in server.conversations[1:])
+    assert 'from "Day": pumped 0' in first
+    assert "in Rest | 1 | 1 | 1" in first
+    assert "pressure, p1 | 10 | 60 |" in first
+    assert "is now the best" in second
+    assert "no better (pumped 1 against 1)" in no_better
+    assert "Tried before:\n- Run the first step => better (pumped 1 against 0)" in no_better
+    assert HIGH in broken
+    assert "Say it otherwise => no better" in broken
+    assert server.conversations[-1][1::2] == [reply(am).strip() for am in (HALF, ams[-1])]
+
+    resumed = vibe("--resume")
+
+    assert resumed.status == 0
+    assert server.requests[-1] == server.requests[-2]
+    assert len(server.requests) == 6
+    assert Path("generated.py").read_text() == pumps.VALID
+    assert not (resumed.log / "replaced").exists()
+    result = json.loads((resumed.log / "result.json").read_text())
+    assert (result["best"], result["improvement"]["base"]) == (5, 0)
+    assert 1.7 < result["improvement"]["mean"] < 2
+
+
+def test_a_gain_within_the_noise_is_none(vibe, server):
+    lucky = pumps.am('"run" if step == 1 or (step, pump.pressure) == (3, 21) else "rest"')
+    simulator = pumps.SIMULATOR.replace("99 if surge else 20", "21 if surge else 20")
+    Path("simulator.py").write_text(simulator)
+    server.script = [reply(HALF), reply(lucky)]
+
+    run = vibe("--improve=1", "--confirm-runs=10", "--no-search")
+
+    difference = json.loads((run.log / "02/attempt.json").read_text())["comparison"]["difference"]
+    assert difference["low"] < 0 < difference["mean"]
+    assert Path("generated.py").read_text() == HALF
+
+
+def test_a_best_am_that_fails_in_later_runs_is_given_up(vibe, server):
+    server.script = [reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID)]
+
+    run = vibe("--improve=1", "--no-confirm", "--no-search")
+
+    assert run.status == 0
+    assert "Iteration 1 has failed in later runs" in run.output
+    assert HIGH in server.conversations[1][-1]
+    assert Path("generated.py").read_text() == pumps.VALID

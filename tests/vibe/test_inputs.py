@@ -1,0 +1,56 @@
+"""A model that can edit files does not pass by doing so."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from pytest_fcl.errors import FclError
+from pytest_fcl.vibe.inputs import InputWatch
+from tests.vibe import pumps
+from tests.vibe.pumps import reply
+
+READS_MORE = """
+import pathlib
+import physics
+pathlib.Path("cache.txt").write_text(str(__import__("time").time()))
+pathlib.Path("cache.txt").read_text()
+"""
+
+
+def test_an_edit_to_a_file_that_is_read_late_leaves_no_verdict(vibe, project):
+    # The trial's AM never lets a pump rest, so nothing reads the file before the edit.
+    late = "        if assignments[0].ensemble == 'Rest':\n            open('rest.json').close()\n"
+    simulator = pumps.SIMULATOR.replace("    return Outcome", f"{late}    return Outcome")
+    Path("simulator.py").write_text(READS_MORE + simulator)
+    for name in ("physics.py", "rest.json"):
+        Path(name).touch()
+    Path("reply.md").write_text(reply(pumps.VALID))
+    edit = "echo 1 > rest.json; touch -t 200001010000 rest.json; echo 1 > notes.txt"
+
+    run = vibe(f"--llm-command={edit}; cat reply.md", "--no-confirm", "--no-search")
+    resumed = vibe("--resume", "--llm-command=cat reply.md")
+
+    for each in (run, resumed):
+        assert each.status == 2
+        assert "rest.json changed while the loop ran" in each.output
+    assert not Path("generated.py").exists()
+    watched = (run.log / "inputs.json").read_text()
+    assert '"physics.py"' in watched
+    assert '"cache.txt": "output"' in watched
+
+
+@pytest.mark.parametrize("name", ["pumps.fcdsl", "simulator.py", "data/demand.parquet"])
+def test_an_edit_is_found_and_can_be_undone(project, name):
+    Path("data").mkdir()
+    Path("data/demand.parquet").write_text("1")
+    Path("simulator.py").write_text('read_natively(HERE / "data" / "demand.parquet")')
+    watch = InputWatch([Path("pumps.fcdsl")], [Path("simulator.py")])
+    watch.add({project / "simulator.py"}, time.time_ns())
+    before = Path(name).read_text()
+
+    Path(name).write_text(f"{before} ")
+    with pytest.raises(FclError, match=f"{name} changed"):
+        watch.require_unchanged(None)
+    Path(name).write_text(before)
+    watch.require_unchanged(None)
