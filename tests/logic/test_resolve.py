@@ -18,7 +18,14 @@ SCHEMA = Schema(
         "Blue": EnsembleSchema("blue", ("Units",)),
         "Guard": EnsembleSchema("guard", ("Units",), indexed=True, per="Fields"),
     },
-    values={"p": "truth", "q": "truth", "x": "number", "v": "vector", "cpu-load": "number"},
+    values={
+        "p": "truth",
+        "q": "truth",
+        "x": "number",
+        "v": "vector",
+        "cpu-load": "number",
+        "x-x": "number",
+    },
 )
 
 
@@ -78,7 +85,9 @@ def mistake_in(formula):
         ("v > 1", "v", "Write `v[0]`, `norm(v)`"),
         ("v[-1] > 1", "-1", "the first is 0"),
         ("distance(v, x) > 1", "x", "a vector is needed"),
-        ("cpu-load > 1", "cpu", "`cpu-load` is written in backticks"),
+        ("cpu-load > 1", "cpu-load", "`cpu-load` is written in backticks"),
+        ("x-x > 1", "x-x", "`x-x` is written in backticks"),
+        ("eventually(0, 5) p", ",", "An example is `eventually[0, 30s] p`"),
     ],
 )
 def test_a_mistake_is_marked_and_named(formula, marked, message):

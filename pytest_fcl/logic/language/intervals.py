@@ -19,7 +19,7 @@ from pytest_fcl.logic.language.formula import (
 )
 from pytest_fcl.logic.language.terms import refusal
 
-UNITS = {"d": 86_400 * 10**6, "h": 3_600 * 10**6, "min": 60 * 10**6, "s": 10**6, "ms": 1_000}
+UNITS = {"ms": 1_000, "s": 10**6, "min": 60 * 10**6, "h": 3_600 * 10**6, "d": 86_400 * 10**6}
 """In microseconds."""
 
 _FARTHEST = 2**61
@@ -36,7 +36,7 @@ def duration(span: Span) -> Duration:
 
 def spell_duration(microseconds: float) -> str:
     """In the largest unit that gives a whole number."""
-    for unit, size in UNITS.items():
+    for unit, size in reversed(UNITS.items()):
         if microseconds >= size and microseconds % size == 0:
             return f"{microseconds // size}{unit}"
     return f"{microseconds / MICROSECONDS:f}".rstrip("0").rstrip(".") + "s"

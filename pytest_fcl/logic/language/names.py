@@ -22,6 +22,8 @@ _IDS_TO_SUGGEST = 200
 
 def look_up(schema: Schema, span: Span, name: str, others: Iterable[str]) -> Term:
     """`others` are the names in scope that the schema does not know, for the suggestion."""
+    signals = _children(schema.values, "")
+    _refuse_unquoted(span, signals)
     if name in schema.components:
         return Term(Population(span, name), "set", frozenset({name}))
     if name in schema.ensembles:
@@ -35,8 +37,8 @@ def look_up(schema: Schema, span: Span, name: str, others: Iterable[str]) -> Ter
     if name == "TIME":  # last, since a spec or a trace may use this name for its own
         return numeric(Time(span))
     known = [*schema.components, *schema.ensembles, *islice(schema.named, _IDS_TO_SUGGEST)]
-    known += [*_children(schema.values, ""), *others, "TIME"]
-    raise refusal(span, f"Unknown name `{name}`.{_hint(span, name, known)}")
+    known += [*signals, *others, "TIME"]
+    raise refusal(span, f"Unknown name `{name}`.{_hint(name, known)}")
 
 
 def ensemble(schema: Schema, span: Span, name: str, instance: Term | None) -> Term:
@@ -67,11 +69,12 @@ def attribute(schema: Schema, span: Span, owner: Term, name: str, blame: Span) -
         path = in_any_case(path, schema.values)
     places = _fields_of(schema, owner)
     types = [schema.components[one] for one in owner.sets]
+    known = [child for fields in places for child in _children(fields, prefix)]
+    _refuse_unquoted(blame, known)
     kinds = set(filter(None, (_kind_at(fields, path) for fields in places)))
     if not kinds and not any(one.unseen for one in types):
-        known = [child for fields in places for child in _children(fields, prefix)]
         problem = f"`{owner.node.text}` has no attribute `{name}`."
-        raise refusal(blame, problem + _hint(blame, name, known))
+        raise refusal(blame, problem + _hint(name, known))
     if isinstance(node, Attribute):
         node = replace(node, is_parameter=any(path in one.parameters for one in types))
     kind = kinds.pop() if len(kinds) == 1 else "any"
@@ -93,14 +96,25 @@ def _fields_of(schema: Schema, owner: Term) -> list[Fields]:
     return [{"id": "any"}, *(schema.components[one].attributes for one in owner.sets)]
 
 
-def _hint(span: Span, name: str, known: list[str]) -> str:
-    """Without backticks, `cpu-load` reads as a difference."""
-    begun = [one for one in known if span.source.text.startswith(one, span.start)]
-    meant = max((one for one in begun if len(one) > len(name)), key=len, default=None)
-    meant = meant or misspelt(name, known)
+def _refuse_unquoted(span: Span, known: list[str]) -> None:
+    """Without backticks, `cpu-load` would read as a difference."""
+    text = span.source.text
+    for name in map(str.rstrip, known):
+        end = span.start + len(name)
+        goes_on = end > span.end and not name.isidentifier()
+        if goes_on and text.startswith(name, span.start) and not text[end : end + 1].isalnum():
+            raise refusal(replace(span, end=end), _in_backticks(name))
+
+
+def _hint(name: str, known: list[str]) -> str:
+    meant = misspelt(name, known)
     if meant and not meant.isidentifier():
-        return f" A name such as `{meant}` is written in backticks, as it is here."
+        return f" {_in_backticks(meant)}"
     return did_you_mean(name, known)
+
+
+def _in_backticks(name: str) -> str:
+    return f"A name such as `{name}` is written in backticks, as it is here."
 
 
 def _kind_at(fields: Fields, path: str) -> TermKind | None:

@@ -30,6 +30,13 @@ _OTHER_LOGICS = {
 _TIME_WITH_UNIT = re.compile(
     r"(?i)(?<![\w.])[0-9.]+ ?(m|mins|minutes?|secs?|seconds?|hrs?|hours?|days?|[nuµ]s|millis\w*)$"
 )
+_BOUNDED = "always|never|eventually|historically|once|until|since|count"
+_USAGES = {
+    rf"\b({_BOUNDED})\s*(\[[^]]*|\(\s*[0-9.]+\w*)$": "eventually[0, 30s] p",
+    r"\bwithin\s*(\([^()]*)?$": "within(1, 30s) p",
+    r"\bcount\s*\[[^]]*]\s*$": "count[0, 30s](p)",
+}
+"""By the text before an error: an example of the form that was begun."""
 _MOST_DIGITS = 300
 """Of a whole number. A longer one is read as a float."""
 
@@ -86,7 +93,7 @@ def _explain(parser: Lark, source: Source, position: int, expected: set[str]) ->
     span = Span(source, position, position + len(found))
     keywords = _keywords(parser)
     habit = _habit(before, found, rest)
-    if habit and found not in keywords.values():
+    if habit and found.lower() not in keywords.values():
         return Mistake(span, habit)
 
     allowed = {word for name, word in keywords.items() if name in expected}
@@ -102,7 +109,11 @@ def _explain(parser: Lark, source: Source, position: int, expected: set[str]) ->
         if close:
             span = Span(source, start, start + len(word))
             return Mistake(span, f"Unexpected `{word}`. Did you mean `{close}`?")
-    return Mistake(span, f"{problem} Expected {_name_expected(parser, expected, allowed)}.")
+    problem += f" Expected {_name_expected(parser, expected, allowed)}."
+    for begun, example in _USAGES.items():
+        if re.search(begun, before):
+            problem += f" An example is `{example}`."
+    return Mistake(span, problem)
 
 
 def _habit(before: str, found: str, rest: str) -> str | None:
@@ -111,8 +122,8 @@ def _habit(before: str, found: str, rest: str) -> str | None:
         return "This quote is never closed on its line."
     if found == "\0":
         return "This is not UTF-8 text. Save the file as UTF-8."
-    if found in _OTHER_LOGICS:
-        return f"FCL has no `{found}`. Write `{_OTHER_LOGICS[found]}`."
+    if found.lower() in _OTHER_LOGICS:
+        return f"FCL has no `{found}`. Write `{_OTHER_LOGICS[found.lower()]}`."
     if _TIME_WITH_UNIT.search(before + found):
         return "The units of a duration are `ms`, `s`, `min`, `h` and `d`."
     for habits, text in ((_HABITS, rest), (_LATE_HABITS, before[-1:] + found)):

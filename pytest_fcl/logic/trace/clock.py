@@ -3,13 +3,13 @@
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
+from pytest_fcl.logic.language.intervals import UNITS
 from pytest_fcl.logic.language.values import plain, spell
 
 Form = Literal["seconds", "local", "zoned"]
 """A number of seconds, or a date and time without or with a time zone."""
 
-MICROSECONDS = {"us": 1, "ms": 1_000, "s": 10**6, "min": 60 * 10**6, "h": 3_600 * 10**6}
-MICROSECONDS["d"] = 24 * MICROSECONDS["h"]
+MICROSECONDS = {"us": 1, **UNITS}
 
 LATEST_SECOND = 10**11
 """Some 3,000 years. A larger number is surely in a smaller unit."""
