@@ -1,11 +1,10 @@
-"""Match the nearest pairs at the lowest speed that is safe in any traffic, and charge in time."""
+"""Match the nearest pairs at a speed that is safe in any traffic, and charge in time."""
 
 from math import dist
 
 from driving import CRUISING_SPEED, WORST_TRAFFIC, battery_for, seconds_for
 from fleet import FleetAdaptation
 
-PLANNED_TRAFFIC = WORST_TRAFFIC
 ANSWER_SECONDS = 90
 PICKUP_SECONDS = 300
 LOWEST_BATTERY = 10
@@ -14,7 +13,7 @@ WAITING_PLACE = (2.2, 3.8)
 
 
 def battery_after(car, km, speed):
-    return car.battery - battery_for(seconds_for(km, speed, PLANNED_TRAFFIC), speed)
+    return car.battery - battery_for(seconds_for(km, speed, WORST_TRAFFIC), speed)
 
 
 def safe_speed(car, request):

@@ -194,7 +194,7 @@ def _without_repeats(
     seen: set[Id] = set()
     for record in records:
         name, twin = earlier.get(record["id"], (entry.type.set_name, record))
-        if record["id"] in seen or name != entry.type.set_name or repr(twin) != repr(record):
+        if record["id"] in seen or name != entry.type.set_name or twin != record:
             where = " and ".join(dict.fromkeys([f"`{name}`", f"`{entry.type.set_name}`"]))
             raise SimulatorError(
                 f"Two components in {where} have the id {spell(record['id'])}. "
