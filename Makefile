@@ -9,7 +9,9 @@ test: .venv/installed
 demo: .venv/installed
 	$(BIN)/pytest -q --am=examples/dragon/valid.py --spec=dragon.fcdsl
 	$(BIN)/pytest -q --am=examples/farm/valid.py --spec=farm.fcdsl
-	$(BIN)/pytest -q --am=examples/autoscaling/valid.py --spec=examples/autoscaling/autoscaling.fcdsl
+	$(BIN)/pytest -q --am=examples/fleet/valid.py --spec=examples/fleet/fleet.fcdsl
+	@printf '\nThe next AM has a rare fault. Plain seeds miss it, and the search must find it.\n'
+	$(BIN)/pytest -q --am=examples/fleet/faulty.py --spec=examples/fleet/fleet.fcdsl --fcl-search=300; test $$? -eq 1
 	@printf '\nThe next AM has a fault, so it must fail.\n'
 	$(BIN)/pytest -q --am=examples/dragon/faulty.py --spec=dragon.fcdsl; test $$? -eq 1
 	@printf '\nThe loop mends it. The reply is a recording; the verification is real.\n'

@@ -40,5 +40,13 @@ def test_each_constraint_catches_its_fault(broken, old, new, slug):
     assert slug in broken(changed("fleet/valid.py", (old, new)))
 
 
+def test_a_rare_fault_is_blamed_on_the_match_that_drained_the_car(run_pytest):
+    """The search found this case. The car is busy, and so is in no ensemble itself."""
+    case = "--fcl-case=evening:826164-lbs5m8i2010137"
+    run = run_pytest(EXAMPLES / "fleet", "--am=faulty.py", "--spec=fleet.fcdsl", case)
+    assert "did not hold for car4" in run.output
+    assert 'r22 was assigned to "match car4" in step 41 (faulty.py:49) with speed=55.' in run.output
+
+
 def test_the_fallback_keeps_every_constraint(broken):
     assert broken((EXAMPLES / "fleet/fallback.py").read_text()) == set()

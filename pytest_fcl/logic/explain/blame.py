@@ -22,6 +22,7 @@ from pytest_fcl.logic.explain.violation import Stay
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.claims import Claim
 from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.values import plain, spell
 from pytest_fcl.logic.trace.trace import Trace
 
 Blame = Callable[[Any, int], int | None]
@@ -224,6 +225,11 @@ class _Finder:
         )
         before = rows[has_past] - 1
         is_assigned = _is_assigned(self._trace, before)
+        if len(before) and not is_assigned[0] and np.ptp(table.lives[rows]) == 0:
+            # Such as a busy car: it is in no ensemble, but others were matched with it.
+            members = _last_members(self._trace, int(before[0]))
+            if len(members):
+                return _Cause(link, members, points.steps[has_past][:1].repeat(len(members)))
         return _Cause(link, before[is_assigned], points.steps[has_past][is_assigned])
 
     def _of_size(self, domain: Node, must_rise: bool | None, points: Points) -> Iterator[_Cause]:
@@ -295,6 +301,19 @@ def _opposite(must_rise: bool | None) -> bool | None:
 
 def _is_assigned(trace: Trace, rows: Array) -> Array:
     return np.asarray(np.any([one.contains(rows) for one in trace.ensembles.values()], axis=0))
+
+
+def _last_members(trace: Trace, row: int) -> Array:
+    """The rows of the latest members, up to this row's step, of its component's own instances."""
+    table = trace.table
+    steps = np.arange(table.births[table.lives[row]], table.steps[row] + 1)
+    found = []
+    for roster in trace.ensembles.values():
+        instance = roster.instance_of.get(str(trace.id_of(row)))
+        if instance is not None:
+            found.append(roster.members(steps, np.full(len(steps), instance))[1])
+    members = joined(found)
+    return np.sort(members[table.steps[members] == table.steps[members].max(initial=0)])
 
 
 class _Place(NamedTuple):
@@ -370,10 +389,22 @@ def _stay(trace: Trace, place: _Place, rows: Array, causes: list[_Cause], exampl
         times=len(rows),
         line=place.line,
         example=(str(trace.id_of(rows[nearest])), int(steps[nearest])),
+        parameters=_parameters(trace, rows[nearest : nearest + 1]),
         wanted=_distinct(cause.wanted for cause in causes),
         wanted_groups=_distinct(cause.wanted_group for cause in causes),
         is_unwanted=causes[0].is_unwanted,
     )
+
+
+def _parameters(trace: Trace, row: Array) -> dict[str, str]:
+    names = [
+        name
+        for set_name, one in trace.schema.components.items()
+        if one.parameters and trace.populations.get(set_name, trace.nobody).contains(row)[0]
+        for name in one.parameters
+    ]
+    values = {name: plain(trace.attribute(name).at(row)[0]) for name in names}
+    return {name: spell(value) for name, value in values.items() if value is not None}
 
 
 def _distinct(names: Iterator[str | None]) -> tuple[str, ...]:

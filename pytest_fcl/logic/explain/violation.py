@@ -28,6 +28,8 @@ class Stay(Struct, frozen=True, kw_only=True):
     """The line of the AM that made them, if an AM ran."""
     example: tuple[str, int] | None = None
     """One of them, as `str(id)` and step."""
+    parameters: dict[str, str] = {}
+    """Those of the example, as FCL writes them."""
     wanted: tuple[str, ...] = ()
     """The ensembles that would have helped instead."""
     wanted_groups: tuple[str, ...] = ()
@@ -42,7 +44,14 @@ class Stay(Struct, frozen=True, kw_only=True):
         notes = [str(self.ensemble)] if self.is_ambiguous else []
         if self.line:
             notes.append(f"{am_name}:{self.line}")
-        return f'"{self.group}" {when}' + (f" ({', '.join(notes)})" if notes else "")
+        text = f'"{self.group}" {when}' + (f" ({', '.join(notes)})" if notes else "")
+        if self.parameters and self.example:
+            text += " with " + ", ".join(f"{name}={one}" for name, one in self.parameters.items())
+            if len(self.components) > 1:
+                text += f" for {self.example[0]}"
+            if self.steps[0] < self.steps[1]:
+                text += f" in step {self.example[1]}"
+        return text
 
 
 class Violation(Struct, frozen=True, kw_only=True):
