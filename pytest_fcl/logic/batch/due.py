@@ -57,9 +57,7 @@ def where(evaluator: Evaluator, condition: Condition, points: Points) -> Points:
 
 def members_of(evaluator: Evaluator, plan: Each, points: Points) -> Iterator[Points]:
     """A point for each member at each point, in portions of a bounded size."""
-    for _, some in evaluator.portions(plan.domain, points):
-        owners, rows = evaluator.members(plan.domain, some)
-        yield some.take(owners).binding(plan.variable, rows)
+    return evaluator.members_in_portions(plan.domain, plan.variable, points)
 
 
 def steps_of(evaluator: Evaluator, window: Window, points: Points) -> Iterator[Points]:

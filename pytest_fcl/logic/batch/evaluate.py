@@ -55,6 +55,13 @@ class Counts:
         return self.seen >= (int(self.needed) if is_whole else self.needed)
 
 
+def _is_listed(node: Node) -> bool:
+    """Whether the trace has a roster for this set."""
+    if isinstance(node, core.Filter):
+        return node.is_of_newborn
+    return isinstance(node, core.Population | core.Ensemble)
+
+
 class Evaluator:
     def __init__(self, trace: Trace, exact: bool) -> None:
         self.trace = trace
@@ -163,12 +170,9 @@ class Evaluator:
 
     def members(self, node: Node, points: Points) -> tuple[Array, Array]:
         """For each member of the set at each point: the point's index, rising, and its row."""
-        if isinstance(node, core.Population | core.Ensemble):
+        if _is_listed(node):
             roster, instances = self._roster(node, points)
             return roster.members(points.steps, instances)
-        if isinstance(node, core.Filter) and node.is_of_newborn:
-            assert isinstance(node.domain, core.Population)
-            return self._roster(node.domain, points)[0].newborn.members(points.steps)
         if len(node.free) < len(points.rows):
             fewer, places = points.projected(node.free)
             owners, rows = self.members(node, fewer)
@@ -200,6 +204,22 @@ class Evaluator:
             yield from ((chosen, points.take(chosen)) for chosen in np.split(order, cuts))
         else:
             yield slice(None), points
+
+    def members_in_portions(self, domain: Node, variable: str, points: Points) -> Iterator[Points]:
+        """A point for each member at each point. An outermost member's life stays whole."""
+        table = self.trace.table
+        if points.rows or self._size_at_most(domain, points).sum() <= _PAIRS_AT_ONCE:
+            for _, some in self.portions(domain, points):
+                owners, rows = self.members(domain, some)
+                yield some.take(owners).binding(variable, rows)
+            return
+        is_chosen = np.zeros(self.trace.length, bool)
+        is_chosen[points.index] = True
+        for rows in table.in_portions(_PAIRS_AT_ONCE):
+            steps = table.steps_of(rows)
+            chosen = np.flatnonzero(is_chosen[steps])
+            some, rows = Points(self.trace, steps[chosen]), rows[chosen]
+            yield some.binding(variable, rows).where(self._contains(domain, some, rows))
 
     def extent(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
         """At each point: the window's steps, and in how many of them its body must hold."""
@@ -353,7 +373,7 @@ class Evaluator:
         return result
 
     def _contains(self, node: Node, points: Points, rows: Array) -> Array:
-        if isinstance(node, core.Population | core.Ensemble):
+        if _is_listed(node):
             roster, instances = self._roster(node, points)
             return roster.contains(rows, instances)
         if isinstance(node, core.Union):
@@ -367,7 +387,7 @@ class Evaluator:
 
     def _size_at_most(self, node: Node, points: Points) -> Array:
         """Exact for a type's set and for an ensemble."""
-        if isinstance(node, core.Population | core.Ensemble):
+        if _is_listed(node):
             roster, instances = self._roster(node, points)
             return roster.extents(points.steps, instances)[1]
         if isinstance(node, core.Union):
@@ -375,13 +395,14 @@ class Evaluator:
         assert isinstance(node, core.Filter)
         return self._size_at_most(node.domain, points)
 
-    def _roster(
-        self, node: core.Population | core.Ensemble, points: Points
-    ) -> tuple[Roster, Array | None]:
+    def _roster(self, node: Node, points: Points) -> tuple[Roster, Array | None]:
         """The set's roster, and its instance at each point: -1 for one that no step lists."""
         trace = self.trace
         if isinstance(node, core.Population):
             return trace.populations.get(node.name, trace.nobody), None
+        if isinstance(node, core.Filter):
+            return self._roster(node.domain, points)[0].newborn, None
+        assert isinstance(node, core.Ensemble)
         roster = trace.ensembles.get(node.name, trace.nobody)
         if node.instance is None:
             return roster, None

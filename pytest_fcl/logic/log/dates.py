@@ -31,6 +31,8 @@ _DATE_AND_TIME = re.compile(
         \s* (?P<utc> Z | UTC | GMT )? (?P<offset> [-+]\d\d (?: :?\d\d )? )? )?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SPREADSHEET_DAYS = 36_526, 54_789
+"""The years 2000 to 2049."""
 _AS_ISO = "Write it as in 2026-03-04 10:15:00."
 
 
@@ -64,11 +66,20 @@ def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
         problem = f"{spell(cells[row].item())} is too large for a time in {unit or 'seconds'}."
         advice = f"Give its unit under `log`, as in `time {name} in ms`."
         raise rows.refusal(row, name, f"{problem} {advice}")
+    if rows.file and not unit and _may_be_days(cells):
+        problem = f"{spell(cells[0].item())} may be a spreadsheet's date, which counts days."
+        advice = f"Under `log`, write `time {name} in d` or `time {name} in s`."
+        raise rows.refusal(0, name, f"{problem} {advice}")
     whole: Array = cells.astype(np.int64)
     if unit == "ns":
         return whole // 1000
     fraction = np.rint((cells - whole) * scale).astype(np.int64)
     return np.asarray(whole * int(scale) + fraction)
+
+
+def _may_be_days(cells: Array) -> bool:
+    first, last = _SPREADSHEET_DAYS
+    return bool(cells.dtype.kind == "f" and first < cells.min() and cells.max() < last)
 
 
 def _one_by_one(rows: Rows, name: str, values: list[Any]) -> tuple[Array, Form]:

@@ -19,6 +19,7 @@ from pytest_fcl.logic.language.schema import Kind
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.columns import as_array, types_of
 from pytest_fcl.logic.trace.text import blocks_of
+from pytest_fcl.logic.trace.validation import NO_STEPS
 
 _SEPARATORS = "\t;|,"
 """The comma comes last, since it also stands in numbers and in prose."""
@@ -29,12 +30,39 @@ _MISSING = {"", "null", "NULL", "NaN", "nan", "NaT", "N/A", "n/a", "#N/A", "<NA>
 _MISSING_NUMBER = _MISSING | {"NA", "None", "none", "-"}
 """Among text, these may be meant as they stand."""
 _TRUTHS = {"true": True, "false": False}
-_WHOLE = r"[-+]?(0|[1-9][0-9]{0,99})"
-"""A leading zero marks a code, such as 007, and not a number."""
-_INTEGER = re.compile(_WHOLE)
-_NUMBER = re.compile(rf"({_WHOLE}(\.[0-9]*)?|[-+]?\.[0-9]+)(e[-+]?[0-9]+)?|[-+]?inf(inity)?", re.I)
-_COMMA_NUMBER = re.compile(rf"{_WHOLE}(,[0-9]+)?(e[-+]?[0-9]+)?", re.I)
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
+
+
+class _Notation:
+    """A way to write numbers. A leading zero marks a code, such as 007, and not a number."""
+
+    def __init__(self, point: str, thousands: str) -> None:
+        spaces = " \u00a0\u202f"
+        grouped = rf"[1-9][0-9]{{0,2}}(?:[{thousands}{spaces}][0-9]{{3}})+"
+        digits = rf"(?:0|[1-9][0-9]*|{grouped})(?:[{point}][0-9]*)?|[{point}][0-9]+"
+        self.fits = re.compile(
+            rf"(?i)[-+−]?(?:(?:{digits})(?:e[-+]?[0-9]+)?|inf|infinity)"
+        ).fullmatch
+        self._point, self._thousands = point, thousands
+        self._as_python = str.maketrans(f"{point}−", ".-", thousands + spaces)
+
+    def read(self, text: str) -> float:
+        text = text.translate(self._as_python)
+        return int(text) if _INTEGER.fullmatch(text) else float(text)
+
+    def ambiguous(self, texts: list[str]) -> str | None:
+        """A cell such as 1,234, if no other shows whether it is over a thousand."""
+        marked = [text for text in texts if self._thousands in text]
+        pattern = re.compile(rf"[-+−]?[1-9][0-9]{{0,2}}[{self._thousands}][0-9]{{3}}")
+        may_be_decimal = all(map(pattern.fullmatch, marked))
+        return marked[0] if marked and may_be_decimal and not self._has_point(texts) else None
+
+    def _has_point(self, texts: list[str]) -> bool:
+        return any(self._point in text for text in texts)
+
+
+_POINTS = _Notation(point=".", thousands=",")
+_COMMAS = _Notation(point=",", thousands=".")
 
 
 def read_delimited(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
@@ -45,7 +73,7 @@ def read_delimited(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
     records = _records(path, chain(sample, lines), separator)
     head = list(islice(records, _SAMPLE_LINES))
     if not head:
-        return Rows(0, str(path))
+        raise TraceError(f"{path}:1: {NO_STEPS}")
     title_lines = _header_place([cells for _, cells in head])
     header_line, header = head[title_lines]
     names = [cell.strip() for cell in header[: _width(header)]]
@@ -62,9 +90,10 @@ def read_delimited(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
 
     rows = Rows(len(line_numbers), str(path), np.asarray(line_numbers), title_lines=title_lines)
     rows.kinds = dict.fromkeys(filter(None, names), "any")
-    while columns:
-        place, cells = columns.popitem()
-        cells.enter(rows, names[place], has_decimal_commas=separator == ";")
+    has_decimal_commas = separator == ";" and re.search(r"\d,\d", "".join(sample))
+    notations = (_COMMAS, _POINTS) if has_decimal_commas else (_POINTS, _COMMAS)
+    for place, cells in columns.items():
+        cells.enter(rows, names[place], notations)
     return rows
 
 
@@ -74,7 +103,7 @@ def _records(path: Path, lines: Iterator[str], separator: str) -> Iterator[tuple
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -124,43 +153,39 @@ class _Cells:
     def add(self, cells: tuple[str, ...]) -> None:
         self._codes.append(np.fromiter(map(self._code_of.__getitem__, cells), np.int32, len(cells)))
 
-    def enter(self, rows: Rows, name: str, has_decimal_commas: bool) -> None:
+    def enter(self, rows: Rows, name: str, notations: tuple[_Notation, _Notation]) -> None:
+        """`notations` has the file's usual one first."""
         texts, codes = list(map(str.strip, self._code_of)), joined(self._codes)
+        self._code_of.clear()
         filled = list(filterfalse(_MISSING_NUMBER.__contains__, texts))
-        kind, read = _kind_of(filled, has_decimal_commas)
-        missing = _MISSING if kind in ("string", "any") else _MISSING_NUMBER
-        values = [None if text in missing else read(text) for text in texts]
-        rows.kinds[name] = kind
-        if kind == "string":
-            rows.columns[name] = np.fromiter(values, object, len(values))[codes]
-            misfit = _first_misfit(filled, has_decimal_commas)
-            rows.first_texts[name] = int(np.argmax(codes == texts.index(misfit)))
-        else:
+        rows.kinds[name], read = _kind_of(filled, notations)
+        if read:
+            values = [None if text in _MISSING_NUMBER else read(text) for text in texts]
             rows.columns[name] = as_array(values, types_of(values))[codes]
+            return
+        values = [None if text in _MISSING else text for text in texts]
+        rows.columns[name] = np.fromiter(values, object, len(values))[codes]
+        if filled:
+            misfit = texts.index(_first_misfit(filled, notations[0]))
+            rows.first_texts[name] = int(np.argmax(codes == misfit))
 
 
-def _kind_of(texts: list[str], has_decimal_commas: bool) -> tuple[Kind, Callable[[str], Any]]:
-    """The kind of a column with these cells, and how one of them is read."""
+def _kind_of(
+    texts: list[str], notations: tuple[_Notation, _Notation]
+) -> tuple[Kind, Callable[[str], Any] | None]:
+    """The kind of a column with these cells, and how to read one that is not text."""
     if not texts:
-        return "any", lambda text: None
+        return "any", None
     if all(text.lower() in _TRUTHS for text in texts):
         return "truth", lambda text: _TRUTHS[text.lower()]
-    if all(map(_NUMBER.fullmatch, texts)):
-        return "number", _number
-    if all(map(_COMMA_NUMBER.fullmatch, texts)):
-        may_be_thousands = all(_THOUSANDS.fullmatch(text) for text in texts if "," in text)
-        if has_decimal_commas or not may_be_thousands:
-            return "number", lambda text: _number(text.replace(",", "."))
-    return "string", str
+    for notation in notations:
+        if all(map(notation.fits, texts)) and not notations[0].ambiguous(texts):
+            return "number", notation.read
+    return "string", None
 
 
-def _number(text: str) -> float:
-    return int(text) if _INTEGER.fullmatch(text) else float(text)
-
-
-def _first_misfit(texts: list[str], has_decimal_commas: bool) -> str:
+def _first_misfit(texts: list[str], notation: _Notation) -> str:
     """The cell that keeps a column from being one of numbers, or of truth values."""
     if texts[0].lower() in _TRUTHS:
         return next(text for text in texts if text.lower() not in _TRUTHS)
-    number = _COMMA_NUMBER if has_decimal_commas else _NUMBER
-    return next(filterfalse(number.fullmatch, texts))
+    return next(filterfalse(notation.fits, texts), None) or notation.ambiguous(texts) or texts[0]

@@ -1,5 +1,6 @@
 """A table as it was read: its columns, and where each row came from."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,8 @@ from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.schema import Fields, Schema, in_any_case
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.columns import Columns, as_objects, assemble
+
+_AMBIGUOUS = re.compile(r'"-?[1-9]\d?\d?[.,]\d{3}"')
 
 
 @dataclass
@@ -49,7 +52,8 @@ class Rows:
     def why_text(self, column: str) -> str:
         row = self.first_texts[column]
         cell = spell(self.columns[column][row])
-        return f"The column `{column}` is text, because {self.locate(row)} has {cell} in it."
+        doubt = ", which can be read in two ways" if _AMBIGUOUS.fullmatch(cell) else ""
+        return f"The column `{column}` is text, because {self.locate(row)} has {cell}{doubt}."
 
     def take_from(self, source: Columns) -> None:
         """A cell that is left out or empty is none."""

@@ -4,7 +4,9 @@ Steps count from 0 through all the runs of a trace, final states included. Withi
 step is the next row.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -47,7 +49,14 @@ class Table:
 
     def steps_of(self, rows: Array) -> Array:
         """Spares a large table the memory of `steps`."""
-        return np.asarray(rows + (self.births - self.first_rows[:-1]).take(self.lives.take(rows)))
+        steps: Array = (self.births - self.first_rows[:-1])[self.lives[rows]]
+        steps += rows
+        return steps
+
+    def in_portions(self, size: int) -> Iterator[Array]:
+        """All the rows, about so many at a time, with each life in one portion."""
+        cuts = self.first_rows[np.searchsorted(self.first_rows, range(0, len(self), size))]
+        return starmap(np.arange, pairwise(np.unique([*cuts, len(self)])))
 
     @cached_property
     def code_maps(self) -> list[dict[object, int]]:
@@ -102,42 +111,48 @@ class Roster:
         self._rows = rows
         self._instances = instances
 
-    @property
-    def _listed(self) -> Array:
-        rows = self._rows
-        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-
     @cached_property
     def _by_row(self) -> Array:
-        keys: Array = self._listed * self._width + self._instances
+        keys: Array = _as_array(self._rows) * self._width + self._instances
         return np.take(keys, distinct(keys)[0])
 
     @cached_property
-    def _by_step(self) -> tuple[Array, Array, Array]:
-        """The rows by step and instance, where each step's start, and any instances' keys."""
-        rows, instances = self._listed, self._instances
-        if np.count_nonzero(self.mask) < len(rows):  # some repeat
-            rows, instances = np.divmod(self._by_row, self._width)
-        keys = self._table.steps_of(rows)
-        offsets = offsets_of(np.bincount(keys, minlength=self._length))
+    def _distinct(self) -> tuple[Array | range, Array | int]:
+        """The rows and their instances, without repeats."""
+        if np.count_nonzero(self.mask) < len(self._rows):
+            return np.divmod(self._by_row, self._width)
+        return self._rows, self._instances
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """Where each step's members start in `_by_step`."""
+        steps = self._table.steps_of(_as_array(self._distinct[0]))
+        return offsets_of(np.bincount(steps, minlength=self._length))
+
+    @cached_property
+    def _by_step(self) -> tuple[Array, Array]:
+        """The rows by step and instance, and if there are instances, keys made of the two."""
+        rows, instances = self._distinct
+        keys = self._table.steps_of(_as_array(rows))
         if self.names:
             keys = keys * self._width + instances
         order = np.argsort(keys, kind="stable")
-        return rows[order], offsets, keys[order] if self.names else NO_INDEXES
+        keys = keys[order] if self.names else NO_INDEXES
+        return _as_array(rows)[order], keys
 
     @cached_property
     def newborn(self) -> "Roster":
         """The members that are in their first step."""
         is_first = np.zeros(len(self._table), bool)
         is_first[self._table.first_rows[:-1]] = True
-        rows = self._listed
+        rows = _as_array(self._rows)
         return Roster(self._table, self._length, rows[is_first[rows]])
 
     @cached_property
     def mask(self) -> Array:
         """By row: whether it is a member."""
         mask = np.zeros(len(self._table), bool)
-        mask[self._listed] = True
+        mask[_as_array(self._rows)] = True
         return mask
 
     @cached_property
@@ -150,11 +165,10 @@ class Roster:
 
     def extents(self, steps: Array, instances: Array | None) -> tuple[Array, Array]:
         """Where each step's members start in step order, and how many they are."""
-        _, offsets, keys = self._by_step
         if instances is None:
-            starts = offsets[steps]
-            return starts, offsets[steps + 1] - starts
-        return _equal_ranges(keys, steps * self._width + instances, instances >= 0)
+            starts = self._offsets[steps]
+            return starts, self._offsets[steps + 1] - starts
+        return _equal_ranges(self._by_step[1], steps * self._width + instances, instances >= 0)
 
     def members(self, steps: Array, instances: Array | None = None) -> tuple[Array, Array]:
         """For each member: the index of its step in `steps`, rising, and its row."""
@@ -170,6 +184,11 @@ class Roster:
         """For each membership of these rows: the row, and its instance."""
         starts, stops = (np.searchsorted(self._by_row, (rows + n) * self._width) for n in (0, 1))
         return np.divmod(self._by_row[ranges(starts, stops - starts)[1]], self._width)
+
+
+def _as_array(rows: Array | range) -> Array:
+    """A log's set is a range of rows, which takes no memory until it is needed."""
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
 def _equal_ranges(keys: Array, wanted: Array, valid: Array) -> tuple[Array, Array]:
