@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import cycle
 
 from pytest_fcl.am.messages import Given, Stranger
-from pytest_fcl.errors import nearest
+from pytest_fcl.errors import misspelt
 from pytest_fcl.logic.language.values import KINDS, spell
 from pytest_fcl.spec.model import Attribute, Range
 
@@ -40,7 +40,7 @@ def read_parameters(
 
 
 def _hint(name: str, declared: dict[str, Attribute]) -> str:
-    if close := nearest(name, declared):
+    if close := misspelt(name, declared):
         return f"Did you mean `{close}`?"
     names = ", ".join(f"`{one}`" for one in declared)
     return f"It takes {names or 'none'}."

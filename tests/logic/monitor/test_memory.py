@@ -32,6 +32,7 @@ def traffic(first, last):
         chance = random.Random(now % 100).random
         ids = [-1, *range(now, now + 4)]
         yield {
+            "time": now // 2,
             "components": {"Units": [{"id": id, "hp": int(chance() * 3)} for id in ids]},
             "ensembles": {"Red": [id for id in ids if chance() < 0.5], "Blue": []},
             "values": {"p": chance() < 0.5, "q": chance() < 0.3, "off": False},
@@ -71,6 +72,10 @@ def growth(formula):
         "forall u in Red: within(1, 3) u.hp > prev(u.hp)",
         "forall u in Red: exists v in Units: once (u in Red and v in Red) and next u.hp == v.hp",
         "|{u in Units | eventually u in Blue}| >= 1",
+        "p implies eventually[2s, INF] off and always[3, INF] not off",
+        "p implies eventually[0, 1d] q and not off until[1s, 5s] q",
+        "count[2s, INF](p) >= count[0, 5s](eventually off) + prev(STEP, 9)",
+        "forall u in Red: u.hp > 0 since[1s, 3s] u in Red",
     ],
 )
 def test_it_is_flat(formula):
