@@ -22,6 +22,8 @@ _STOPS: dict[str, Stop] = {
     "output": "limit",
     "reply-size": "limit",
 }
+_NAMING = ("exception", "unknown-attribute", "unknown-module", "read-only")
+"""The codes whose detail starts with a name."""
 _OF_THE_FILE = {
     "empty": "{file} is empty. It must define {declaration}, after {importing}.",
     "encoding": "{file} is not UTF-8 text ({detail}). Save it as UTF-8.",
@@ -106,6 +108,7 @@ def word_failure(
     return Fault(
         constraint="loads" if step is None else "runs-cleanly",
         code=code,
+        subject=printable(failure.detail.partition(":")[0][:100]) if code in _NAMING else "",
         message=printable(message + "".join(map(am.quote, reversed(frames)))),
         steps=None if step is None else (step, step),
         line=lines[-1] if lines else None,

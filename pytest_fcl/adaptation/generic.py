@@ -84,7 +84,7 @@ class Accuser(NamedTuple):
     step: int
 
     def fault(self, breach: Breach) -> Fault:
-        component, _, line, _ = breach.made
+        component, group, line, _ = breach.made
         method = breach.call.assignment.method
         line = line or self.am.line_of(f"def {method}") or 0
         message = f"In step {self.step}, `{method}` {self._what(breach)}{self.am.quote(line)}"
@@ -92,6 +92,7 @@ class Accuser(NamedTuple):
         return Fault(
             constraint="known-groups" if is_of_the_group else "assigns-once",
             code=breach.code,
+            subject=printable(group[:100]) if is_of_the_group and isinstance(group, str) else "",
             message=printable(message),
             component=component.stale_id if isinstance(component, Stranger) else str(component),
             steps=(self.step, self.step),

@@ -25,6 +25,8 @@ class Fault(Struct, frozen=True, kw_only=True):
     """Stable, for programs: `syntax-error`, `timeout`, `unknown-group`, ..."""
     message: str
     """What happened and what to change, with no path but the AM's file name."""
+    subject: str = ""
+    """The exception's type, or the name that is unknown. With the code, it tells faults apart."""
     component: str | None = None
     steps: Steps | None = None
     line: int | None = None

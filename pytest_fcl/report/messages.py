@@ -9,6 +9,7 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.model import Counterexample, Item
 
 _PLACE_COLUMN = 60
+_QUOTES = 6
 _OUTPUT_LINES = 10
 _OUTPUT_CHARACTERS = 1000
 
@@ -16,6 +17,20 @@ _OUTPUT_CHARACTERS = 1000
 def end_of(output: str) -> str:
     lines = output.rstrip().split("\n")[-_OUTPUT_LINES:]
     return printable("\n".join(lines)[-_OUTPUT_CHARACTERS:])
+
+
+def tell_quotes(
+    example: Counterexample, am_name: str, lines: Collection[int] | None = None
+) -> list[str]:
+    """Those of these `lines`, or else the most telling few, in the order of the file."""
+    if lines is None:
+        lines = [quote.line for quote in example.quotes[:_QUOTES]]
+    told = []
+    for quote in sorted(example.quotes, key=lambda quote: quote.line):
+        if quote.line in lines:
+            note = f"  <- {quote.note}" if quote.note else ""
+            told.append(f"  {am_name}:{quote.line}: {quote.code}{note}")
+    return [f"What decided {example.quoted_for}:", *told] if told else []
 
 
 def failure_message(item: Item, swept: Collection[str]) -> str:

@@ -23,6 +23,15 @@ _ERROR_KINDS: dict[type[Exception], ErrorKind] = {
 }
 
 
+class Quote(Struct, kw_only=True):
+    """A statement of the AM that had a part in a decision."""
+
+    line: int
+    code: str
+    note: str = ""
+    """Whether a condition was `true` or `false`, or that the line did not run."""
+
+
 class Counterexample(Struct, kw_only=True):
     code: str
     """`constraint`, `share`, `target`, or the code of a generic fault."""
@@ -39,6 +48,10 @@ class Counterexample(Struct, kw_only=True):
     line: int | None
     """The AM's line that is most to blame."""
     lines: list[int]
+    quotes: list[Quote] = []
+    """The lines that decided, the most telling first."""
+    quoted_for: str = ""
+    """The decision that their notes are about: `for v3 in step 4`."""
     story: str
     """What was needed and what was seen, with no path but the AM's file name."""
     count: int

@@ -1,8 +1,9 @@
 """Makes runs in this process, and has them judged in batches of bounded size."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -78,7 +79,7 @@ class Sweep:
     def examples(self, request: ExampleRequest) -> dict[FailureKey, Counterexample]:
         run, keys = request
         self._save(run)
-        return explain_run(self._job, run, keys, repeats=not self._variant(run))
+        return explain_run(self._job, run, keys, partial(self._repeat, run))
 
     def _runs(self, request: BlockRequest, block: Block) -> Iterator[Run]:
         done = 0
@@ -97,9 +98,10 @@ class Sweep:
         cases = request.cases
         if request.repeats_first:
             run = self._loop.run(cases[0])
-            if variant := self._variant(run):
+            again, repeats = self._repeat(run)
+            if not repeats:
                 block.am_varies = True
-                run = max(run, variant, key=self._gravity)
+                run = max(run, again, key=self._gravity)
             yield run
             cases = cases[1:]
         yield from self._loop.runs(cases)
@@ -111,11 +113,11 @@ class Sweep:
         lenient = {one.slug for one in spec.constraints if not one.binds_every_run}
         return len(broken - lenient), len(broken)
 
-    def _variant(self, run: Run) -> Run | None:
-        """The same case's run again, if the AM then acts differently."""
+    def _repeat(self, run: Run, follow: Collection[int] = ()) -> tuple[Run, bool]:
+        """The same case's run again, and whether the AM acted as before."""
         if self._is_debugged or run.stopped in HALTING:
-            return None
-        again = self._loop.run(run.case)
+            return run, True
+        again = self._loop.run(run.case, follow)
         varying = self._loop.diagnose(run, again)
         if varying == "simulator":
             raise SimulatorError(
@@ -123,7 +125,7 @@ class Sweep:
                 "assignments. It must draw only from the random generator that it is given, keep "
                 "nothing between runs, and depend on neither the time nor the order of a set."
             )
-        return again if varying else None
+        return again, not varying
 
     def _save(self, run: Run) -> None:
         if self._job.trace_folder and run.steps:

@@ -1,0 +1,250 @@
+"""Finds the lines of an AM that decided an assignment.
+
+The call of `assign_group` is often one last loop over a plan. So the search goes back from it along
+the path that the AM took: to where each value was made, and to the conditions that led there. It
+also starts from the lines that would have chosen the wanted group. The nearest lines count most.
+"""
+
+import ast
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from pytest_fcl.am.messages import Path
+from pytest_fcl.am.outline import Outline, Statement
+
+_MOST_VISITS = 400
+# How far it is from a line to the next one behind it.
+_PASSING = 0.2
+_CHOOSING = 1.0
+_DETOUR = 0.5
+"""Added for a line that did not run, or ran only for other components."""
+_NEXT_DOUBT = 2.0
+
+
+class Doubt(NamedTuple):
+    """An assignment that should have been another, or should have been made."""
+
+    step: int
+    component: str | None
+    group: str | None = None
+    wanted: tuple[str, ...] = ()
+    """The names of the groups that would have helped."""
+
+
+class Deciding(NamedTuple):
+    line: int
+    note: str
+    """What the line did, if the code does not show that."""
+
+
+def deciding_lines(
+    outline: Outline, doubts: list[Doubt], paths: dict[int, Path], lines_run: Collection[int]
+) -> list[Deciding]:
+    """The most telling first. `lines_run` are those of the whole run."""
+    best: dict[int, tuple[float, str]] = {}
+    notes: dict[int, str] = {}
+    for rank, doubt in enumerate(doubts):
+        search = _Search(outline, doubt, paths[doubt.step], lines_run)
+        for statement, distance, note in search.findings():
+            found = distance + rank * _NEXT_DOUBT, note
+            best[statement.line] = min(found, best.get(statement.line, found))
+            if rank == 0:
+                notes[statement.line] = note
+    nearest = sorted(best, key=lambda line: (best[line][0], line))
+    return [Deciding(line, notes.get(line, "")) for line in nearest]
+
+
+class _Lead(NamedTuple):
+    """A statement to look behind."""
+
+    statement: Statement
+    event: int | None
+    """None if it did not run in this step."""
+    variables: frozenset[str]
+    """Those of its reads that matter."""
+
+
+class _Search:
+    def __init__(self, outline: Outline, doubt: Doubt, path: Path, lines_run: Collection[int]):
+        self._outline, self._doubt, self._path, self._lines_run = outline, doubt, path, lines_run
+        self._events: dict[Statement, list[int]] = defaultdict(list)
+        self._statements: dict[int, Statement] = {}
+        for index, event in enumerate(path.events):
+            if statement := outline.by_line.get(event.line):
+                self._statements[index] = statement
+                self._events[statement].append(index)
+
+    def findings(self) -> Iterator[tuple[Statement, float, str]]:
+        queue = [(distance, order, lead) for order, (distance, lead) in enumerate(self._starts())]
+        heapq.heapify(queue)
+        order = len(queue)
+        visited: set[_Lead] = set()
+        told: set[Statement] = set()
+        while queue and len(visited) < _MOST_VISITS:
+            distance, _, lead = heapq.heappop(queue)
+            if lead in visited:
+                continue
+            visited.add(lead)
+            is_telling = self._is_telling(lead.statement)
+            if is_telling and lead.statement not in told:
+                told.add(lead.statement)
+                yield lead.statement, distance, self._note(lead)
+            distance += _CHOOSING if is_telling else _PASSING
+            for detour, behind in self._behind(lead):
+                order += 1
+                heapq.heappush(queue, (distance + detour, order, behind))
+
+    def _starts(self) -> Iterator[tuple[float, _Lead]]:
+        doubt, statements = self._doubt, self._outline.statements
+        made = [event for who, event in self._path.assigned if str(who) == doubt.component]
+        for event in made:
+            if event in self._statements:
+                yield 0, self._lead(event)
+        is_left_out = not made and not doubt.wanted
+        for statement in statements:
+            if self._wanted_by(statement) or (is_left_out and _assigns(statement)):
+                yield 0, self._approach(statement)
+
+    def _behind(self, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
+        statement, event = lead.statement, lead.event
+        for depth, guard in enumerate(statement.guards):
+            before = self._latest(guard, event)
+            yield depth * _PASSING, self._lead(before) if before is not None else self._idle(guard)
+        for variable in sorted(lead.variables):
+            yield from self._sources(variable, lead)
+        if event is not None:
+            yield from self._results(lead, event)
+            if (caller := self._caller(event)) is not None:
+                yield _PASSING, _Lead(self._statements[caller], caller, frozenset())
+        elif statement.function and not self._ran(statement.function):
+            for caller_statement in self._outline.callers(statement.function):
+                yield 0, self._approach(caller_statement)
+
+    def _sources(self, variable: str, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
+        """The statements that made a variable's value, or might have."""
+        function, event = lead.statement.function, lead.event
+        writers = self._outline.writers(variable)
+        local = [one for one in writers if one.function is function]
+        is_parameter = function and variable in (one.arg for one in function.args.args)
+        if variable.startswith("self.") or not (local or is_parameter):
+            yield from ((0, self._approach(writer, before=event)) for writer in writers)
+            return
+        bindings = [self._latest(one, event) for one in local if variable in one.binds]
+        bound = max((one for one in bindings if one is not None), default=-1)
+        if bound >= 0:
+            yield 0, self._lead(bound)
+        elif function and is_parameter:
+            yield from self._arguments(function, variable, event)
+        since = self._statements[bound].line if bound >= 0 else 0
+        for writer in local:
+            if variable in writer.changes or since < writer.line < lead.statement.line:
+                other = self._approach(writer, before=event)
+                yield _DETOUR * (other.event is None or self._is_for_others(other.event)), other
+
+    def _arguments(
+        self, function: ast.FunctionDef | ast.AsyncFunctionDef, parameter: str, event: int | None
+    ) -> Iterator[tuple[float, _Lead]]:
+        caller = None if event is None else self._caller(event)
+        if caller is not None:
+            leads = [self._lead(caller)]
+        else:
+            leads = [self._approach(one) for one in self._outline.callers(function)]
+        for lead in leads:
+            variables = lead.statement.argument(function, parameter)
+            yield 0, lead._replace(variables=frozenset(variables))
+
+    def _results(self, lead: _Lead, event: int) -> Iterator[tuple[float, _Lead]]:
+        """The `return` statements of the AM's functions that a statement called."""
+        called = {variable.removeprefix("self.") for variable in lead.variables}
+        for statement in self._outline.statements:
+            is_called = statement.function and statement.function.name in called
+            if is_called and isinstance(statement.node, ast.Return):
+                own = [one for one in self._events[statement] if self._is_within(one, event)]
+                if own:
+                    yield 0, self._lead(self._most_fitting(own))
+
+    def _approach(self, statement: Statement, before: int | None = None) -> _Lead:
+        """Its event that has most to do with the component, if it ran."""
+        events = [one for one in self._events[statement] if before is None or one <= before]
+        return self._lead(self._most_fitting(events)) if events else self._idle(statement)
+
+    def _most_fitting(self, events: list[int]) -> int:
+        return max(events, key=lambda event: (self._is_for_component(event), event))
+
+    def _latest(self, statement: Statement, event: int | None) -> int | None:
+        """Its last event in the same call as another, or else its most fitting one."""
+        events = self._events[statement]
+        if event is None:
+            return self._most_fitting(events) if events else None
+        call = self._path.events[event].call
+        earlier = (one for one in reversed(events) if one < event)
+        return next((one for one in earlier if self._path.events[one].call == call), None)
+
+    def _caller(self, event: int) -> int | None:
+        caller = self._path.callers[self._path.events[event].call]
+        return caller if caller in self._statements else None
+
+    def _is_within(self, inner: int, outer: int) -> bool:
+        """Whether an event is in a call that another's statement made, then or on a next line."""
+        caller = self._caller(inner)
+        while caller is not None and self._statements[caller] is not self._statements[outer]:
+            caller = self._caller(caller)
+        return caller is not None
+
+    def _ran(self, function: object) -> bool:
+        return any(events and one.function is function for one, events in self._events.items())
+
+    def _lead(self, event: int) -> _Lead:
+        statement = self._statements[event]
+        return _Lead(statement, event, frozenset(statement.reads))
+
+    def _idle(self, statement: Statement) -> _Lead:
+        # What a line reads has no effect unless it runs. A constant runs before the first step.
+        has_run = statement.line in self._lines_run and not self._wanted_by(statement)
+        return _Lead(statement, None, frozenset(statement.reads if has_run else ()))
+
+    def _held(self, event: int) -> set[str]:
+        """The ids of the components that a statement reads."""
+        reads = self._statements[event].reads
+        return {str(one) for name, one in self._path.events[event].held.items() if name in reads}
+
+    def _is_for_component(self, event: int) -> bool:
+        return self._doubt.component in self._held(event)
+
+    def _is_for_others(self, event: int) -> bool:
+        return bool(self._held(event)) and not self._is_for_component(event)
+
+    def _wanted_by(self, statement: Statement) -> str | None:
+        wanted = (one for one in self._doubt.wanted if self._outline.names_group(statement, one))
+        return next(wanted, None)
+
+    def _is_telling(self, statement: Statement) -> bool:
+        groups = filter(None, (self._doubt.group, *self._doubt.wanted))
+        return statement.chooses or any(self._outline.names_group(statement, one) for one in groups)
+
+    def _note(self, lead: _Lead) -> str:
+        statement, event = lead.statement, lead.event
+        if statement.line not in self._lines_run:
+            return "never ran in this run"
+        if event is None:
+            return "did not run in this step" if self._wanted_by(statement) else ""
+        if self._is_for_others(event):
+            return "ran only for others" if self._wanted_by(statement) else ""
+        if isinstance(statement.node, ast.If):
+            return self._truth(statement.node, event)
+        return ""
+
+    def _truth(self, condition: ast.If, event: int) -> str:
+        events, own = self._path.events, self._statements[event]
+        for index in range(event + 1, len(events)):
+            if events[index].call == events[event].call and self._statements.get(index) is not own:
+                first, last = condition.body[0].lineno, condition.body[-1].end_lineno or 0
+                return "true" if first <= events[index].line <= last else "false"
+        return "false"
+
+
+def _assigns(statement: Statement) -> bool:
+    attributes: Iterable[object] = (getattr(node, "attr", None) for node in statement.nodes())
+    return "assign_group" in attributes
