@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -417,8 +417,8 @@ class Formula:
 
     span: Span
     parts: tuple[Part, ...]
-    definitions: frozenset[str] = frozenset()
-    """The names of those that it uses, directly or not."""
+    definitions: dict[str, str] = field(default_factory=dict, compare=False)
+    """The texts of those that it uses, directly or not, by name."""
     share: float | None = None
     """Each of its parts has to hold only in this part of a run's cases."""
 

@@ -10,7 +10,7 @@ from pytest_fcl.errors import Source, Span, SpecError
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.definitions import mistaken_for_memory
 from pytest_fcl.logic.language.feasibility import impossible_bounds
-from pytest_fcl.logic.language.formula import Formula, Node
+from pytest_fcl.logic.language.formula import Formula, Node, one_line
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.scope import BUILT_IN_NAMES, Definition, Scope
 from pytest_fcl.logic.language.syntax import Syntax, parse, span_of
@@ -67,7 +67,12 @@ class Resolver:
     def formula(self, tree: Syntax) -> Formula:
         translator = Translator(self._source, self._schema)
         parts = split_into_parts(translator.truth(tree, self._scope()))
-        return Formula(span_of(self._source, tree), parts, frozenset(translator.used_definitions))
+        used = {
+            name: one_line(span_of(self._source, definition.body))
+            for name, definition in self._definitions.items()
+            if name in translator.used_definitions
+        }
+        return Formula(span_of(self._source, tree), parts, used)
 
     def constraint(self, tree: Syntax) -> Formula:
         """A formula in a constraint file, which must be possible to meet."""

@@ -1,0 +1,256 @@
+"""A small table of the run around a violation, and who was born and removed meanwhile."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.arrays import Array
+from pytest_fcl.logic.batch.due import Due
+from pytest_fcl.logic.batch.evaluate import Evaluator
+from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.explain.wording import join_words, label
+from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.formula import Formula, Node
+from pytest_fcl.logic.language.values import spell
+
+Row = list[str]
+"""A heading, and a cell for each step."""
+
+_MOST_STEPS = 7
+_STEPS_BEFORE = 3
+_MOST_ROWS = 18
+_FEW = 5
+"""So many components, or instances of an ensemble, can have a row each."""
+_MOST_EVENTS = 4
+_WIDEST_CELL = 14
+_ABSENT = "-"
+
+
+class Overview:
+    def __init__(
+        self, due: Due, violation: Violation, formulas: Iterable[Formula], hidden: Collection[str]
+    ) -> None:
+        """`formulas` are all of the spec's. Of the `hidden` attributes, it has only the claim's."""
+        self._claim, self._point, self._trace = due.claim, due.points.one(0), due.points.trace
+        self._formulas, self._hidden = formulas, hidden
+        self._evaluator = Evaluator(self._trace, exact=True)
+        self._run = int(self._trace.runs_of(self._point.steps[0]))
+        self._offset = int(self._trace.run_starts[self._run]) - 1
+        self._steps = self._choose_steps(violation) + self._offset
+        asked = [due.claim.node, *(guard for guard, _ in due.claim.guards)]
+        self._nodes = [part for node in asked for part in node.walk()]
+
+    def table(self) -> list[Row]:
+        """Its first row has the steps."""
+        trace = self._trace
+        is_final = self._steps > trace.last_steps[self._run]
+        numbers = np.where(is_final, "end", (self._steps - self._offset).astype(str))
+        rows = [*self._formula_rows()]
+        if not trace.schema.is_table:  # a log's other cells are of whichever rows these are
+            rows += [*self._surroundings(), *self._set_sizes(), *self._ensemble_sizes()]
+        distinct = {row[0]: row for row in rows if set(row[1:]) != {_ABSENT}}
+        if not distinct or len(self._steps) < 2:
+            return []
+        return [["step", *numbers.tolist()], *distinct.values()][:_MOST_ROWS]
+
+    def events(self) -> list[str]:
+        """The births and removals in the table's steps; of many, the last."""
+        trace, table = self._trace, self._trace.table
+        if trace.schema.is_table:
+            return []
+        first, last = self._steps[0], self._steps[-1]
+        born = np.flatnonzero((table.births > first) & (table.births <= last))
+        is_removed = (table.deaths >= first) & (table.deaths <= last)
+        removed = np.flatnonzero(is_removed & (table.deaths < trace.run_ends[self._run]))
+        kinds = ("Born", "in", born, table.births), ("Removed", "after", removed, table.deaths)
+        sentences = []
+        for verb, preposition, lives, steps in kinds:
+            latest = lives[np.argsort(steps[lives], kind="stable")][-_MOST_EVENTS:]
+            told = [
+                f"{self._introduce(life)} {preposition} step {steps[life] - self._offset}"
+                for life in latest
+            ]
+            earlier = len(lives) - len(latest)
+            if earlier:
+                sentences.append(f"{verb}: {earlier:,} others, then {join_words(told)}.")
+            elif told:
+                sentences.append(f"{verb}: {join_words(told)}.")
+        return sentences
+
+    def _choose_steps(self, violation: Violation) -> Array:
+        """Those that the story names, and others spread evenly between them."""
+        trigger = int(self._point.steps[0]) - self._offset
+        first, last = violation.steps
+        named = [trigger, first, last, violation.example or first]
+        named += [stretch[0] for stretch in violation.misses[:1]]
+        start = min(named)
+        if violation.steps[0] == trigger == violation.example or last - start < _STEPS_BEFORE:
+            named += range(max(1, start - _STEPS_BEFORE), start)
+        chosen = sorted(set(named))
+        while len(chosen) < _MOST_STEPS and np.diff(chosen).max(initial=0) > 1:
+            widest = int(np.diff(chosen).argmax())
+            chosen.insert(widest + 1, (chosen[widest] + chosen[widest + 1]) // 2)
+        return np.array(chosen)
+
+    def _formula_rows(self) -> Iterator[Row]:
+        """What the claim reads, and what else changed of the components that it is about."""
+        trace, bound = self._trace, self._point.rows
+        for node in self._nodes:
+            if isinstance(node, core.Attribute):
+                for code in self._owners(node):
+                    yield self._attribute_row(code, node.path)
+            elif isinstance(node, core.Signal | core.Size | core.Aggregate | core.Occurrences):
+                is_ensemble = isinstance(node.children[0] if node.children else None, core.Ensemble)
+                if node.free <= bound.keys() and not (is_ensemble and isinstance(node, core.Size)):
+                    yield [node.text, *(self._cell(node, step) for step in self._steps)]
+        for rows in bound.values():
+            code = int(trace.table.codes[rows[0]])
+            yield self._group_row(code)
+            if not trace.schema.is_table:
+                yield from (row for row in self._visible_rows(code) if _varies(row))
+
+    def _owners(self, node: core.Attribute) -> list[int]:
+        """The codes of the components whose attribute it reads, if they are few."""
+        table = self._trace.table
+        if node.free <= self._point.rows.keys():
+            with suppress(TraceError):
+                return [int(table.codes[self._evaluator.rows(node.owner, self._point)[0]])]
+            return []
+        rows = self._trace.living(self._steps[0], self._steps[0])
+        present = self._trace.attribute(node.path).present
+        if present is not None:
+            rows = rows[present[rows]]
+        is_assigned = any(one.contains(rows).any() for one in self._trace.ensembles.values())
+        if len(rows) > _FEW or is_assigned or node.path == "id":
+            return []
+        return list(table.codes[rows])
+
+    def _surroundings(self) -> Iterator[Row]:
+        """The single components, which no AM controls, and the plain signals."""
+        trace, span = self._trace, self._claim.node.span
+        for name in trace.schema.named:
+            with suppress(TraceError):
+                point = Points(trace, self._steps[:1])
+                row = self._evaluator.rows(core.Named(span, name), point)[0]
+                yield from self._visible_rows(int(trace.table.codes[row]))
+        for path in trace.schema.values:
+            yield [path, *(self._cell(core.Signal(span, path), step) for step in self._steps)]
+
+    def _set_sizes(self) -> Iterator[Row]:
+        """Of the sets that the spec defines, and of the types whose number changed."""
+        span = self._claim.node.span
+        sets: dict[str, Node] = {name: core.Population(span, name) for name in self._trace.populations}
+        for node in (node for formula in self._formulas for node in formula.walk()):
+            is_defined = isinstance(node, core.Filter) and node.text.isidentifier()
+            if is_defined and not (node.free or node.waits or self._reads_hidden(node)):
+                sets[node.text] = node
+        for name, domain in sets.items():
+            row = [f"|{name}|", *(self._cell(core.Size(span, domain), step) for step in self._steps)]
+            if _varies(row):
+                yield row
+
+    def _ensemble_sizes(self) -> Iterator[Row]:
+        """Those that were used, or that the claim names; with few instances, a row for each."""
+        trace = self._trace
+        named = {node.name for node in self._nodes if isinstance(node, core.Ensemble)}
+        own = {str(trace.id_of(rows[0])) for rows in self._point.rows.values()}
+        has_assignments = self._steps <= trace.last_steps[self._run]
+        for name in sorted(trace.schema.ensembles, key=lambda name: name not in named):
+            roster, schema = trace.ensembles.get(name, trace.nobody), trace.schema.ensembles[name]
+            sizes = {
+                instance: roster.extents(self._steps, np.full(len(self._steps), index))[1]
+                for index, instance in enumerate(roster.names or ())
+            }
+            used = {one: size for one, size in sizes.items() if size.any() or one in own}
+            if not schema.indexed:
+                used = {"": roster.extents(self._steps, None)[1]}
+            elif not 0 < len(used) <= _FEW:
+                total = sum(sizes.values(), np.zeros(len(self._steps), int))
+                used = {**{one: used[one] for one in own & used.keys()}, "...": total}
+            for instance, size in used.items():
+                if size.any() or name in named:
+                    cells = np.where(has_assignments, size.astype(str), _ABSENT)
+                    yield [f'in "{schema.group_of(instance)}"', *cells.tolist()]
+
+    def _cell(self, node: Node, step: int) -> str:
+        trace, point = self._trace, self._point
+        if node.names_ensemble and step > trace.last_steps[self._run]:
+            return _ABSENT
+        for name in node.free:
+            life = point.lives(name)[0]
+            if not trace.table.births[life] <= step <= trace.table.deaths[life]:
+                return _ABSENT
+        with suppress(TraceError):
+            there = point.shifted(step - int(point.steps[0]), node.free)
+            return _spell(self._evaluator.values(node, there).tolist()[0])
+        return _ABSENT
+
+    def _rows_of(self, code: int) -> Array:
+        return self._trace.table.find(np.full(len(self._steps), code), self._steps)
+
+    def _attribute_row(self, code: int, path: str) -> Row:
+        column, rows = self._trace.attribute(path), self._rows_of(code)
+        exists = rows >= 0
+        if column.present is not None:
+            exists &= column.present[rows]
+        cells = map(_spell, column.at(rows).tolist())
+        heading = f"{label(self._trace.table.ids[code])}.{path}"
+        return [heading, *np.where(exists, list(cells), _ABSENT).tolist()]
+
+    def _visible_rows(self, code: int) -> Iterator[Row]:
+        rows = self._rows_of(code)
+        for path in self._visible_paths(rows[rows >= 0][:1]):
+            yield self._attribute_row(code, path)
+
+    def _visible_paths(self, rows: Array) -> list[str]:
+        """Of the one row that is given, if any."""
+        trace = self._trace
+        homes = (name for name, roster in trace.populations.items() if roster.contains(rows).any())
+        paths = (path for home in homes for path in trace.schema.components[home].attributes)
+        return [path for path in paths if path != "id" and not self._is_hidden(path)]
+
+    def _group_row(self, code: int) -> Row:
+        trace, rows = self._trace, self._rows_of(code)
+        groups = {}
+        for name, roster in trace.ensembles.items():
+            for row, instance in zip(*roster.places(rows[rows >= 0]), strict=True):
+                names = roster.names
+                groups[row] = trace.schema.ensembles[name].group_of(names and names[instance])
+        heading = f"{label(trace.table.ids[code])} was in"
+        return [heading, *(groups.get(row, _ABSENT) for row in rows)]
+
+    def _introduce(self, life: int) -> str:
+        """With its first attribute that is a word and never changed, such as a role."""
+        table = self._trace.table
+        rows = np.arange(*np.searchsorted(table.lives, [life, life + 1]))
+        who = label(self._trace.id_of(rows[0]))
+        for path in self._visible_paths(rows[:1]):
+            values = self._trace.attribute(path).at(rows).tolist()
+            if isinstance(values[0], str) and values.count(values[0]) == len(values):
+                return f"{who} ({path} {_spell(values[0])})"
+        return who
+
+    def _is_hidden(self, path: str) -> bool:
+        return any(f"{path}.".startswith(f"{secret}.") for secret in self._hidden)
+
+    def _reads_hidden(self, node: Node) -> bool:
+        attributes = (part for part in node.walk() if isinstance(part, core.Attribute))
+        return any(self._is_hidden(one.path) for one in attributes)
+
+
+def _varies(row: Row) -> bool:
+    return len(set(row[1:]) - {_ABSENT}) > 1
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1000:
+        return spell(float(f"{value:.4g}"))
+    if isinstance(value, list | tuple):
+        text = ",".join(f"{number:.3g}" for number in value)
+    else:
+        text = spell(value).strip('"')
+    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 3]}..."
