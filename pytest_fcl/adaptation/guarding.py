@@ -81,10 +81,8 @@ class Guard:
     def _make_watch(self) -> Watch:
         from pytest_fcl.logic.monitor.watch import Watch
 
-        attributes = [each for one in self._architecture.components for each in one.attributes]
-        hidden = {attribute.path for attribute in attributes if attribute.hidden}
         formulas = [(one.sentence, one.formula) for one in self._watched]
-        return Watch(formulas, self._architecture.schema, hidden=hidden)
+        return Watch(formulas, self._architecture.schema, hidden=self._architecture.hidden)
 
     def save(self) -> bytes:
         return self.watch.save() if self.watch else b""

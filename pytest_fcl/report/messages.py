@@ -38,10 +38,12 @@ def failure_message(item: Item, swept: Collection[str]) -> str:
     lines = [item.constraint]
     if item.formula:
         lines.append(f"  {item.formula:{_PLACE_COLUMN}}  {item.place}")
+        lines += [f"  {line}" for line in tell_definitions(item)]
     for index, example in enumerate(item.violations):
         opening = "Also:" if index else _extent(item)
         lines += _tell(example, opening, swept)
     first = item.violations[0]
+    lines += [f"    {line}" for line in tell_table(first)]
     if others := [str(seed) for seed in item.failed_seeds if seed != first.seed]:
         more = ", ..." if item.failed_runs > len(item.failed_seeds) else "."
         lines.append(f"Other failing seeds: {', '.join(others)}{more}")
@@ -55,6 +57,20 @@ def failure_message(item: Item, swept: Collection[str]) -> str:
     if item.reproduce:
         lines.append(f"Reproduce: {item.reproduce}")
     return printable("\n".join(lines))
+
+
+def tell_definitions(item: Item) -> list[str]:
+    return [f"where {name} = {text}" for name, text in item.definitions.items()]
+
+
+def tell_table(example: Counterexample) -> list[str]:
+    """With the births and removals below it."""
+    widths = [max(map(len, column)) for column in zip(*example.table, strict=True)]
+    lines = []
+    for heading, *cells in example.table:
+        padded = map(str.rjust, cells, widths[1:])
+        lines.append("  ".join([heading.ljust(widths[0]), *padded]))
+    return lines + example.events
 
 
 def _extent(item: Item) -> str:

@@ -54,6 +54,20 @@ class Counterexample(Struct, kw_only=True):
     """The decision that their notes are about: `for v3 in step 4`."""
     story: str
     """What was needed and what was seen, with no path but the AM's file name."""
+    key: str = ""
+    """The same for failures of an item that are alike, whatever their run, step or component."""
+    seen: list[str] = []
+    """The sentences of `story` that say what did not hold."""
+    assignments: list[str] = []
+    """Those that say which assignments it depends on."""
+    components: list[str] = []
+    """The first few of all that broke the constraint in that run."""
+    follows_from: str | None = None
+    """The slug of a generic constraint that the run had broken before, and that may be the cause."""
+    table: list[list[str]] = []
+    """The run at the steps that matter: a heading and a cell for each. The steps come first."""
+    events: list[str] = []
+    """The births and removals in those steps."""
     count: int
     """How many violations, over all components and seeds, it stands for."""
     parameters: dict[str, bool | int | float | str | None] = {}
@@ -101,6 +115,8 @@ class Item(Struct, kw_only=True):
     message: str
     """The whole failure, or why the item is skipped. Empty for a pass."""
     formula: str | None = None
+    definitions: dict[str, str] = {}
+    """Those that the formula uses, by name."""
     place: str | None = None
     """Where the spec states it: `dragon.fcdsl:31`."""
     failed_seeds: list[int] = []

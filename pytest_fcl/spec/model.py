@@ -195,6 +195,11 @@ class Architecture:
     interface: AmInterface
     schema: Schema
 
+    @property
+    def hidden(self) -> set[str]:
+        """The paths of the attributes that the AM does not see."""
+        return {each.path for one in self.components for each in one.attributes if each.hidden}
+
 
 @dataclass(frozen=True)
 class Parameter:

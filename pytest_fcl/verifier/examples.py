@@ -3,10 +3,14 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from pytest_fcl.adaptation.run import Fault, Run
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.explain.overview import Overview
 from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.explain.wording import list_ids
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.messages import end_of, tell_quotes
 from pytest_fcl.report.model import Counterexample, Quote
@@ -15,6 +19,9 @@ from pytest_fcl.spec.model import Constraint
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.quotes import doubts_about, name_doubt, quotes_for
 from pytest_fcl.verifier.records import VIOLATED, FailureKey
+
+_MOST_COMPONENTS = 100
+_LOSE_ASSIGNMENTS = ("assigns-once", "known-groups")
 
 _VARIES = (
     "This run does not repeat: the AM acted differently when it was given the same seed again. "
@@ -33,14 +40,20 @@ def explain_run(
     if run.steps and not trace:
         trace = Trace.from_runs([run.steps], job.spec.schema)
     constraints = {constraint.slug: constraint for constraint in job.spec.constraints}
-    failures = {key: _failure(constraints.get(key.slug), key, run, trace) for key in keys}
+    failures: dict[FailureKey, Violation | Fault] = {}
+    examples = {}
+    for key in keys:
+        if key.slug in constraints:
+            assert trace
+            failures[key], examples[key] = _violation(job, constraints[key.slug], run, trace)
+        else:
+            failures[key], examples[key] = _fault(job, key, run)
     doubts = {key: doubts_about(one, run, job.spec.schema) for key, one in failures.items()}
     again, repeats = run, True
     if repeat:
         again, repeats = repeat({doubt.step for own in doubts.values() for doubt in own})
-    examples = {}
     for key, failure in failures.items():
-        example = examples[key] = _counterexample(job, run, key, failure)
+        example = examples[key]
         if job.am and repeats and (quotes := quotes_for(doubts[key], again, job.am)):
             _quote(example, quotes, name_doubt(doubts[key][0]), job.am.name)
         if failure.steps:
@@ -53,13 +66,13 @@ def explain_run(
     return examples
 
 
-def _failure(
-    constraint: Constraint | None, key: FailureKey, run: Run, trace: Trace | None
-) -> Violation | Fault:
-    if not constraint:
-        return next(one for one in run.faults if (one.constraint, one.code) == key)
-    assert trace
-    return _first_violation(constraint, run, trace)
+def _fault(job: Job, key: FailureKey, run: Run) -> tuple[Fault, Counterexample]:
+    fault = next(one for one in run.faults if (one.constraint, one.code) == key)
+    lines = [fault.line] if fault.line else []
+    example = _counterexample(job, run, fault.code, fault, lines, fault.message)
+    example.key = printable(f"{fault.code} {fault.subject or ''}".strip())
+    example.seen = example.story.split("\n")
+    return fault, example
 
 
 def _quote(example: Counterexample, quotes: list[Quote], decision: str, am_name: str) -> None:
@@ -81,26 +94,65 @@ def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
     return f"\nThe fallback was asked in step {asked[-1]}{earlier}."
 
 
-def _first_violation(constraint: Constraint, run: Run, trace: Trace) -> Violation:
+def _violation(
+    job: Job, constraint: Constraint, run: Run, trace: Trace
+) -> tuple[Violation, Counterexample]:
     def blame(component: object, step: int) -> int | None:
         return run.lines[step - 1].get(str(component)) if step <= len(run.lines) else None
 
     judgement = judge(constraint.formula, trace, cut_short=[bool(run.stopped)])
-    return judgement.violation(0, 0, constraint.sentence, blame)
+    violation = judgement.violation(0, 0, constraint.sentence, blame)
+    seen, ids = list(violation.seen), judgement.components(0)
+    others = [one for one in ids if str(one) != violation.component]
+    if others:
+        seen.append(f"In this run it also failed for {list_ids(others)}.")
+    cause = _fault_behind(run, violation)
+    if cause:
+        seen.insert(0, _tell_consequence(cause))
+        violation = replace(violation, stays=())
+    assignments = violation.assignments(job.am.name if job.am else "AM")
+
+    story = "\n".join([*seen, *assignments])
+    example = _counterexample(job, run, VIOLATED, violation, violation.lines, story)
+    example.key = violation.key
+    example.seen = list(map(printable, seen))
+    example.assignments = list(map(printable, assignments))
+    example.components = [printable(str(one)) for one in ids[:_MOST_COMPONENTS]]
+    if cause:
+        example.follows_from = cause.constraint
+    else:
+        formulas = [one.formula for one in job.spec.constraints]
+        hidden = job.spec.architecture.hidden if job.spec.architecture else ()
+        overview = Overview(judgement.place(0, 0), violation, formulas, hidden)
+        example.table = [list(map(printable, row)) for row in overview.table()]
+        example.events = list(map(printable, overview.events()))
+    return violation, example
+
+
+def _fault_behind(run: Run, violation: Violation) -> Fault | None:
+    """The first that cost the AM an assignment, unless that came after the violation."""
+    lost = [one for one in run.faults if one.constraint in _LOSE_ASSIGNMENTS and one.steps]
+    first = min(lost, key=lambda fault: fault.steps or (0, 0), default=None)
+    if first and first.steps and first.steps[0] <= violation.steps[1]:
+        return first
+    return None
+
+
+def _tell_consequence(fault: Fault) -> str:
+    assert fault.steps
+    effect = "a component without a valid assignment is in no group"
+    if fault.code == "assigned-twice":
+        effect = "only a component's first assignment counts"
+    cause = f"the `{fault.constraint}` fault in step {fault.steps[0]}"
+    return f"This may be a consequence of {cause}, as {effect}. Mend that first."
 
 
 def _counterexample(
-    job: Job, run: Run, key: FailureKey, violation: Violation | Fault
+    job: Job, run: Run, code: str, violation: Violation | Fault, lines: list[int], story: str
 ) -> Counterexample:
-    if isinstance(violation, Fault):
-        story = violation.message
-        lines = [violation.line] if violation.line else []
-    else:
-        story = violation.describe(job.am.name if job.am else "AM")
-        lines = violation.lines
     is_plain_seed = job.am and run.case.edits is None
     return Counterexample(
-        code=key.code,
+        code=code,
         seed=run.case.seed if is_plain_seed else None,
         case=run.case.name if job.am else None,
         component=violation.component,

@@ -55,9 +55,10 @@ class Record:
         return {key.slug for key in self.violations}
 
     @property
-    def rank(self) -> tuple[int, int, str]:
-        """The lower, the better an example."""
-        return self.length, self.case.seed, self.case.name
+    def rank(self) -> tuple[bool, int, int, str]:
+        """The lower, the better an example. A generic fault would blur what else went wrong."""
+        has_fault = any(key.code != VIOLATED for key in self.violations)
+        return has_fault, self.length, self.case.seed, self.case.name
 
 
 @dataclass

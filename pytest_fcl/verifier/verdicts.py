@@ -54,6 +54,7 @@ def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: 
     else:
         span = requirement.formula.span
         item.formula = one_line(span)
+        item.definitions = requirement.formula.definitions
         item.share = requirement.share
         item.decides = bool(plan.sample or not requirement.share)
         if requirement.is_advice:

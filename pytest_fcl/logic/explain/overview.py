@@ -143,13 +143,18 @@ class Overview:
     def _set_sizes(self) -> Iterator[Row]:
         """Of the sets that the spec defines, and of the types whose number changed."""
         span = self._claim.node.span
-        sets: dict[str, Node] = {name: core.Population(span, name) for name in self._trace.populations}
+        sets: dict[str, Node] = {
+            name: core.Population(span, name) for name in self._trace.populations
+        }
         for node in (node for formula in self._formulas for node in formula.walk()):
             is_defined = isinstance(node, core.Filter) and node.text.isidentifier()
             if is_defined and not (node.free or node.waits or self._reads_hidden(node)):
                 sets[node.text] = node
         for name, domain in sets.items():
-            row = [f"|{name}|", *(self._cell(core.Size(span, domain), step) for step in self._steps)]
+            row = [
+                f"|{name}|",
+                *(self._cell(core.Size(span, domain), step) for step in self._steps),
+            ]
             if _varies(row):
                 yield row
 
@@ -230,7 +235,8 @@ class Overview:
         who = label(self._trace.id_of(rows[0]))
         for path in self._visible_paths(rows[:1]):
             values = self._trace.attribute(path).at(rows).tolist()
-            if isinstance(values[0], str) and values.count(values[0]) == len(values):
+            is_word = isinstance(values[0], str) and values[0] != who
+            if is_word and values.count(values[0]) == len(values):
                 return f"{who} ({path} {_spell(values[0])})"
         return who
 

@@ -117,6 +117,8 @@ class _Story:
 
     def _tell_parts(self, node: Node, wanted: bool, scene: Scene) -> None:
         match node:
+            case core.Not() if node.span == node.body.span and node.is_plain:
+                self._tell_whole(node, wanted, scene)
             case core.Not():
                 self._tell(node.body, not wanted, scene)
             case core.Connective() if not node.is_plain:
@@ -270,6 +272,8 @@ def _terms_to_quote(node: Node, scene: Scene) -> Iterator[Node]:
     match node:
         case core.Constant() | core.Variable() | core.Named():
             return
+        case core.Not() if node.span == node.body.span:  # `not in`: the body has no text of its own
+            yield node
         case core.Connective() if _left_decides(node, scene):
             yield from _terms_to_quote(node.left, scene)
         case core.Connective() | core.Compare() | core.Not():

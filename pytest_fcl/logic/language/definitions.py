@@ -1,7 +1,7 @@
 """Finds a definition that is used as if it had stored an earlier value."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import fields
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ def mistaken_for_memory(formula: Formula) -> Iterator[Mistake]:
             yield Mistake(node.span, problem)
 
 
-def _cancelled_definition(difference: Node, definitions: frozenset[str]) -> str | None:
+def _cancelled_definition(difference: Node, definitions: Collection[str]) -> str | None:
     """One with a term that the other side has too."""
     alike: dict[object, list[_Summand]] = defaultdict(list)
     for sign, side in zip((1, -1), difference.children, strict=True):
@@ -50,7 +50,7 @@ def _cancelled_definition(difference: Node, definitions: frozenset[str]) -> str 
     return None
 
 
-def _summands(whole: _Summand, definitions: frozenset[str]) -> Iterator[_Summand]:
+def _summands(whole: _Summand, definitions: Collection[str]) -> Iterator[_Summand]:
     factor, node, definition = whole
     if definition is None and node.text in definitions:
         definition = node.text
