@@ -63,7 +63,7 @@ class Counterexample(Struct, kw_only=True):
     components: list[str] = []
     """The first few of all that broke the constraint in that run."""
     follows_from: str | None = None
-    """The slug of a generic constraint that the run had broken before, and that may be the cause."""
+    """The slug of a generic constraint that the run had broken before: the likely cause."""
     table: list[list[str]] = []
     """The run at the steps that matter: a heading and a cell for each. The steps come first."""
     events: list[str] = []
