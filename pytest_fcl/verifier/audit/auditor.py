@@ -17,13 +17,9 @@ from pytest_fcl.verifier.evidence import RISK
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import Values, paired_difference
 from pytest_fcl.verifier.recorder import Recorder
-from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.sweep import Sweep
 from pytest_fcl.verifier.verify import verify_on
 from pytest_fcl.verifier.workers import LocalWorker
-
-Pairs = dict[str, list[tuple[Record, Record]]]
-"""By initial state: the good AM's run and the spoiled one's, for each seed."""
 
 
 def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda *_: None) -> Audit:
@@ -40,12 +36,13 @@ def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda
         for done, spoiler in enumerate(spoilers):
             show_progress("audit", done, len(spoilers), "spoiled AMs")
             auditor.try_out(spoiler)
+        show_progress("audit", len(spoilers), len(spoilers), "spoiled AMs; seeking remedies")
         return auditor.result()
 
 
 class _Auditor:
     def __init__(self, job: Job, sweep: Sweep, good: Trial, report: Report, spoilers: int) -> None:
-        self._job, self._report = job, report
+        self._job, self._sweep, self._report = job, sweep, report
         self._goal = job.spec.goals[0] if job.spec.goals else None
         self._metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
         if self._goal and not any(
@@ -55,7 +52,6 @@ class _Auditor:
         self._confidence = 1 - RISK / spoilers
         """So that the whole audit, and not each spoiled AM, calls noise harm 1 time in 20."""
         self._good = good
-        self._remedies = Remedies(job, sweep, good)
         self._survivors: list[tuple[float, Survivor, Trial]] = []
         self._caught: list[Caught] = []
         self._unchanged = 0
@@ -76,13 +72,13 @@ class _Auditor:
         self._trials.append(trial)
 
     def _weigh(self, spoiler: Spoiler, trial: Trial) -> None:
-        pairs = self._good.pairs(trial)
-        if all(good.digest == spoiled.digest for some in pairs.values() for good, spoiled in some):
+        if trial.acts_like(self._good):
             self._unchanged += 1
             return
         differences = {}
         for metric in self._metrics:
-            if difference := paired_difference(*_values(pairs, metric), self._confidence):
+            values = self._good.values(metric), trial.values(metric)
+            if difference := paired_difference(*values, self._confidence):
                 differences[metric] = difference
         survivor = Survivor(
             description=spoiler.description,
@@ -91,16 +87,16 @@ class _Auditor:
             effect=_effect(differences, [goal.metric for goal in self._job.spec.goals]),
             differences=differences,
         )
-        self._survivors.append((self._harm(survivor, pairs), survivor, trial))
+        self._survivors.append((self._harm(survivor, trial), survivor, trial))
 
-    def _harm(self, survivor: Survivor, pairs: Pairs) -> float:
+    def _harm(self, survivor: Survivor, trial: Trial) -> float:
         """The greater, the worse. Without a goal, any change counts."""
         if not self._goal:
             changes = filter(_is_certain, survivor.differences.values())
             return max((abs(one.mean) / (abs(one.base) or 1) for one in changes), default=0)
         metric, maximize = self._goal.metric, self._goal.maximize
         # A run without the metric, such as a lost game, would otherwise drop out of the comparison.
-        good, spoiled = map(_presence, _values(pairs, metric))
+        good, spoiled = _presence(self._good.values(metric)), _presence(trial.values(metric))
         presence = paired_difference(good, spoiled, self._confidence)
         if presence and presence.is_worse(maximize=True):
             lost = f"`{metric}` has no value in {-presence.mean:.0%} more of the runs."
@@ -114,8 +110,7 @@ class _Auditor:
 
     def result(self) -> Audit:
         self._survivors.sort(key=lambda entry: (not entry[1].harmful, -entry[0]))
-        for _, survivor, trial in self._survivors:
-            survivor.remedy = self._remedy(survivor, trial)
+        checked_runs = self._find_remedies()
         spec = self._job.spec
         deciding = [one.slug for one in spec.constraints if not one.is_advice]
         deciding += [one.slug for one in spec.targets]
@@ -133,31 +128,21 @@ class _Auditor:
             catches={slug: catches[slug] for slug in deciding},
             idle_constraints=[slug for slug in deciding if not catches[slug]],
             idle_states=[one.name for one in self._job.plans[1:] if one.name not in useful_states],
-            checked_runs=self._remedies.checked_runs,
+            checked_runs=checked_runs,
             runs=sum(self._report.runs.values()) + sum(trial.runs for trial in self._trials),
         )
         result.verdict = _verdict(result)
         return result
 
-    def _remedy(self, survivor: Survivor, trial: Trial) -> str | None:
-        """A constraint tells a model what to change, and a target only that it is not enough."""
-        rule, is_apt = self._remedies.rule_for(trial, survivor.ensemble)
-        if is_apt:
-            return rule
-        pairs = self._good.pairs(trial)
-        for goal in self._job.spec.goals:
-            difference = survivor.differences.get(goal.metric)
-            if not difference or not difference.is_worse(goal.maximize):
-                continue
-            if target := self._remedies.target_for(goal, *_values(pairs, goal.metric)):
-                return target
-        return rule
-
-
-def _values(pairs: Pairs, metric: str) -> tuple[Values, Values]:
-    good = {name: [one.metrics.get(metric) for one, _ in some] for name, some in pairs.items()}
-    spoiled = {name: [one.metrics.get(metric) for _, one in some] for name, some in pairs.items()}
-    return good, spoiled
+    def _find_remedies(self) -> int:
+        """Gives the number of the good AM's runs that they were checked on."""
+        if not self._survivors:
+            return 0
+        remedies = Remedies(self._job, self._sweep, self._good)
+        survivors = [(survivor, trial) for _, survivor, trial in self._survivors]
+        for (survivor, _), remedy in zip(survivors, remedies.find(survivors), strict=True):
+            survivor.remedy = remedy
+        return remedies.checked_runs
 
 
 def _presence(values: Values) -> Values:

@@ -1,74 +1,120 @@
 """Finds, for a spoiled AM that is still valid, a constraint or target that would catch it."""
 
 import math
-from collections.abc import Iterator
-from functools import cached_property
-from statistics import fmean, stdev
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 from pytest_fcl.errors import Source, Span
-from pytest_fcl.logic.language.formula import Ensemble
 from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.report.audit import Survivor
 from pytest_fcl.spec.model import Goal, Target
 from pytest_fcl.verifier.audit.rules import Rule, rules_kept
 from pytest_fcl.verifier.audit.trial import Trial
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.paired import Values
+from pytest_fcl.verifier.paired import paired_difference
 from pytest_fcl.verifier.sweep import Sweep
 
-_SPOILED_RUNS = 10
-"""For each initial state. A rule that none of these breaks is a weak remedy."""
+_FEW_RUNS, _MANY_RUNS = 10, 100
+"""Of a spoiled AM, for each initial state, in which a rule must be broken."""
+_LEAST_GOOD_RUNS = 50
 _NOWHERE = Span(Source("", ""), 0, 0)
+
+
+class _Merit(NamedTuple):
+    is_mostly_broken: bool
+    names_ensemble: bool
+    is_offered_already: bool
+    broken_runs: int
 
 
 class Remedies:
     def __init__(self, job: Job, sweep: Sweep, good: Trial) -> None:
+        """The rules come from the good AM's own seeds, and must hold on as many others."""
+        assert job.spec.architecture
         self._job, self._sweep, self._good = job, sweep, good
-        self._targets: list[Target] = []
-        self._chosen: set[Rule] = set()
-        self.checked_runs = 0
+        self._offered: list[Rule | Target] = []
+        sizes = [max(size, _LEAST_GOOD_RUNS // len(job.plans)) for size in good.sizes]
+        own = self._traces(good, [range(size) for size in sizes])
+        own += sweep.traces([case for plan in job.plans for case in plan.cases])
+        fresh = self._traces(good, [range(size, 2 * size) for size in sizes])
+        self._rules = list(rules_kept(job.spec.architecture, own, fresh))
+        self._checked = [2 * size for size in sizes]
 
-    def rule_for(self, trial: Trial, ensemble: str | None) -> tuple[str | None, bool]:
-        """The best rule, and whether it speaks of the ensemble and is broken in most runs."""
-        traces = self._traces(trial, [range(min(_SPOILED_RUNS, size)) for size in trial.sizes])
+    @property
+    def checked_runs(self) -> int:
+        return sum(self._checked)
+
+    def find(self, survivors: Sequence[tuple[Survivor, Trial]]) -> list[str | None]:
+        """As FCDSL, for each of them. The good AM passes them all together."""
+        while True:
+            found = [self._remedy(survivor, trial) for survivor, trial in survivors]
+            # A new target makes the sample longer, and the rules must hold in those runs too.
+            sizes = list(map(max, self._checked, self._good.sizes))
+            later = self._traces(self._good, list(map(range, self._checked, sizes)))
+            self._checked = sizes
+            self._rules = [rule for rule in self._rules if rule.holds(later)]
+            if all(one in self._rules for one in found if isinstance(one, Rule)):
+                return [_text(one) if one else None for one in found]
+
+    def _remedy(self, survivor: Survivor, trial: Trial) -> Rule | Target | None:
+        """A constraint tells a model what to change, and a target only that it is not enough."""
+        merits = self._merits(survivor, trial, _FEW_RUNS)
+        is_apt = any(one.is_mostly_broken and one.names_ensemble for one in merits.values())
+        remedy: Rule | Target | None = None
+        if not is_apt:
+            remedy = next(self._targets(survivor, trial), None)
+        if not remedy:
+            merits = merits or self._merits(survivor, trial, _MANY_RUNS)
+            remedy = max(merits, key=merits.__getitem__, default=None)
+        if remedy:
+            self._offered.append(remedy)
+        return remedy
+
+    def _merits(self, survivor: Survivor, trial: Trial, most_runs: int) -> dict[Rule, _Merit]:
+        """Of the rules that the spoiled AM breaks."""
+        traces = self._traces(trial, [range(min(most_runs, size)) for size in trial.sizes])
         runs = sum(len(trace.lengths) for trace in traces)
-        broken = {rule: rule.broken_runs(traces) for rule in self._rules}
+        merits = {}
+        for rule in self._rules:
+            if broken := rule.broken_runs(traces):
+                names_ensemble = survivor.ensemble in (None, *rule.ensembles)
+                merits[rule] = _Merit(
+                    2 * broken >= runs, names_ensemble, rule in self._offered, broken
+                )
+        return merits
 
-        def merit(rule: Rule) -> tuple[bool, bool, bool, int]:
-            names = {node.name for node in rule.formula.walk() if isinstance(node, Ensemble)}
-            return 2 * broken[rule] >= runs, ensemble in names, rule in self._chosen, broken[rule]
+    def _targets(self, survivor: Survivor, trial: Trial) -> Iterator[Target]:
+        """Bounds on a mean that the good AM meets, and that the spoiled one is clearly beyond."""
+        for goal in self._job.spec.goals:
+            difference = survivor.differences.get(goal.metric)
+            if not difference or not difference.is_worse(goal.maximize):
+                continue
+            sign = -1 if goal.maximize else 1
+            good_mean, spoiled_mean = self._worst_means(goal.metric, sign, trial)
+            offered = [one for one in self._offered if isinstance(one, Target)]
+            alike = [one for one in offered if one.metric == goal.metric]
+            yield from (one for one in alike if sign * one.bound < spoiled_mean)
+            bounds = _round_numbers(good_mean, spoiled_mean)
+            yield from filter(self._good.meets, (_target(goal, sign * one) for one in bounds))
 
-        best = max(filter(broken.__getitem__, broken), key=merit, default=None)
-        if not best:
-            return None, False
-        self._chosen.add(best)
-        return f'constraint "{best.sentence}"\n  {best.formula.text}', all(merit(best)[:2])
+    def _worst_means(self, metric: str, sign: int, trial: Trial) -> tuple[float, float]:
+        """Over the initial states, times a sign that makes more worse.
 
-    def target_for(self, goal: Goal, good: Values, spoiled: Values) -> str | None:
-        """A bound on the mean that the spoiled AM is clearly beyond, in some initial state."""
-        sign = -1 if goal.maximize else 1  # With it, more is worse.
-        good_mean = max(_means(good, sign, errors=0), default=math.inf)
-        spoiled_mean = max(_means(spoiled, sign, errors=2), default=-math.inf)
-        for target in self._targets:
-            if target.metric == goal.metric and sign * target.bound < spoiled_mean:
-                return _target_text(target)
-        for bound in _round_numbers(good_mean, spoiled_mean):
-            target = _target(goal, sign * bound)
-            if self._good.meets(target):
-                self._targets.append(target)
-                return _target_text(target)
-        return None
-
-    @cached_property
-    def _rules(self) -> list[Rule]:
-        """They hold on the good AM's own seeds, and on as many others."""
-        assert self._job.spec.architecture
-        sizes = [max(size, _SPOILED_RUNS) for size in self._good.sizes]
-        own = self._traces(self._good, [range(size) for size in sizes])
-        fresh = self._traces(self._good, [range(size, 2 * size) for size in sizes])
-        singles = [case for plan in self._job.plans for case in plan.cases]
-        own += self._sweep.traces(singles)
-        self.checked_runs = 2 * sum(sizes) + len(singles)
-        return list(rules_kept(self._job.spec.architecture, own, fresh))
+        The spoiled AM's is the good one's plus the least harm that the paired runs allow.
+        """
+        good_mean = spoiled_mean = -math.inf
+        good, spoiled = self._good.values(metric), trial.values(metric)
+        for state, values in good.items():
+            known = [sign * value for value in values if value is not None]
+            if not known:
+                continue
+            good_mean = max(good_mean, fmean(known))
+            difference = paired_difference({state: values}, spoiled)
+            if difference and difference.low is not None and difference.high is not None:
+                harm = min(sign * difference.low, sign * difference.high)
+                spoiled_mean = max(spoiled_mean, fmean(known) + harm)
+        return good_mean, spoiled_mean
 
     def _traces(self, trial: Trial, places: list[range]) -> list[Trace]:
         plans = zip(self._job.plans, places, strict=True)
@@ -77,33 +123,27 @@ class Remedies:
         return list(self._sweep.traces(cases))
 
 
-def _means(values: Values, sign: int, errors: int) -> Iterator[float]:
-    """Each initial state's mean, less so many standard errors."""
-    for some in values.values():
-        known = [sign * value for value in some if value is not None]
-        if len(known) > 1:
-            yield fmean(known) - errors * stdev(known) / math.sqrt(len(known))
-
-
 def _round_numbers(low: float, high: float) -> Iterator[float]:
     """The roundest in the upper half of the gap, and then one nearer to its upper end."""
-    if low >= high:
+    if low >= high or math.isclose(low, high):
         return
     for part in 0.5, 0.9:
         start = low + part * (high - low)
         digits = -math.ceil(math.log10(high - low))
-        while (number := math.floor(high * 10**digits - 1e-9) / 10**digits) < start:
+        while (number := (math.ceil(high * 10**digits - 1e-9) - 1) / 10**digits) < start:
             digits += 1
         yield float(f"{number:.12g}")
 
 
 def _target(goal: Goal, bound: float) -> Target:
     operator, words = (">=", "at least") if goal.maximize else ("<=", "at most")
-    sentence = f"On average, {goal.metric} is {words} {bound + 0:.12g}."
-    return Target(sentence, "remedy", "mean", goal.metric, operator, bound + 0, _NOWHERE)
+    bound += 0  # -0.0 becomes 0.0
+    sentence = f"On average, {goal.metric} is {words} {bound:.12g}."
+    return Target(sentence, "remedy", "mean", goal.metric, operator, bound, _NOWHERE)
 
 
-def _target_text(target: Target) -> str:
-    return (
-        f'target "{target.sentence}"\n  mean {target.metric} {target.operator} {target.bound:.12g}'
-    )
+def _text(remedy: Rule | Target) -> str:
+    if isinstance(remedy, Rule):
+        return f'constraint "{remedy.sentence}"\n  {remedy.formula.text}'
+    formula = f"mean {remedy.metric} {remedy.operator} {remedy.bound:.12g}"
+    return f'target "{remedy.sentence}"\n  {formula}'

@@ -2,12 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from pytest_fcl.errors import FclError
-from pytest_fcl.figures import percent
+import numpy as np
+
+from pytest_fcl.errors import FclError, SpecError
+from pytest_fcl.figures import count, percent
 from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Formula
 from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.logic.language.schema import Schema
@@ -38,6 +42,19 @@ class Rule:
     sentence: str
     formula: Formula
 
+    @property
+    def ensembles(self) -> set[str]:
+        return {node.name for node in self.formula.walk() if isinstance(node, core.Ensemble)}
+
+    def holds(self, traces: list[Trace]) -> bool:
+        try:
+            return all(judge(self.formula, trace).holds for trace in traces)
+        except FclError:  # It does not suit these values, as when one of them is none.
+            return False
+
+    def is_tested(self, traces: list[Trace]) -> bool:
+        return any(judge(self.formula, one, measure=True).coverage.is_tested for one in traces)
+
     def broken_runs(self, traces: list[Trace]) -> int:
         """A rule that cannot be read catches nothing."""
         try:
@@ -48,12 +65,11 @@ class Rule:
 
 def rules_kept(architecture: Architecture, some: list[Trace], more: list[Trace]) -> Iterator[Rule]:
     """The tightest rule of each form that holds in two sets of the good AM's runs."""
-    for form in _forms(architecture):
-        try:
-            if rule := _fit(form, architecture.schema, some, more):
+    for form in _forms(architecture, some):
+        with suppress(SpecError):  # A name of the user's may hide one of the form's.
+            rule = _fit(form, architecture.schema, some, more)
+            if rule and rule.is_tested(some):
                 yield rule
-        except FclError:  # The form does not suit these values, as when one of them is none.
-            continue
 
 
 def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Rule | None:
@@ -65,7 +81,7 @@ def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Ru
         return Rule(sentence.replace("than 1 steps", "than 1 step"), formula)
 
     def holds(place: int, traces: list[Trace]) -> bool:
-        return all(judge(rule(place).formula, trace).holds for trace in traces)
+        return rule(place).holds(traces)
 
     places = range(len(form.bounds))
     if not holds(places[-1], some):
@@ -78,7 +94,7 @@ def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Ru
     return rule(place) if place in places else None
 
 
-def _forms(architecture: Architecture) -> Iterator[Form]:
+def _forms(architecture: Architecture, traces: list[Trace]) -> Iterator[Form]:
     """The plainest come first."""
     members = [
         (ensemble, component)
@@ -92,7 +108,10 @@ def _forms(architecture: Architecture) -> Iterator[Form]:
         is_mixed = any(one == ensemble and other != component for one, other in members)
         yield from _traits(ensemble, component, is_mixed)
     for ensemble in architecture.ensembles:
-        yield from _occasions(ensemble, architecture)
+        largest = max(_largest_size(ensemble, trace) for trace in traces)
+        sizes = [size for size in _COUNTS if size <= largest]
+        for size in sizes[:: 1 + len(sizes) // _MOST_VALUES]:
+            yield from _occasions(ensemble, architecture, int(size))
     for component in architecture.components:
         yield from _limits(component)
 
@@ -140,9 +159,9 @@ def _traits(ensemble: Ensemble, component: ComponentType, is_mixed: bool) -> Ite
             )
 
 
-def _occasions(ensemble: Ensemble, architecture: Architecture) -> Iterator[Form]:
-    """When an ensemble is used, by the components that are beyond control."""
-    name = ensemble.name
+def _occasions(ensemble: Ensemble, architecture: Architecture, least: int) -> Iterator[Form]:
+    """When an ensemble has at least so many members, by the components that are beyond control."""
+    claim = f"{ensemble.name} has at least {count(least, 'member')}"
     owners = [
         (one.type, one.name, f"the {one.type.name}", "", _size(ensemble))
         for one in architecture.beyond_control
@@ -157,13 +176,13 @@ def _occasions(ensemble: Ensemble, architecture: Architecture) -> Iterator[Form]
         for attribute in component.attributes:
             for words, test, bounds in _tests(attribute, term):
                 yield Form(
-                    f"{name} has a member whenever {noun} has {words}.",
-                    f"{opening}{test} implies {size} >= 1",
+                    f"{claim} whenever {noun} has {words}.",
+                    f"{opening}{test} implies {size} >= {least}",
                     bounds[::-1],
                 )
                 yield Form(
-                    f"{name} has a member only when {noun} has {words}.",
-                    f"{opening}{size} >= 1 implies {test}",
+                    f"{claim} only when {noun} has {words}.",
+                    f"{opening}{size} >= {least} implies {test}",
                     bounds,
                 )
 
@@ -191,6 +210,12 @@ def _tests(attribute: Attribute, owner: str) -> Iterator[tuple[str, str, Sequenc
     elif attribute.kind == "number" and "." not in path:  # A bound on a coordinate says little.
         yield f"{path} of at most {{}}", f"{term} <= {{}}", _NUMBERS
         yield f"{path} of at least {{}}", f"{term} >= {{}}", _NUMBERS[::-1]
+
+
+def _largest_size(ensemble: Ensemble, trace: Trace) -> int:
+    roster = trace.ensembles.get(ensemble.name, trace.nobody)
+    steps, _ = roster.members(np.arange(trace.length))
+    return int(np.bincount(steps).max(initial=0))
 
 
 def _size(ensemble: Ensemble) -> str:

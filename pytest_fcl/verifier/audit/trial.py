@@ -9,6 +9,7 @@ from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.spec.model import Constraint, Target
 from pytest_fcl.verifier.audit.spoilers import Spoiler
 from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.paired import Values
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.sample import Sample
 from pytest_fcl.verifier.tally import Tally
@@ -17,8 +18,6 @@ from pytest_fcl.verifier.workers import Workers, sweep_blocks
 _FIRST_RUNS = 3
 """Most spoiled AMs are caught in these. Each later batch is four times all before it."""
 _LEAST_PAIRS = 10
-_MOST_RUNS_FOR_TARGET = 400
-"""A suggested target must not make every verification long."""
 
 
 class Catch(NamedTuple):
@@ -77,24 +76,26 @@ class Trial:
         known += self._run(self.cases(plan, range(len(known), size)), Tally())
         return known[:size]
 
-    def pairs(self, other: "Trial") -> dict[str, list[tuple[Record, Record]]]:
-        """By initial state, the other's runs beside these on the same seeds."""
-        pairs = {}
-        for plan in self._job.plans:
-            size = max(len(other._records[plan.slug]), _LEAST_PAIRS)
-            both = self.records(plan, size), other.records(plan, size)
-            pairs[plan.name] = list(zip(*both, strict=False))
-        return pairs
+    def acts_like(self, good: "Trial") -> bool:
+        """Afterwards both have run the same seeds, and enough of them for an interval."""
+        is_alike = True
+        for plan, size in zip(self._job.plans, self.sizes, strict=True):
+            size = max(size, _LEAST_PAIRS)
+            pairs = zip(self.records(plan, size), good.records(plan, size), strict=False)
+            is_alike &= all(one.digest == other.digest for one, other in pairs)
+        return is_alike
+
+    def values(self, metric: str) -> Values:
+        records = self._records.items()
+        return {slug: [one.metrics.get(metric) for one in some] for slug, some in records}
 
     def meets(self, target: Target) -> bool:
-        """Whether a verification would soon show it, in every initial state."""
+        """Whether a verification would show it, in every initial state."""
         spec = replace(self._job.spec, constraints=(), targets=(target,))
         for plan in self._job.plans:
             sample = Sample(spec, plan, Tally())
             for seeds in sample.batches():
                 size = seeds.stop - plan.sample.start
-                if size > max(_MOST_RUNS_FOR_TARGET, len(plan.sample)):
-                    return False
                 for record in self.records(plan, size)[sample.tally.runs :]:
                     sample.tally.add(record)
             if sample.decide(target) != "met":
