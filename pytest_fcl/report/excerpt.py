@@ -32,7 +32,10 @@ class Excerpt:
         recorded = int(trace.run_ends[run]) - self._start + 1
         self._window = violation.steps or (1, recorded)
         self._misses, self._focus = [self._window], self._window[0]
-        if self._window[1] > recorded:
+        if isinstance(violation, Violation):
+            self._misses = list(violation.misses) or self._misses
+            self._focus = violation.example or self._misses[0][0]
+        elif self._window[1] > recorded:
             # The step in which the AM failed belongs to the run, though it was never recorded.
             self._length = self._window[1]
         first, last = self._shown = _steps_around(self._focus, max(recorded, self._length))

@@ -12,9 +12,10 @@ from markupsafe import Markup, escape
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.violation import name_steps
-from pytest_fcl.report.comparison import legend_of, table_of
+from pytest_fcl.report.comparison import legend_of, rounded, table_of
 from pytest_fcl.report.html_timeline import draw, name_window
 from pytest_fcl.report.model import Am, Item, Report
+from pytest_fcl.report.terminal import tell_search
 
 _IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
 _VERBATIM = re.compile(r"\s*(\| |\S+:\d+: |Reproduce: )")
@@ -25,6 +26,25 @@ class Entry(NamedTuple):
     item: Item
     anchor: str | None
     """Where the page tells what went wrong."""
+
+    @property
+    def section(self) -> str:
+        if self.item.kind == "advice":
+            return "Advice not followed"
+        return "Undecided" if self.item.outcome == "skipped" else "Failures"
+
+    @property
+    def label(self) -> str:
+        """For the link to it."""
+        item = self.item
+        if item.outcome != "failed":
+            return "✗ error" if item.outcome == "error" else "? undecided"
+        label = "△ not followed" if item.kind == "advice" else "✗ failed"
+        if any(one.searched_runs is not None for one in item.violations[:1]):
+            return f"{label} in the search"
+        if item.failed_runs and item.runs > 1:
+            return f"{label} in {item.failed_runs:,} of {item.runs:,}"
+        return label
 
 
 class SourceLine(NamedTuple):
@@ -47,10 +67,11 @@ class ReportView:
         rows: dict[str, dict[str, Entry]] = defaultdict(dict)
         for number, item in enumerate(report.items):
             entry = Entry(item, None)
-            if item.outcome in ("failed", "error"):
+            if item.violations or item.outcome in ("failed", "error"):
                 entry = Entry(item, f"{prefix}-failure-{number}")
                 self.failures.append(entry)
             rows[item.slug][item.state] = entry
+        self.is_red = bool(report.failures or report.errors or report.tests_nothing)
         self.grid = list(rows.values())
         self.lines = _source_lines(report.am, self.failures) if report.am else []
 
@@ -99,6 +120,8 @@ def _environment() -> jinja2.Environment:
         percent=percent,
         counted=count,
         prose=prose,
+        rounded=rounded,
+        tell_search=tell_search,
         table_of=table_of,
         legend_of=legend_of,
     )

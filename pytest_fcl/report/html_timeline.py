@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeVar
 from pytest_fcl.logic.explain.violation import Steps, name_steps
 from pytest_fcl.report.timeline import Readings, Row, Timeline, Track
 
-CLOSE_UP_STEPS = 15
+CLOSE_UP_STEPS = 12
 LONGEST_WITHOUT_CLOSE_UP = 40
 CURVE_HEIGHT = 56
-COLOURS = 12
+COLOURS = 18
 """The style sheet has the classes `g0` and up."""
 CHARACTERS_ACROSS = {"narrow": 40, "wide": 140}
 """How many fit into a lane, on a phone and on a desktop."""
@@ -73,14 +73,15 @@ class Picture:
         self.times = self._ticks(dict(enumerate(_without_day(timeline.times), timeline.shown[0])))
         self.window = self._path([timeline.window] if timeline.window else [])
         self.misses = self._path(timeline.misses)
-        self.rows = [self._row(row) for row in timeline.rows]
+        self.rows = [lane for lane in map(self._row, timeline.rows) if lane.bars]
         self.tracks = [self._track(track) for track in timeline.tracks]
 
     def _row(self, row: Row) -> Lane:
         lane = Lane(row.component)
         for first, last, group in self._visible(row.stays):
             if group is None:
-                lane.bars["none", "no assignment"] += self._bar(first, last)
+                meaning = "no assignment" if self._timeline.groups else "exists"
+                lane.bars["none", meaning] += self._bar(first, last)
             else:
                 name = self._timeline.groups[group]
                 lane.bars[f"g{group % COLOURS}", name] += self._bar(first, last)
@@ -160,8 +161,12 @@ class Picture:
             gaps = [gap for gap in (1, 2, 5, 10, 20, 50, 100, 200) if gap % every == 0]
             every = next((gap for gap in gaps if gap * room >= longest), gaps[-1])
             for step, name in names.items():
-                fits = self._first <= step and (self._last - step + 0.5) * room + 2 > len(name) / 2
-                if step % every == 0 and step <= self._last and fits:
+                to_edge = min(step - self._first, self._last - step)
+                if (
+                    step % every == 0
+                    and to_edge >= 0
+                    and (to_edge + 0.5) * room + 2 > len(name) / 2
+                ):
                     ticks[step] = Label(self._percent(step), name, screen)
         return list(ticks.values())
 

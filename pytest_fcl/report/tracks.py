@@ -38,7 +38,28 @@ class TrackReader:
                 for track in self._below(part.formula, points):
                     if track.readings and track not in tracks:
                         tracks.append(track)
-        return tracks[:MOST_TRACKS]
+        bounded = {track.term for track in tracks if track.bound}
+        tracks = [track for track in tracks if track.bound or track.term not in bounded]
+        return [*tracks, *self._parameters(formula)][:MOST_TRACKS]
+
+    def _parameters(self, formula: Formula | None) -> Iterator[Track]:
+        """What the AM set for the violation's component, if the formula does not read it."""
+        if self._suspect is None:
+            return
+        trace = self._trace
+        rows = trace.table.find(np.full(len(self._steps), self._suspect), self._steps)
+        rows = rows[rows >= 0]
+        nodes = formula.walk() if formula else ()
+        read = {node.path for node in nodes if isinstance(node, core.Attribute)}
+        names = (name for one in trace.schema.components.values() for name in one.parameters)
+        for name in sorted(set(names) - read):
+            column = trace.attribute(name)
+            known = rows if column.present is None else rows[column.present[rows]]
+            values = column.values[known].tolist()
+            if any(value is not None for value in values):
+                numbers = map(trace.number_of, trace.table.steps[known].tolist())
+                term = f"{trace.table.ids[self._suspect]}.{name}"
+                yield Track(term, stretches_of(numbers, map(_reading, values)))
 
     def _below(self, node: Node, points: Points) -> Iterator[Track]:
         match node:
