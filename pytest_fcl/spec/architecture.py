@@ -236,8 +236,10 @@ class _Reader:
         self, beyond_control: tuple[BeyondControl, ...], assignments: tuple[PeriodicAssignment, ...]
     ) -> Schema:
         members: dict[str, dict[str, None]] = {name: {} for name in self._ensembles}
+        alternatives: dict[str, dict[str, None]] = {name: {} for name in self._ensembles}
         for assignment in assignments:
             for ensemble in assignment.ensembles:
+                alternatives[ensemble.name] |= {one.name: None for one in assignment.ensembles}
                 members[ensemble.name] |= dict.fromkeys(one.set_name for one in assignment.types)
         return Schema(
             components={
@@ -249,6 +251,7 @@ class _Reader:
                     tuple(members[name]),
                     indexed=one.per is not None,
                     per=one.per.set_name if one.per else None,
+                    alternatives=tuple(alternatives[name]),
                 )
                 for name, one in self._ensembles.items()
             },

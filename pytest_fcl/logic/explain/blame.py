@@ -275,10 +275,18 @@ class _Finder:
                 yield from self.of_member(domain.left, wanted, points, rows)
                 yield from self.of_member(domain.right, wanted, points, rows)
             case core.Ensemble() if wanted:
-                group = self._group(domain, points)
-                yield _Cause(_Link.CONCLUSION, rows, points.steps, domain.name, group)
+                able = points.where(self._could_join(domain.name, rows))
+                group = self._group(domain, able)
+                yield _Cause(_Link.CONCLUSION, able.rows[""], able.steps, domain.name, group)
             case core.Ensemble():
                 yield _Cause(_Link.CONCLUSION, rows, points.steps, is_unwanted=True)
+
+    def _could_join(self, ensemble: str, rows: Array) -> Array:
+        """Those for which the AM could have chosen it, if there are any."""
+        trace, is_able = self._trace, np.zeros(len(rows), bool)
+        for name in trace.schema.ensembles[ensemble].alternatives:
+            is_able |= trace.ensembles.get(name, trace.nobody).contains(rows)
+        return is_able if is_able.any() else ~is_able
 
     def _group(self, node: core.Ensemble, points: Points) -> str:
         """Its name, with a gap for the instance if that is not the same at all the points."""

@@ -34,6 +34,8 @@ class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):
     indexed: bool = False
     per: str | None = None
     """The component set that has one instance for each member, if known."""
+    alternatives: tuple[str, ...] = ()
+    """The ensembles that the AM chooses among when it can choose this one; empty if unknown."""
 
     def group_of(self, instance: object) -> str:
         return f"{self.group} {instance}" if self.indexed else self.group
