@@ -41,7 +41,7 @@ not to "go".""",
             """In step 2, `u in Go and MAX > 1` held for Unit a: `MAX` was 3.
             a was in "go" in 1 of steps 3-4; 2 are needed.
             It fell short in step 4.
-            It failed again from step 3.
+            It failed for step 3 too.
             a was assigned to "rest" in steps 4-5 (am.py:20), not to "go".""",
         ),
         (
@@ -67,7 +67,7 @@ not to "go".""",
             """In step 2, `STEP == 1` did not hold: `STEP` was 2.
             In step 2, `Rest subset Go` did not hold.
             That is because of b, in `Rest`.
-            It failed again from each of steps 3-5.
+            It failed for steps 3-5 too.
             a and b were assigned to "rest" 4 times in steps 3-5 (am.py:20), not to "go".
             b was assigned to "rest" in step 2 (am.py:10).""",
         ),

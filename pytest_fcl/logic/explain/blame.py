@@ -29,7 +29,7 @@ Blame = Callable[[Any, int], int | None]
 """From a component's id and a step's number to the line that assigned it."""
 
 _MOST_STAYS = 6
-_MOST_PLACES = 4
+_MOST_PLACES = 3
 
 
 class _Link(IntEnum):
@@ -121,7 +121,8 @@ class _Finder:
                 yield from _as_conditions(self._where_wrong(node.left, not wanted, points))
             case core.Connective():
                 yield from self._where_wrong(node.left, wanted, points)
-                yield from self._where_wrong(node.right, wanted, points)
+                is_read = evaluator.truths(node.left, points) == (node.operator == "and")
+                yield from self._where_wrong(node.right, wanted, points.where(is_read))
             case core.Window():
                 steps = next(steps_of(evaluator, node, points))
                 yield from self._where_wrong(node.body, wanted, steps)

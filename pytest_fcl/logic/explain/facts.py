@@ -15,6 +15,8 @@ from pytest_fcl.logic.explain.wording import (
     name_steps,
 )
 
+_LONGEST_TEXT = 120
+
 
 class Moment(Struct, frozen=True):
     """One step, or several in a row."""
@@ -27,7 +29,7 @@ class Moment(Struct, frozen=True):
 
     def __str__(self) -> str:
         first, last = self.first, self.last
-        notes = [" to ".join(dict.fromkeys(self.times))] if self.times else []
+        notes = [_from_to(*self.times)] if self.times else []
         if not self.is_final:
             words = name_steps((first, last))
         elif first == last:
@@ -72,7 +74,7 @@ class Clause(Struct, frozen=True):
             return f'{names[0]} was {"in" if self.holds else "not in"} "{self.group}"'
         if len(names) > 1:
             names = [f"{name} = {one}" for name, one in self.components]
-        words = f"`{self.text}` {'held' if self.holds else 'did not hold'}"
+        words = f"`{_shortened(self.text)}` {'held' if self.holds else 'did not hold'}"
         return f"{words} for {join_words(names)}" if names else words
 
 
@@ -180,7 +182,7 @@ class Members(Fact, frozen=True):
         if self.body is None:
             return f"In {self.when}, `{self.domain}` was empty."
         members = f"{'every' if self.holds else 'no'} member of `{self.domain}`"
-        return f"In {self.when}, `{self.body}` held for {members}. Take the first:"
+        return f"In {self.when}, `{_shortened(self.body)}` held for {members}. Take the first:"
 
 
 class Strays(Fact, frozen=True):
@@ -197,7 +199,7 @@ class Repeats(Fact, frozen=True):
     when: Moment
 
     def __str__(self) -> str:
-        return f"It failed again from {'each of ' * (self.when.last > self.when.first)}{self.when}."
+        return f"It failed for {self.when} too."
 
 
 class Share(Fact, frozen=True):
@@ -215,6 +217,19 @@ class Unreadable(Fact, frozen=True):
 
     def __str__(self) -> str:
         return f"The constraint could not be read, so it does not hold. {self.error}"
+
+
+def _from_to(start: str, end: str) -> str:
+    """A date is given once."""
+    day, _, _ = start.partition(" ")
+    if start == end:
+        return start
+    return f"{start} to {end.removeprefix(f'{day} ') if ':' in start else end}"
+
+
+def _shortened(text: str) -> str:
+    """A long part of a formula is known by its start."""
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
 
 
 def _quote(values: dict[str, str]) -> str:

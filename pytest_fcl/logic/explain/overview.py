@@ -1,5 +1,6 @@
 """A small table of the run around a violation, and who was born and removed meanwhile."""
 
+import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import join_words, label
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.formula import Formula, Node
 from pytest_fcl.logic.language.values import spell
 
@@ -26,6 +28,7 @@ _MOST_ROWS = 18
 _FEW = 5
 """So many components, or instances of an ensemble, can have a row each."""
 _MOST_EVENTS = 4
+_WIDEST_HEADING = 60
 _WIDEST_CELL = 14
 _ABSENT = "-"
 
@@ -53,9 +56,13 @@ class Overview:
         if not trace.schema.is_table:  # a log's other cells are of whichever rows these are
             rows += [*self._surroundings(), *self._set_sizes(), *self._ensemble_sizes()]
         distinct = {row[0]: row for row in rows if set(row[1:]) != {_ABSENT}}
-        if not distinct or len(self._steps) < 2:
+        if not any(map(_varies, distinct.values())):
             return []
-        return [["step", *numbers.tolist()], *distinct.values()][:_MOST_ROWS]
+        heads = [["step", *numbers.tolist()]]
+        if trace.times is not None:
+            elapsed = (trace.times[self._steps] - trace.times[self._offset + 1]) / MICROSECONDS
+            heads.append(["TIME", *map(spell, elapsed.tolist())])
+        return [*heads, *distinct.values()][:_MOST_ROWS]
 
     def events(self) -> list[str]:
         """The births and removals in the table's steps; of many, the last."""
@@ -63,7 +70,8 @@ class Overview:
         if trace.schema.is_table:
             return []
         first, last = self._steps[0], self._steps[-1]
-        born = np.flatnonzero((table.births > first) & (table.births <= last))
+        is_born = (table.births > first) & (table.births <= last)
+        born = np.flatnonzero(is_born & (table.births <= trace.last_steps[self._run]))
         is_removed = (table.deaths >= first) & (table.deaths <= last)
         removed = np.flatnonzero(is_removed & (table.deaths < trace.run_ends[self._run]))
         kinds = ("Born", "in", born, table.births), ("Removed", "after", removed, table.deaths)
@@ -88,7 +96,7 @@ class Overview:
         named = [trigger, first, last, violation.example or first]
         named += [stretch[0] for stretch in violation.misses[:1]]
         start = min(named)
-        if violation.steps[0] == trigger == violation.example or last - start < _STEPS_BEFORE:
+        if not self._claim.node.waits or last - start < _STEPS_BEFORE:
             named += range(max(1, start - _STEPS_BEFORE), start)
         chosen = sorted(set(named))
         while len(chosen) < _MOST_STEPS and np.diff(chosen).max(initial=0) > 1:
@@ -101,12 +109,11 @@ class Overview:
         trace, bound = self._trace, self._point.rows
         for node in self._nodes:
             if isinstance(node, core.Attribute):
-                for code in self._owners(node):
-                    yield self._attribute_row(code, node.path)
-            elif isinstance(node, core.Signal | core.Size | core.Aggregate | core.Occurrences):
-                is_ensemble = isinstance(node.children[0] if node.children else None, core.Ensemble)
-                if node.free <= bound.keys() and not (is_ensemble and isinstance(node, core.Size)):
-                    yield [node.text, *(self._cell(node, step) for step in self._steps)]
+                read = (self._attribute_row(code, node.path) for code in self._owners(node))
+                yield from (row for row in read if node.free <= bound.keys() or _varies(row))
+            elif _has_own_row(node) and node.free <= bound.keys():
+                heading = textwrap.shorten(node.text, _WIDEST_HEADING, placeholder=" ...")
+                yield [heading, *(self._cell(node, step) for step in self._steps)]
         for rows in bound.values():
             code = int(trace.table.codes[rows[0]])
             yield self._group_row(code)
@@ -170,7 +177,8 @@ class Overview:
                 instance: roster.extents(self._steps, np.full(len(self._steps), index))[1]
                 for index, instance in enumerate(roster.names or ())
             }
-            used = {one: size for one, size in sizes.items() if size.any() or one in own}
+            shown = sizes if name in named and len(sizes) <= _FEW else own
+            used = {one: sizes[one] for one in sorted(sizes) if sizes[one].any() or one in shown}
             if not schema.indexed:
                 used = {"": roster.extents(self._steps, None)[1]}
             elif not 0 < len(used) <= _FEW:
@@ -246,6 +254,15 @@ class Overview:
     def _reads_hidden(self, node: Node) -> bool:
         attributes = (part for part in node.walk() if isinstance(part, core.Attribute))
         return any(self._is_hidden(one.path) for one in attributes)
+
+
+def _has_own_row(node: Node) -> bool:
+    """The sizes of ensembles come later, and `argmax` hides a `max` under its own text."""
+    if isinstance(node, core.Size):
+        return not isinstance(node.domain, core.Ensemble)
+    if isinstance(node, core.Aggregate):
+        return not node.text.startswith(("argmin", "argmax"))
+    return isinstance(node, core.Signal | core.Occurrences)
 
 
 def _varies(row: Row) -> bool:
