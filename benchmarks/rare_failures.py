@@ -106,12 +106,12 @@ PROBLEMS = [
     Problem(
         "A counting window",
         80,
-        "noise = random.gauss(0, 1); level = int(random.random() > 0.92)",
+        "noise = random.gauss(0, 1); level = int(random.random() > 0.935)",
         "not within(7, -12) plant.level == 1",
         _chance_to_reach(
             (0,) * 12,
             79,
-            lambda last: [((*last[1:], 1), 0.08), ((*last[1:], 0), 0.92)],
+            lambda last: [((*last[1:], 1), 0.065), ((*last[1:], 0), 0.935)],
             lambda last: sum(last) >= 7,
         ),
         lambda levels: _most_in_window([level == 1 for level in levels[:-1]], 12) - 7,

@@ -238,7 +238,7 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
         report.valid = True
         verdict = f"{subject} is valid: {passed}."
         if report.am:
-            verdict += f" {_risk(summaries)}"
+            verdict += f" {_risk(summaries, has_shares=any(item.share for item in deciding))}"
         if searched := sum(search.runs for search in report.searches.values()):
             verdict += f" The search found none in {count(searched, 'more run')}."
     report.verdict = printable(verdict)
@@ -249,7 +249,7 @@ def _tests_nothing(items: list[Item]) -> bool:
     return bool(coverages) and not any(coverage.tested for coverage in coverages)
 
 
-def _risk(summaries: list[StateSummary]) -> str:
+def _risk(summaries: list[StateSummary], has_shares: bool) -> str:
     """What a pass leaves open, for the constraints that every run must meet."""
     sizes = [summary.sample_runs for summary in summaries if not summary.is_exact]
     if not sizes:
@@ -260,6 +260,7 @@ def _risk(summaries: list[StateSummary]) -> str:
             " of each initial state" if len(set(sizes)) == 1 else " or more of each initial state"
         )
     one_in = math.floor(1 / highest_failure_rate(min(sizes)))
+    none = "Shares aside, no violation" if has_shares else "No violation"
     if one_in < 2:
-        return f"No violation in {runs} says little of how often one comes."
-    return f"No violation in {runs}, so fewer than 1 in {one_in:,} fail (95% confidence)."
+        return f"{none} in {runs} says little of how often one comes."
+    return f"{none} in {runs}, so fewer than 1 in {one_in:,} fail (95% confidence)."

@@ -1,13 +1,15 @@
 """Where the runs are made: in this process, or spread over an executor."""
 
+import os
 import pickle
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from itertools import islice
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator, simulator_digest
@@ -25,6 +27,7 @@ _LARGEST_BLOCK = 200
 _SMALLEST_BLOCK = 4
 _MOST_PENDING = 64
 _IDLE_SECONDS = 10
+_WATCH_SECONDS = 0.1
 
 
 class Workers(Protocol):
@@ -111,35 +114,77 @@ class ExecutorWorkers:
 
     def close(self) -> None:
         """An executor of threads has left its sweeps in this process."""
-        for token, sweep in list(_idle):
-            if token == self._token:
-                _close_if_idle(token, sweep)
+        _idle.close(lambda entry: entry.token == self._token)
 
 
-# The rest runs in the executor's workers. To start the AM's worker takes longer than a block,
-# so a sweep waits for a while for the next block of its job.
-_idle: dict[tuple[str, Sweep], threading.Thread] = {}
+class _Entry(NamedTuple):
+    token: str
+    sweep: Sweep
+    since: float
+
+
+class _IdleSweeps:
+    """Those of an executor's worker, which wait for their job's next block.
+
+    To start the AM's worker takes longer than most blocks do.
+    """
+
+    def __init__(self) -> None:
+        self._entries: list[_Entry] = []
+        self._lock = threading.Lock()
+        self._is_watched = False
+
+    def take(self, token: str) -> Sweep | None:
+        with self._lock:
+            for entry in self._entries:
+                if entry.token == token:
+                    self._entries.remove(entry)
+                    return entry.sweep
+        return None
+
+    def put(self, token: str, sweep: Sweep) -> None:
+        with self._lock:
+            self._entries.append(_Entry(token, sweep, time.monotonic()))
+            if not self._is_watched:
+                self._is_watched = True
+                threading.Thread(target=self._watch, name="pytest-fcl", daemon=False).start()
+
+    def close(self, is_due: Callable[[_Entry], bool]) -> None:
+        with self._lock:
+            for entry in list(filter(is_due, self._entries)):
+                self._entries.remove(entry)
+                entry.sweep.close()
+
+    def _watch(self) -> None:
+        """Nobody tells a worker that a job is over, and pools call no exit handlers."""
+        main = threading.main_thread()
+        while True:
+            main.join(_WATCH_SECONDS)
+            self.close(
+                lambda one: not main.is_alive() or time.monotonic() - one.since > _IDLE_SECONDS
+            )
+            with self._lock:
+                if not self._entries:
+                    self._is_watched = False
+                    return
+
+
+_idle = _IdleSweeps()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
 
 
 def _do_task(token: str, job: bytes, task: bytes) -> Any:
+    """This runs in a worker of the executor."""
     work, request = pickle.loads(task)
-    sweep = _take_idle(token) or _open_sweep(*pickle.loads(job))
+    sweep = _idle.take(token) or _open_sweep(*pickle.loads(job))
     try:
         result = work(sweep, request)
     except BaseException:
         sweep.close()
         raise
-    closer = threading.Thread(target=_close_later, args=(token, sweep), name="pytest-fcl")
-    _idle[token, sweep] = closer
-    closer.start()
+    _idle.put(token, sweep)
     return result
-
-
-def _take_idle(token: str) -> Sweep | None:
-    for key in list(_idle):
-        if key[0] == token and _idle.pop(key, None) is not None:
-            return key[1]
-    return None
 
 
 def _open_sweep(job: Job, digest: str) -> Sweep:
@@ -151,14 +196,3 @@ def _open_sweep(job: Job, digest: str) -> Sweep:
             "the project, and start it again."
         )
     return sweep
-
-
-def _close_later(token: str, sweep: Sweep) -> None:
-    threading.main_thread().join(_IDLE_SECONDS)  # This also returns when the process ends.
-    if _idle.get((token, sweep)) is threading.current_thread():
-        _close_if_idle(token, sweep)
-
-
-def _close_if_idle(token: str, sweep: Sweep) -> None:
-    if _idle.pop((token, sweep), None):
-        sweep.close()
