@@ -27,9 +27,8 @@ def reading(constraint: Constraint) -> str:
         lines.append("  It is advice, and never decides whether an AM is valid.")
     if constraint.share is not None:
         lines.append(f"  It must hold in at least {constraint.share * 100:g}% of runs.")
-    parts = {part.formula.text: part for part in constraint.formula.parts}  # `iff` makes two
-    for text, part in parts.items():
-        lines.append(f"  {text}")
+    for part in constraint.formula.parts:
+        lines.append(f"  {part.formula.text}")
         lines += (f"    {sentence}" for sentence in dict.fromkeys(_sentences(part)))
         if constraint.formula.share is not None:
             lines.append(f"    {_cases(part, constraint.formula.share)}")

@@ -235,7 +235,7 @@ class TimeWriter(Writer):
 
 
 @st.composite
-def _compounds(draw, depth, scope, writer=Writer):
+def _compounds(draw, depth, scope, writer):
     """A strategy of its own, so that Hypothesis can put a part in the place of the whole."""
     return writer(draw).compound(depth, scope)
 
@@ -244,7 +244,9 @@ def _subsets(items):
     return [[*some] for size in range(len(items) + 1) for some in combinations(items, size)]
 
 
-# A step is four bytes: one picks its signals, and one each unit. The simplest choices come first.
+# A step is four bytes: one picks its signals and time, and one each unit. Simple choices are first.
+_PICKS = st.binary(min_size=4, max_size=4)
+_GAPS = [1, 0, 1, 2, 4]
 _SIGNALS = list(product([False, True], [False, True], range(3)))
 _PLACES = list(product(_subsets(["Red", "Blue"]), _subsets("abc")))
 _UNITS = [None] * 64 + list(product(_PLACES, range(3), "ab"))
@@ -272,28 +274,31 @@ def as_final(step):
 
 @st.composite
 def _traces(draw):
-    run = draw(st.lists(steps, min_size=draw(st.integers(1, 5)), max_size=7))
-    return [*run, as_final(draw(steps))] if draw(st.booleans()) else run
-
-
-@st.composite
-def _timed_traces(draw):
     """Floats add tenths of a second inexactly, and some steps share their time."""
     run, tenths = [], 1
-    for step in draw(traces):
-        tenths += draw(st.sampled_from([1, 0, 1, 2, 4]))
-        run.append({**step, "time": tenths / 10})
+    for picks in draw(st.lists(_PICKS, min_size=draw(st.integers(1, 5)), max_size=8)):
+        tenths += _GAPS[picks[0] // len(_SIGNALS) % len(_GAPS)]
+        run.append({**_step(picks), "time": tenths / 10})
+    if len(run) > 1 and draw(st.booleans()):
+        run[-1] = as_final(run[-1])
     return run
 
 
+def continued(run, later):
+    """The later steps, with their times moved to follow the run's."""
+    start = run[-1]["time"] - 0.1
+    return run + [{**step, "time": round(start + step["time"], 1)} for step in later]
+
+
+def schema_of(runs):
+    steps = [{**step, "time": 0} for run in runs for step in run if "final" not in step]
+    return Trace.from_steps(steps).schema
+
+
 randoms = st.randoms(use_true_random=True)
-formulas = st.sampled_from([1, 2, 3, 3, 4, 4]).flatmap(lambda depth: _compounds(depth, ()))
-steps = st.binary(min_size=4, max_size=4).map(_step)
+formulas = st.tuples(st.sampled_from([1, 2, 3, 3, 4, 4]), st.sampled_from([Writer, TimeWriter]))
+formulas = formulas.flatmap(lambda chosen: _compounds(chosen[0], (), chosen[1]))
 traces = _traces()
-timed_formulas = st.sampled_from([1, 2, 3, 3, 4]).flatmap(
-    lambda depth: _compounds(depth, (), TimeWriter)
-)
-timed_traces = _timed_traces()
 
 
 def damaged(original, random):

@@ -8,7 +8,7 @@ from pytest_fcl.logic.batch import evaluate
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
 from tests.logic.naive import Naive
-from tests.logic.strategies import CASES, SEEDED, formulas, text, traces
+from tests.logic.strategies import CASES, SEEDED, formulas, schema_of, text, traces
 
 
 def signals(**columns):
@@ -43,8 +43,7 @@ def test_it_agrees_with_the_literal_reading(formula, steps):
 @settings(SEEDED, max_examples=300)
 @given(formulas, st.lists(traces, min_size=2, max_size=4))
 def test_runs_in_one_trace_are_judged_apart(formula, runs):
-    steps = [step for run in runs for step in run if not step.get("final")]
-    trace = Trace.from_runs(runs, Trace.from_steps(steps).schema)
+    trace = Trace.from_runs(runs, schema_of(runs))
     failures = judge(read_formula(text(formula), trace.schema), trace, measure=True).failures
     assert (failures == 0).tolist() == [Naive(run).holds(formula) for run in runs]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest_fcl import Trace, check
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
-from tests.logic.strategies import SEEDED, formulas, text, traces
+from tests.logic.strategies import SEEDED, formulas, schema_of, text, traces
 
 
 def margin(formula, **columns):
@@ -28,7 +28,7 @@ def margin(formula, **columns):
 @settings(SEEDED, max_examples=400)
 @given(formulas, st.lists(traces, min_size=1, max_size=3))
 def test_each_run_has_its_own_margin_with_the_sign_of_its_verdict(formula, runs):
-    schema = Trace.from_steps([step for run in runs for step in run if "final" not in step]).schema
+    schema = schema_of(runs)
     resolved = read_formula(text(formula), schema)
     together = judge(resolved, Trace.from_runs(runs, schema))
     assert (together.margins > 0).tolist() == (together.failures == 0).tolist()

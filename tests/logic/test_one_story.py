@@ -10,9 +10,9 @@ from pytest_fcl import Trace
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.logic.monitor.watch import Watch
-from tests.logic.strategies import SEEDED, formulas, text, timed_formulas, timed_traces
+from tests.logic.strategies import SEEDED, formulas, text, traces
 
-any_formula = (formulas | timed_formulas).map(text)
+any_formula = formulas.map(text)
 
 
 def told(formula_text, steps, share=None):
@@ -35,7 +35,7 @@ def components_by_claim(violations):
 
 
 @settings(SEEDED, max_examples=500)
-@given(any_formula, timed_traces)
+@given(any_formula, traces)
 def test_both_name_the_same_claims_and_components(formula, steps):
     for both in told(formula, steps):
         online, offline = map(components_by_claim, both)
@@ -48,7 +48,7 @@ def test_both_name_the_same_claims_and_components(formula, steps):
 
 
 @settings(SEEDED, max_examples=250)
-@given(any_formula, timed_traces, st.sampled_from([0.5, 0.8]))
+@given(any_formula, traces, st.sampled_from([0.5, 0.8]))
 def test_both_count_the_same_cases_of_a_share(formula, steps, share):
     early, whole = told(formula, steps, share)
     assert early == ([], []) or steps[-1].get("final")

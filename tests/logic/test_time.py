@@ -1,18 +1,11 @@
 """Intervals, durations and the other forms that came with time."""
 
-import pickle
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks.timescales import PATTERNS, steps_of
 from pytest_fcl import Monitor, Trace, TraceError, check
-from pytest_fcl.logic.batch.judge import judge
-from pytest_fcl.logic.language.resolve import read_formula
-from tests.logic.naive import Naive
-from tests.logic.strategies import SEEDED, holds, text, timed_formulas, timed_traces
+from tests.logic.strategies import holds
 
 
 def timed(times, **columns):
@@ -20,28 +13,6 @@ def timed(times, **columns):
     values = [map("1".__eq__, one) if isinstance(one, str) else one for one in columns.values()]
     rows = zip(times, *values, strict=True)
     return [{"time": time, "values": dict(zip(columns, row, strict=True))} for time, *row in rows]
-
-
-@settings(SEEDED, max_examples=300)
-@given(timed_formulas, st.lists(timed_traces, min_size=1, max_size=2))
-def test_it_agrees_with_the_literal_reading(formula, runs):
-    trace = Trace.from_runs(runs, Trace.from_steps(runs[0]).schema)
-    judgement = judge(read_formula(text(formula), trace.schema), trace, measure=True)
-    verdicts = [Naive(run).holds(formula) for run in runs]
-    assert (judgement.failures == 0).tolist() == verdicts == (judgement.margins > 0).tolist()
-    assert not judgement.failures[0] or "step" in str(judgement.violation(0, 0, "", None))
-
-
-@settings(SEEDED, max_examples=300)
-@given(timed_formulas, timed_traces)
-def test_the_monitor_agrees_too_and_no_later_step_undoes_its_violations(formula, steps):
-    monitor, has_failed = Monitor(text(formula)), False
-    for number, step in enumerate(steps, 1):
-        has_failed |= bool(monitor.step(step))
-        assert not (has_failed and Naive(steps[:number]).holds(formula))
-        if number == 3:
-            monitor = pickle.loads(pickle.dumps(monitor))
-    assert monitor.finish().holds == Naive(steps).holds(formula)
 
 
 @pytest.mark.parametrize(

@@ -132,9 +132,9 @@ class Translator:
         parts_before = self._parts
         left, right = (self.truth(side, scope) for side in sides)
         self._parts += self._parts - parts_before  # each side is used twice
-        forth = core.Connective(span, "implies", left, right)
-        back = core.Connective(span, "implies", right, left)
-        return truth(core.Connective(span, "and", forth, back))
+        both = chain(span, "and", [left, right])
+        neither = chain(span, "and", [Not(span, left), Not(span, right)])
+        return truth(chain(span, "or", [both, neither]))  # one claim, whose cases are all steps
 
     def _conjunction(self, span: Span, scope: Scope, *operands: Syntax) -> Term:
         return truth(self._joined(scope, "and", operands))

@@ -120,11 +120,12 @@ class MonitorScene:
         if progress and progress.first:
             first = int(min(progress.first, frame.now + 1))
         deadline = first + progress.length - 1 if progress else math.inf
+        has_deadline = (node.reach.interval.high if node.reach.interval else deadline) < math.inf
         last, ending = int(min(edge, deadline)), None
         if wanted and last < deadline:
             if gone:
                 ending = Ending("removal", Moment(edge, edge), gone[0].id)
-            elif deadline < math.inf and (frame.ended or edge < frame.now):
+            elif has_deadline and (frame.ended or edge < frame.now):
                 end = frame.now - frame.final
                 ending = Ending("run", Moment(end, end))
             elif deadline < math.inf:
@@ -132,7 +133,7 @@ class MonitorScene:
         return Stretch(first, last, ending=ending)
 
     def _past_window(self, node: core.Window, wanted: bool) -> Stretch:
-        if not (self._can_recall and wanted) or node.reach.interval:
+        if not (self._can_recall and wanted) or node.needs_time or node.asks_for_all:
             raise TraceError(_GONE)
         hits, needed, length = 0, fixed_times(node), fixed_length(node)
         if needed != 1 or length is None:
@@ -144,8 +145,10 @@ class MonitorScene:
         if needed is None or length is None or math.isnan(length):
             raise TraceError(_GONE)
         births = [life.born for life in self._key(node.body.free)]
-        first = max(1, self.step - length, *births)
-        last = self.step - (not node.reach.inclusive)
+        nearest, farthest = int(not node.reach.inclusive), length
+        if node.reach.interval:
+            nearest, farthest = node.reach.interval.low, node.reach.interval.high
+        first, last = max(1, self.step - farthest, *births), self.step - nearest
         return Stretch(int(min(first, last + 1)), last, hits, needed)
 
     @property

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import Monitor, Trace, check
-from tests.logic.strategies import CASES, SEEDED, formulas, text, traces
+from tests.logic.strategies import CASES, SEEDED, continued, formulas, text, traces
 
 
 def signals(**columns):
@@ -63,7 +63,7 @@ def test_no_continuation_undoes_an_early_violation(formula, steps, later):
     if seen is None or seen[-1].get("final"):
         return
     for start in range(len(later) + 1):
-        assert not check(text(formula), Trace.from_steps(seen + later[start:])).holds
+        assert not check(text(formula), Trace.from_steps(continued(seen, later[start:]))).holds
 
 
 @pytest.mark.parametrize(
