@@ -67,3 +67,8 @@ def test_a_share_counts_the_cases_that_reach_the_conclusion(share, margin):
     if not judgement.holds:
         first = judgement.violation(0, 0, "", None).seen[:2]
         assert first == ("It held in 3 of 4 cases (75%); 80% is needed.", "In step 4, `p` held.")
+
+
+def test_sides_with_one_text_have_their_own_shares():
+    _, (online, offline) = told("forall n in {0, 2}: x > n", [{"values": {"x": 1}}], share=0.5)
+    assert len(online) == len(offline) == 1

@@ -141,7 +141,9 @@ class _Story:
     def _state(self, node: Node, holds: bool, scene: Scene, last: int | None = None) -> None:
         values = _unsaid(self._terms(node, scene), node, holds)
         clause = self._clause(node, holds, scene, quoted=values)
-        self.facts.append(facts.Truth(clause, scene.moment(scene.step, last or scene.step), values))
+        fact = facts.Truth(clause, scene.moment(scene.step, last or scene.step), values)
+        if fact not in self.facts:  # the parts of a rewritten `iff` all have its text
+            self.facts.append(fact)
 
     def _tell_sides(self, node: core.Connective, wanted: bool, scene: Scene) -> None:
         if node.operator == "implies" and wanted:

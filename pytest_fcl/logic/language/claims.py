@@ -35,6 +35,8 @@ class Claim:
     """What makes it due, and may be known only later."""
     share: float | None = None
     """It has to hold only in this part of the cases in which it is due."""
+    side: int = 0
+    """Of the constraint's outermost `and`. Each side has its own cases."""
 
     @cached_property
     def is_tentative(self) -> bool:
@@ -107,7 +109,10 @@ def misses_allowed(share: float, cases: Any) -> Any:
 
 def plans_of(constraint: str, formula: Formula) -> list[Plan]:
     """One for each side of the outermost `and`. They apply at step 1."""
-    return [unfold(Claim(constraint, part.at_start, share=formula.share)) for part in formula.parts]
+    return [
+        unfold(Claim(constraint, part.at_start, share=formula.share, side=side))
+        for side, part in enumerate(formula.parts)
+    ]
 
 
 def unfold(claim: Claim) -> Plan:

@@ -89,8 +89,8 @@ class Obligations:
         self.found: list[tuple[Occurrence, Violation]] = []
         self.collected: list[tuple[Occurrence, Violation]] = []
         self.has_failed = False
-        self.shares: dict[tuple[str, str], _Cases] = {}
-        """By constraint and claim, for those that need to hold only in a share of their cases."""
+        self.shares: dict[tuple[str, int], _Cases] = {}
+        """By constraint and side, for those that need to hold only in a share of their cases."""
         self._told: dict[tuple[str, str], None] = {}
         """The latest errors. An operator that looks back meets the same one in many steps."""
 
@@ -131,7 +131,7 @@ class Obligations:
             _OpenClaim(self, arose, due, truth).review()
 
     def cases_of(self, claim: Claim) -> _Cases:
-        return self.shares.setdefault((claim.constraint, claim.key), _Cases())
+        return self.shares.setdefault((claim.constraint, claim.side), _Cases())
 
     def judge_shares(self) -> None:
         """At the end of the run. Until then, later cases could make up for any miss."""
