@@ -1,5 +1,6 @@
 """Opens a recorded run, which is a table or is in the trace format."""
 
+import gc
 import glob
 import re
 from collections.abc import Callable, Iterable
@@ -33,12 +34,23 @@ def read_recording(
     path: Path, schema: Schema | None = None, is_wanted: Callable[[str], bool] = bool
 ) -> Trace | Rows:
     """A trace must fit the schema. A table may leave out the columns that are not wanted."""
+    # Decoding makes millions of dicts and lists, and no cycle. Looking for one doubles the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _read(path, schema, is_wanted)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _read(path: Path, schema: Schema | None, is_wanted: Callable[[str], bool]) -> Trace | Rows:
     if suffix_of(path) in (".csv", ".tsv"):
         return read_delimited(path, is_wanted)
     if suffix_of(path) == ".parquet":
         return _read_parquet(path, is_wanted)
     batches = read_objects(path)
-    first = next(batches, Objects([], np.zeros(0, int)))
+    first = next(batches, Objects([], range(0)))
     if _are_rows(first.values):
         return _rows_of_objects(path, chain([first], batches))
     return read_steps(path, chain([first], batches), schema)
@@ -63,7 +75,7 @@ def _rows_of_objects(path: Path, batches: Iterable[Objects]) -> Rows:
             problem = f"A row must be an object, not {spell(objects[place])}."
             raise TraceError(f"{path}:{numbers[place]}: {problem}")
         source.add_records(objects, slice(length, length + len(objects)))
-        lines.append(numbers)
+        lines.append(np.asarray(numbers))
         length += len(objects)
     rows = Rows(length, str(path), joined(lines))
     rows.take_from(source)

@@ -1,8 +1,8 @@
 """Turns steps, given as dicts, into a trace's arrays. It checks nothing."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
 from operator import itemgetter
@@ -36,19 +36,40 @@ def _numbering() -> dict[Any, int]:
     return defaultdict(count().__next__)
 
 
-@dataclass
 class Listing:
     """The members of one set or ensemble, in the order in which the steps listed them."""
 
-    codes: list[Array] = field(default_factory=list)
-    steps: list[Array] = field(default_factory=list)
-    instances: list[Array] = field(default_factory=list)
-    instance_codes: dict[str, int] = field(default_factory=_numbering)
-    size: int = 0
+    def __init__(self) -> None:
+        self._codes, self._steps, self._instances = array("i"), array("i"), array("i")
+        self.instance_codes = _numbering()
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def extend(self, codes: Iterable[int], sizes: Array, steps: Array) -> None:
+        """The members of some groups, with the size and the step of each group."""
+        self._codes.frombytes(np.fromiter(codes, np.intc, int(sizes.sum())).tobytes())
+        self._steps.frombytes(np.repeat(steps, sizes).tobytes())
+
+    def extend_instances(self, keys: Iterable[Any], sizes: Array) -> None:
+        instances = np.fromiter(map(self.instance_codes.__getitem__, map(str, keys)), np.intc)
+        self._instances.frombytes(np.repeat(instances, sizes).tobytes())
+
+    @property
+    def codes(self) -> Array:
+        return np.asarray(self._codes)
+
+    @property
+    def steps(self) -> Array:
+        return np.asarray(self._steps)
+
+    @property
+    def instances(self) -> Array:
+        return np.asarray(self._instances)
 
     @property
     def is_indexed(self) -> bool:
-        return bool(self.instances) and sum(map(len, self.instances)) == self.size
+        return bool(self.instance_codes) and len(self._instances) == len(self)
 
 
 class Intake:
@@ -79,34 +100,30 @@ class Intake:
             times, forms = zip(*map(parse_time, parts["time"]), strict=True)
             self.times.append(np.array(times, np.int64))
             self.time_form = forms[0]
-        steps = np.arange(places.start, places.stop) if batch.sets or batch.ensembles else None
+        steps = np.arange(places.start, places.stop, dtype=np.intc)
         for name, lists in batch.sets.items():
             listing = self.sets[name]
             components = list(chain.from_iterable(lists))
-            rows = slice(listing.size, listing.size + len(components))
-            self._list(listing, map(itemgetter("id"), components), _sizes(lists), steps)
+            rows = slice(len(listing), len(listing) + len(components))
+            listing.extend(self._codes_of(map(itemgetter("id"), components)), _sizes(lists), steps)
             self.attributes[name].add_records(components, rows, skip="id")
         for name, lists in batch.ensembles.items():
             self._add_members(self.ensembles[name], lists, steps)
         self.length = places.stop
 
-    def _add_members(self, listing: Listing, lists: list[Any], steps: Any) -> None:
+    def _add_members(self, listing: Listing, lists: list[Any], steps: Array) -> None:
         sizes = _sizes(lists)
-        is_indexed = isinstance(lists[sizes.argmax()], dict)
-        if is_indexed:
-            keys = map(str, chain.from_iterable(lists))
-            instances = np.fromiter(map(listing.instance_codes.__getitem__, keys), np.intp)
+        filled = list(filter(None, lists))
+        if filled and isinstance(filled[0], dict):
+            keys = chain.from_iterable(filled)
             steps = np.repeat(steps, sizes)
-            lists = list(chain.from_iterable(map(dict.values, filter(None, lists))))
-            sizes = _sizes(lists)
-            listing.instances.append(np.repeat(instances, sizes))
-        self._list(listing, chain.from_iterable(filter(None, lists)), sizes, steps)
+            filled = list(chain.from_iterable(map(dict.values, filled)))
+            sizes = _sizes(filled)
+            listing.extend_instances(keys, sizes)
+        listing.extend(self._codes_of(chain.from_iterable(filled)), sizes, steps)
 
-    def _list(self, listing: Listing, ids: Iterable[Any], sizes: Array, steps: Any) -> None:
-        size = int(sizes.sum())
-        listing.codes.append(np.fromiter(map(self.codes.__getitem__, ids), np.intp, size))
-        listing.steps.append(np.repeat(steps, sizes))
-        listing.size += size
+    def _codes_of(self, ids: Iterable[Any]) -> Iterable[int]:
+        return map(self.codes.__getitem__, ids)
 
     def trace(self, schema: Schema | None) -> Trace:
         """Without a schema, the names are those that the steps have."""
@@ -135,32 +152,33 @@ class Intake:
         ids = list(self.codes)
         if not types_of(ids) <= {str, int}:
             ids = list(map(plain, ids))
-        codes = joined([part for listing in self.sets.values() for part in listing.codes])
-        steps = joined([part for listing in self.sets.values() for part in listing.steps])
-        sizes = np.array([listing.size for listing in self.sets.values()], np.intp)
-        order = np.argsort(steps, kind="stable")  # quick, as each set's are in order already
-        order = order[stable_order(codes[order])]
+        codes = joined([listing.codes for listing in self.sets.values()])
+        steps = joined([listing.steps for listing in self.sets.values()])
+        sizes = np.array(list(map(len, self.sets.values())), np.intp)
+        # Each set's rows are in the order of their steps already.
+        order = stable_order(codes) if len(sizes) < 2 else _by_code_and_step(codes, steps)
         codes, steps = codes[order], steps[order]
-        homes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)[order]
+        homes = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[order]
 
         starts_run = np.zeros(self.length + 1, bool)
         starts_run[self.run_starts] = True
         begins = starts_run[steps]
         begins[:1] = True
-        begins[1:] |= (np.diff(codes) != 0) | (np.diff(steps) != 1) | (np.diff(homes) != 0)
-
-        rows = np.empty_like(order)
-        rows[order] = np.arange(len(order))
-        by_set = dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
+        begins[1:] |= (codes[1:] != codes[:-1]) | (np.diff(steps) != 1) | (homes[1:] != homes[:-1])
         firsts = np.flatnonzero(begins)
         spans = np.diff(firsts, append=len(order))
-        return Table(ids, codes[firsts], steps[firsts], spans), by_set
+        table = Table(ids, codes[firsts].astype(np.intp), steps[firsts].astype(np.intp), spans)
+        del codes, steps, homes, begins  # each is as long as the table
+
+        rows = np.empty_like(order)
+        rows[order] = np.arange(len(order), dtype=np.intc)
+        return table, dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
 
     @cached_property
     def member_rows(self) -> dict[str, Array]:
         """For each ensemble, the rows of its members as they were listed; -1 for a stranger."""
         return {
-            name: self.table[0].find(joined(listing.codes), joined(listing.steps))
+            name: self.table[0].find(listing.codes, listing.steps)
             for name, listing in self.ensembles.items()
         }
 
@@ -169,15 +187,17 @@ class Intake:
         if not listing.is_indexed:
             return Roster(self.table[0], self.length, rows)
         keys = list(listing.instance_codes)
-        return Roster(self.table[0], self.length, rows, joined(listing.instances), keys)
+        return Roster(self.table[0], self.length, rows, listing.instances, keys)
 
     def _inferred_schema(self) -> Schema:
         components = {}
         named: dict[str, str] = {}
         for name, listing in self.sets.items():
             fields = self.attributes[name].fields
-            components[name] = ComponentSet("", fields, unseen=not listing.size)
-            ids = self.table[0].ids[np.flatnonzero(np.bincount(joined(listing.codes)))].tolist()
+            components[name] = ComponentSet("", fields, unseen=not len(listing))
+            is_member = np.zeros(len(self.codes), bool)
+            is_member[listing.codes] = True
+            ids = self.table[0].ids[is_member].tolist()
             named.update((one, name) for one in ids if type(one) is str and one.isidentifier())
             for alias in self.aliases.fields:
                 _, first_ids = self.aliases.pieces(alias)[0]
@@ -195,6 +215,11 @@ def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
     intake.run_lengths = list(map(len, runs))
     intake.add(Batch(list(chain.from_iterable(runs))))
     return intake.trace(schema)
+
+
+def _by_code_and_step(codes: Array, steps: Array) -> Array:
+    order = np.argsort(steps, kind="stable")
+    return order[stable_order(codes[order])]
 
 
 def _sizes(lists: list[Any]) -> Array:

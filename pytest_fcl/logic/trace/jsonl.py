@@ -4,9 +4,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date
-from itertools import chain, compress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.files import write_atomically
-from pytest_fcl.logic.arrays import Array, joined
+from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace.steps import StepReader
@@ -30,7 +30,7 @@ _AFTER_ITEM = re.compile(r"\s*(,\s*|\]\s*\Z)")
 
 class Objects(NamedTuple):
     values: list[Any]
-    lines: Array
+    lines: Array | range
 
 
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
@@ -48,8 +48,12 @@ def _as_json(value: Any) -> object:
 
 def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) -> Trace:
     """A given schema replaces the file's, and the file must fit it."""
-    lines: list[Array] = []
-    reader = StepReader(schema, lambda step: f"{path}:{joined(lines)[step]}")
+    lines: list[Array | range] = []
+
+    def locate(step: int) -> str:
+        return f"{path}:{next(islice(chain.from_iterable(lines), step, None))}"
+
+    reader = StepReader(schema, locate)
     for steps, numbers in batches:
         if steps and not lines:
             with _located(path, numbers[0]):
@@ -69,28 +73,37 @@ def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) ->
 def read_objects(path: Path) -> Iterator[Objects]:
     """The lines of a file, or the items of the one list that it holds, some at a time."""
     blocks = blocks_of(path)
-    for first_line, text in blocks:
-        if first_line == 1 and _LIST_START.match(text):
+    for numbers, text in blocks:
+        if numbers.start == 1 and _LIST_START.match(text):
             yield from _items(path, "".join(chain([text], (rest for _, rest in blocks))))
         elif not text.isspace():
-            yield _lines(path, text, first_line)
+            yield _lines(path, text, numbers)
 
 
-def _lines(path: Path, text: str, first_line: int) -> Objects:
-    lines = text.split("\n")
-    is_filled = list(map(bool, map(str.strip, lines)))
-    numbers = np.flatnonzero(is_filled) + first_line
-    lines = list(compress(lines, is_filled))
-    with suppress(ValueError, RecursionError):
-        values = list(map(msgspec.json.decode, lines))
+def _lines(path: Path, text: str, numbers: range) -> Objects:
+    try:
+        values = _QUICK_DECODER.decode_lines(text)
         # Of two equal keys, msgspec keeps the last. A colon is then lost on the way back.
-        if msgspec.json.encode(values).count(b":") == text.count(":"):
-            return Objects(values, numbers)
-    values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
-    for number, line in zip(numbers.tolist(), lines, strict=True):
-        with _located(path, number, "Each line must be one whole object in JSON."):
-            values.append(_DECODER.decode(line.rstrip()))
-    return Objects(values, numbers)
+        is_whole = _colons(msgspec.json.encode(values)) == _colons(text.encode())
+    except (ValueError, RecursionError):
+        values, is_whole = [], False
+    if is_whole and len(values) == len(numbers):
+        return Objects(values, numbers)
+    filled = {
+        number: line
+        for number, line in zip(numbers, text.split("\n"), strict=False)
+        if line.strip()
+    }
+    if not (is_whole and len(values) == len(filled)):
+        values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
+        for number, line in filled.items():
+            with _located(path, number, "Each line must be one whole object in JSON."):
+                values.append(_DECODER.decode(line.rstrip()))
+    return Objects(values, np.fromiter(filled, np.intp))
+
+
+def _colons(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
 
 
 def _items(path: Path, text: str) -> Iterator[Objects]:
@@ -132,4 +145,5 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
+_QUICK_DECODER = msgspec.json.Decoder()
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

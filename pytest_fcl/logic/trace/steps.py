@@ -187,15 +187,15 @@ class StepReader:
         is_repeated = (np.diff(table.life_codes) == 0) & (table.births[1:] <= table.deaths[:-1])
         yield table.births[1:][is_repeated]
         for name, listing in intake.ensembles.items():
-            rows, steps = intake.member_rows[name], joined(listing.steps)
+            rows, steps = intake.member_rows[name], listing.steps
             yield steps[rows < 0]
             declared = self.schema.ensembles[name] if self.schema else None
             if declared and declared.members:
                 yield steps[~self._are_in(rows, declared.members)]
-            if declared and declared.per and listing.size:
+            if declared and declared.per and len(listing):
                 by_key = {str(one): code for code, one in enumerate(table.ids)}
                 hosts = np.array([by_key.get(key, -1) for key in listing.instance_codes], np.intp)
-                rows = table.find(hosts[joined(listing.instances)], steps)
+                rows = table.find(hosts[listing.instances], steps)
                 yield steps[~self._are_in(rows, [declared.per])]
 
     def _are_in(self, rows: Array, sets: Collection[str]) -> Array:
@@ -211,15 +211,15 @@ class StepReader:
         ids = intake.table[0].ids
         outline: dict[str, Any] = {"components": {}, "ensembles": {}}
         for name, listing in intake.sets.items():
-            members = ids[joined(listing.codes)[joined(listing.steps) == step]]
+            members = ids[listing.codes[listing.steps == step]]
             outline["components"][name] = [{"id": one} for one in members]
         for name, listing in intake.ensembles.items():
-            is_here = joined(listing.steps) == step
-            members = ids[joined(listing.codes)[is_here]]
+            is_here = listing.steps == step
+            members = ids[listing.codes[is_here]]
             outline["ensembles"][name] = {} if listing.is_indexed else members.tolist()
             if listing.is_indexed:
                 keys = list(listing.instance_codes)
-                for instance, one in zip(joined(listing.instances)[is_here], members, strict=True):
+                for instance, one in zip(listing.instances[is_here], members, strict=True):
                     outline["ensembles"][name].setdefault(keys[instance], []).append(one)
         return outline
 

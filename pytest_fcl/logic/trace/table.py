@@ -83,13 +83,17 @@ class Table:
         """The rows of these components in these steps, and -1 where one does not exist."""
         if not len(self):
             return np.full(len(steps), -1)
-        keys = codes * self._stride + np.minimum(steps, self._stride - 1)
-        lives = self._latest_lives[codes]  # few ids have more than one
-        earlier = np.flatnonzero(self._life_keys[lives] > keys)
-        lives[earlier] = np.searchsorted(self._life_keys, keys[earlier], "right") - 1
-        ages = keys - self._life_keys[lives]
-        exists = (lives >= 0) & (ages < self._spans[lives])
-        return np.where(exists, self.first_rows[lives] + ages, -1)
+        lives = self._latest_lives[codes]
+        earlier = np.flatnonzero(self.births[lives] > steps)  # few ids have more than one life
+        keys = codes[earlier].astype(np.intp) * self._stride + steps[earlier]
+        lives[earlier] = np.searchsorted(self._life_keys, keys, "right") - 1
+        exists = self.life_codes[lives] == codes
+        exists &= self.births[lives] <= steps
+        exists &= self.deaths[lives] >= steps
+        rows: Array = (self.first_rows[:-1] - self.births)[lives]
+        rows += steps
+        rows[~exists] = -1
+        return rows
 
 
 class Roster:

@@ -9,11 +9,11 @@ from typing import TextIO
 from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
 
-_BLOCK_CHARACTERS = 100_000
+_BLOCK_CHARACTERS = 64_000
 
 
-def blocks_of(path: Path) -> Iterator[tuple[int, str]]:
-    """Each block, with the number of its first line."""
+def blocks_of(path: Path) -> Iterator[tuple[range, str]]:
+    """Each block, with the numbers of its lines."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         _limit_size(path, path.stat().st_size)
@@ -24,7 +24,7 @@ def blocks_of(path: Path) -> Iterator[tuple[int, str]]:
         raise TraceError(f"Cannot read {path}: {cause}.") from None
 
 
-def _blocks(path: Path, file: TextIO) -> Iterator[tuple[int, str]]:
+def _blocks(path: Path, file: TextIO) -> Iterator[tuple[range, str]]:
     line, size = 1, 0
     while text := file.read(min(_BLOCK_CHARACTERS, limits.TRACE_LINE_BYTES)):
         last_line = text.rfind("\n") + 1
@@ -40,8 +40,9 @@ def _blocks(path: Path, file: TextIO) -> Iterator[tuple[int, str]]:
             problem = "This is not UTF-8 text. Save the file as UTF-8."
             raise TraceError(f"{path}:{line}: {problem}") from None
         _limit_size(path, size)
-        yield line, text
-        line += text.count("\n")
+        numbers = range(line, line + text.count("\n", 0, -1) + 1)
+        yield numbers, text
+        line = numbers.stop
 
 
 def _limit_size(path: Path, size: int) -> None:
