@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_fcl import Trace, TraceError, check
-from pytest_fcl.logic.batch import evaluate
+from pytest_fcl.logic.batch import membership
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
 from tests.logic.naive import Naive
@@ -55,7 +55,7 @@ def test_exact_reading_in_small_portions_changes_nothing(formula, steps):
     steps = [{**step, "values": {**step["values"], "gone": None}} for step in steps]
     guarded = f"(gone == none or gone > 0) and {text(formula)}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evaluate, "_PAIRS_AT_ONCE", 4)
+        patch.setattr(membership, "_PAIRS_AT_ONCE", 4)
         assert check(guarded, Trace.from_steps(steps)).holds == Naive(steps).holds(formula)
 
 
