@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import ROOT, Cost, Row, command, in_e, in_turns
+from benchmarks.measure import ROOT, Cost, Row, command, in_e, in_turns, unit_e
 
 VALID = (ROOT / "examples/dragon/valid.py").read_text(encoding="utf-8")
 FAULTY = (ROOT / "examples/dragon/faulty.py").read_text(encoding="utf-8")
@@ -51,6 +51,12 @@ def loop(iterations: int) -> Cost:
         return command(folder, "pytest-vibe", *options, status=1, repeats=1)
 
 
+def audit() -> float:
+    with project({"generated.py": VALID}) as folder:
+        words = ["pytest-fcl", "audit", "--am=generated.py", "--spec=dragon.fcdsl"]
+        return command(folder, *words, repeats=1).cpu
+
+
 def idle_milliseconds() -> float:
     """The import time of our modules, and of what only they import, in an unrelated pytest run."""
     program = "import pytest, pytest_fcl.plugin; pytest.main(['-q'])"
@@ -76,6 +82,8 @@ def rows() -> Iterator[Row]:
     peak = verify(BREEDER, "--fcl-runs=1", status=1).megabytes
     yield Row("Their peak memory", "", peak, "MB", at_most=300)
     yield in_e("Smart Farm, 30 runs", once(FARM, "--fcl-runs=10", spec="farm.fcdsl"), 25)
+    cpu, e = in_turns(audit, unit_e, rounds=3)
+    yield Row("An audit of Dragon Hunt", f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E", at_most=100)
     yield in_e("One more iteration of `pytest-vibe`", lambda: (loop(5).cpu - loop(1).cpu) / 4, 8)
     yield Row(
         "A pytest run that does not use the plugin", "", idle_milliseconds(), "ms", at_most=10

@@ -1,5 +1,8 @@
 """The stated limits. Input past one of them is refused."""
 
+import os
+import sys
+
 TEXT_FILE_BYTES = 2_000_000
 """A spec, a description, a template, a YAML file or an AM."""
 
@@ -56,3 +59,11 @@ SIMULATOR_REPLAY_SECONDS = 120
 
 FALLBACK_WAIT_SECONDS = 30.0
 """In a verified run, a fallback covers an AM's timeouts until they have taken this long."""
+CORES = 16
+"""The most that a command uses at once."""
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return min(len(os.sched_getaffinity(0)), CORES)
+    return min(os.cpu_count() or 1, CORES)

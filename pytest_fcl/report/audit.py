@@ -33,6 +33,8 @@ class Caught(Struct, kw_only=True):
     """The first initial state that caught it. None if it put no constraint to the test."""
     constraints: list[str] = []
     """The slugs of those that it broke in its first failing runs."""
+    undecided: bool = False
+    """Those are shares or targets that it neither met nor missed in the runs that it got."""
     error: str | None = None
     """What the simulator raised, if it refused the decisions."""
 
@@ -86,6 +88,12 @@ class Audit(Struct, kw_only=True):
             notes.append(
                 f"Initial states that caught nothing that the earlier ones missed: {names}."
             )
+        for one in self.caught:
+            if one.undecided:
+                slugs = ", ".join(one.constraints)
+                notes.append(
+                    f"Too close to call on {slugs}, and counted as caught: {one.description}"
+                )
         if refused := [one for one in self.caught if one.error]:
             cause = (refused[0].error or "").partition("\n")[0]
             number = count(len(refused), "spoiled AM")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_STEPS = 301
 MOST_ROWS = 24
+MOST_TRACKS = 8
 MOST_CELLS = 3_000
 MOST_INSTANCES = 8
 """Beyond this, an ensemble's instances are shown as one group."""
@@ -43,6 +44,9 @@ class Excerpt:
         self._living = trace.living(self._steps[0], self._steps[-1])
         codes = {str(self._table.ids[code]): code for code in self._codes(self._living)}
         self._suspect = codes.get(violation.component or "")
+        stays = violation.stays if isinstance(violation, Violation) else ()
+        named = [violation.component, *(one for stay in stays for one in stay.components)]
+        self._blamed = [codes[str(one)] for one in dict.fromkeys(named) if str(one) in codes]
 
     def timeline(self) -> Timeline:
         groups, group_of_row = self._assignments()
@@ -53,6 +57,9 @@ class Excerpt:
         if self._formula:
             # A component beyond the AM's control would have a blank row.
             rows = [row for row in rows if row.stays != [(first, last, None)]]
+        reader = TrackReader(self._trace, self._steps, self._suspect)
+        tracks = reader.of_formula(self._formula) if self._formula else []
+        tracks += reader.of_parameters(self._blamed, self._formula)
         return Timeline(
             shown=self._shown,
             length=self._length,
@@ -64,7 +71,7 @@ class Excerpt:
             rows=rows,
             omitted=len(ranked) - len(chosen),
             times=self._times(),
-            tracks=TrackReader(self._trace, self._steps, self._suspect).tracks(self._formula),
+            tracks=tracks[:MOST_TRACKS],
         )
 
     def _row(self, code: int, group_of_row: Array) -> Row:
@@ -103,7 +110,7 @@ class Excerpt:
         return labels, group_of_row
 
     def _ranked_components(self) -> list[int]:
-        """The violation's own, then those in the constraint's ensembles, then the others."""
+        """The blamed ones, then those in the constraint's ensembles, then the others."""
         trace = self._trace
         numbers = self._steps - self._start + 1
         failing = self._steps[(numbers >= self._window[0]) & (numbers <= self._window[1])]
@@ -113,7 +120,7 @@ class Excerpt:
         involved = [roster for name, roster in trace.ensembles.items() if name in named]
         assignable = [roster for name, roster in trace.populations.items() if name in sets]
         assignable += trace.ensembles.values()
-        ranked = [] if self._suspect is None else [self._suspect]
+        ranked = list(self._blamed)
         for rosters, steps in (involved, failing), (assignable, failing), (assignable, self._steps):
             if rosters:
                 ranked += self._codes(joined([roster.members(steps)[1] for roster in rosters]))

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import groupby
+from textwrap import dedent
 from typing import NamedTuple
 
 import jinja2
@@ -14,12 +16,13 @@ from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.violation import name_steps
 from pytest_fcl.report.comparison import legend_of, rounded, table_of
 from pytest_fcl.report.html_timeline import draw, name_window
+from pytest_fcl.report.messages import tell_table
 from pytest_fcl.report.model import Am, Item, Report
 from pytest_fcl.report.terminal import tell_search
 
 _IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
-_VERBATIM = re.compile(r"\s*(\| |\S+:\d+: |Reproduce: )")
-"""Lines of a message that quote the AM's output or source, or a command."""
+_VERBATIM = re.compile(r"\s*(\| |\S+:\d+: |Reproduce: |where \w+ = )")
+"""Lines of a message that quote the AM's output or source, a command or a definition."""
 
 
 class Entry(NamedTuple):
@@ -75,8 +78,22 @@ class ReportView:
         self.grid = list(rows.values())
         self.lines = _source_lines(report.am, self.failures) if report.am else []
 
-    def linked(self, line: str) -> Markup:
-        """A line of a message, with links from the AM's places to its source."""
+    def message(self, item: Item) -> Iterator[Markup]:
+        """Its lines as paragraphs, which may wrap, and its table, which may not."""
+        table: set[str] = set()
+        for example in item.violations[:1]:
+            table = {printable(line).strip() for line in tell_table(example)[: len(example.table)]}
+        lines = item.message.removeprefix(item.constraint).lstrip("\n").split("\n")
+        for is_table, some in groupby(lines, lambda line: line.strip() in table):
+            if is_table:
+                yield Markup('<pre class="fcl-table">{}</pre>').format(dedent("\n".join(some)))
+                continue
+            for line in some:
+                is_formula = item.formula and item.formula in line
+                yield Markup("<p>{}</p>").format(line if is_formula else self._linked(line))
+
+    def _linked(self, line: str) -> Markup:
+        """With links from the AM's places to its source."""
         markup = escape(line) if _VERBATIM.match(line) else prose(line)
         if not self.report.am:
             return markup

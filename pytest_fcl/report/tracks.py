@@ -1,5 +1,6 @@
 """Reads the values that a formula judges, and their bounds, over the steps of a timeline."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -15,7 +16,8 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.timeline import Bound, Readings, Track
 
-MOST_TRACKS = 8
+MOST_ENTRIES = 3
+"""A longer vector is shown as text."""
 MOST_CHARACTERS = 60
 
 T = TypeVar("T")
@@ -30,36 +32,45 @@ class TrackReader:
         self._trace, self._steps, self._suspect = trace, steps, suspect
         self._evaluator = Evaluator(trace, exact=True)
 
-    def tracks(self, formula: Formula | None) -> list[Track]:
+    def of_formula(self, formula: Formula) -> list[Track]:
         tracks: list[Track] = []
         points = Points(self._trace, self._steps)
         with np.errstate(all="ignore"):
-            for part in formula.parts if formula else ():
+            for part in formula.parts:
                 for track in self._below(part.formula, points):
                     if track.readings and track not in tracks:
                         tracks.append(track)
         bounded = {track.term for track in tracks if track.bound}
-        tracks = [track for track in tracks if track.bound or track.term not in bounded]
-        return [*tracks, *self._parameters(formula)][:MOST_TRACKS]
+        return [track for track in tracks if track.bound or track.term not in bounded]
 
-    def _parameters(self, formula: Formula | None) -> Iterator[Track]:
-        """What the AM set for the violation's component, if the formula does not read it."""
-        if self._suspect is None:
-            return
-        trace = self._trace
-        rows = trace.table.find(np.full(len(self._steps), self._suspect), self._steps)
-        rows = rows[rows >= 0]
+    def of_parameters(self, codes: list[int], formula: Formula | None) -> list[Track]:
+        """What the AM set for the first of these components that has any, beside the formula's."""
         nodes = formula.walk() if formula else ()
         read = {node.path for node in nodes if isinstance(node, core.Attribute)}
-        names = (name for one in trace.schema.components.values() for name in one.parameters)
-        for name in sorted(set(names) - read):
-            column = trace.attribute(name)
-            known = rows if column.present is None else rows[column.present[rows]]
-            values = column.values[known].tolist()
-            if any(value is not None for value in values):
-                numbers = map(trace.number_of, trace.table.steps[known].tolist())
-                term = f"{trace.table.ids[self._suspect]}.{name}"
-                yield Track(term, stretches_of(numbers, map(_reading, values)))
+        sets = self._trace.schema.components.values()
+        names = sorted({name for one in sets for name in one.parameters} - read)
+        for code in codes if names else ():
+            if tracks := [track for name in names for track in self._of_parameter(code, name)]:
+                return tracks
+        return []
+
+    def _of_parameter(self, code: int, name: str) -> Iterator[Track]:
+        table, column = self._trace.table, self._trace.attribute(name)
+        rows = table.find(np.full(len(self._steps), code), self._steps)
+        rows = rows[rows >= 0]
+        if column.present is not None:
+            rows = rows[column.present[rows]]
+        term = f"{table.ids[code]}.{name}"
+        readings: dict[str, dict[int, float | str]] = defaultdict(dict)
+        for step, value in zip(table.steps[rows], column.values[rows].tolist(), strict=True):
+            number = self._trace.number_of(step)
+            if isinstance(value, tuple | list) and len(value) <= MOST_ENTRIES:
+                for index, entry in enumerate(value):
+                    readings[f"{term}[{index}]"][number] = _reading(entry)
+            elif value is not None:
+                readings[term][number] = _reading(value)
+        for term, values in readings.items():
+            yield Track(term, stretches_of(values, values.values()))
 
     def _below(self, node: Node, points: Points) -> Iterator[Track]:
         match node:

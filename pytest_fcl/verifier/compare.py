@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from pytest_fcl.figures import count
+from pytest_fcl.limits import usable_cores
 from pytest_fcl.logic.explain.wording import join_words
 from pytest_fcl.report.comparison import Comparison, Contestant, Standing
 from pytest_fcl.report.model import Item, Report, Spread
+from pytest_fcl.verifier.cores import GrowingWorkers
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.paired import paired_difference
 from pytest_fcl.verifier.recorder import Recorder
@@ -16,7 +18,6 @@ from pytest_fcl.verifier.state import ShowProgress
 from pytest_fcl.verifier.summary import spread_of
 from pytest_fcl.verifier.tally import Measure
 from pytest_fcl.verifier.verify import verify_on
-from pytest_fcl.verifier.workers import open_workers
 
 Metrics = dict[str, float | None]
 Samples = dict[str, list[Metrics]]
@@ -29,7 +30,7 @@ def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> C
     """The jobs differ only in their AMs. Differences are from the first."""
     reports, samples = [], []
     for job in jobs:
-        with closing(Recorder(open_workers(job))) as recorder:
+        with closing(Recorder(GrowingWorkers(job, usable_cores()))) as recorder:
             reports.append(verify_on(job, recorder, show_progress))
         samples.append({plan.name: _metrics(plan, recorder.sample(plan)) for plan in job.plans})
     ams = list(map(_contestant, reports, samples))

@@ -70,11 +70,13 @@ class Sweep:
             _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
         return block
 
-    def traces(self, cases: Sequence[Case]) -> Iterator[Trace]:
+    def traces(self, cases: Sequence[Case]) -> list[Trace]:
         """Of the runs that reach their end, for formulas that are not the spec's."""
         whole_runs = (run for run in self._loop.runs(cases) if not run.stopped)
-        for batch in _batches(whole_runs):
-            yield Trace.from_runs([run.steps for run in batch], self._job.spec.schema)
+        schema = self._job.spec.schema
+        return [
+            Trace.from_runs([run.steps for run in some], schema) for some in _batches(whole_runs)
+        ]
 
     def examples(self, request: ExampleRequest) -> dict[FailureKey, Counterexample]:
         run, keys = request

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -45,9 +46,9 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     """`progress` is a file descriptor."""
     # The parent needs only the types above, and these take long to import.
     from pytest_fcl.adaptation.controller import Settings
+    from pytest_fcl.verifier.cores import GrowingWorkers
     from pytest_fcl.verifier.job import Job, make_job
     from pytest_fcl.verifier.verify import verify_on
-    from pytest_fcl.vibe.cores import GrowingWorkers
     from pytest_fcl.vibe.measuring import measure
 
     def job_of(seeds: Seeds, for_report: bool) -> Job:
@@ -68,14 +69,14 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     answer = Answer()
     for seeds in task.to_verify:
         job = job_of(seeds, for_report=True)
-        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+        with closing(GrowingWorkers(job, task.cores, partial(note_reads, reads))) as workers:
             answer.reports.append(verify_on(job, workers, show_progress))
         answer.errors = answer.reports[-1].errors
         if not answer.reports[-1].valid:
             return answer
     if task.to_measure:
         job = job_of(task.to_measure, for_report=False)
-        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+        with closing(GrowingWorkers(job, task.cores, partial(note_reads, reads))) as workers:
             answer.measurement = measure(job, workers)
     return answer
 

@@ -14,6 +14,7 @@ import msgspec
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import writing
+from pytest_fcl.limits import usable_cores
 from pytest_fcl.vibe.child import child
 from pytest_fcl.vibe.exits import VerifierError
 from pytest_fcl.vibe.inputs import InputWatch, noted_reads
@@ -26,7 +27,6 @@ ShowDetail = Callable[[str], None]
 _COMMAND = (sys.executable, "-P", "-m", "pytest_fcl.vibe.verification")
 _OUTPUT_SHOWN = 2000
 _EXIT_SECONDS = 5
-_MOST_CORES = 16
 
 
 class VerifierProcess:
@@ -37,7 +37,7 @@ class VerifierProcess:
         # The first makes a seed one run. The second spares threads that only spin.
         usual = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
         self._environment = usual | keys.environment()
-        self.cores = min(_usable_cores(), _MOST_CORES)
+        self.cores = usable_cores()
 
     def ask(
         self,
@@ -100,9 +100,3 @@ class VerifierProcess:
                 last_words = output.read().decode(errors="replace").strip()
                 problem = f"The verifier ended with status {status} and no verdict"
                 raise VerifierError(f"{problem}:\n{last_words}")
-
-
-def _usable_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -7,32 +7,35 @@ from contextlib import closing
 
 from pytest_fcl.errors import FclError, SimulatorError, TraceError
 from pytest_fcl.figures import count
+from pytest_fcl.limits import usable_cores
 from pytest_fcl.report.audit import Audit, Caught, Survivor
 from pytest_fcl.report.comparison import Difference, rounded
 from pytest_fcl.report.model import Report
 from pytest_fcl.verifier.audit.remedies import Remedies
 from pytest_fcl.verifier.audit.spoilers import Spoiler, spoilers_of
 from pytest_fcl.verifier.audit.trial import Trial
+from pytest_fcl.verifier.cores import GrowingWorkers
 from pytest_fcl.verifier.evidence import RISK
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import Values, paired_difference
 from pytest_fcl.verifier.recorder import Recorder
-from pytest_fcl.verifier.sweep import Sweep
 from pytest_fcl.verifier.verify import verify_on
-from pytest_fcl.verifier.workers import LocalWorker
+
+_SECONDS_ALONE = 15.0
+"""Most batches of an audit are small, so only a slow simulator gains by more cores."""
 
 
 def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda *_: None) -> Audit:
-    with closing(LocalWorker(job)) as worker:
-        recorder = Recorder(worker)
+    with closing(GrowingWorkers(job, usable_cores(), seconds_alone=_SECONDS_ALONE)) as workers:
+        recorder = Recorder(workers)
         report = verify_on(job, recorder)
         if not report.valid:
             raise FclError(f"An audit needs a valid AM. {report}")
         assert job.spec.architecture
         assert report.architecture_coverage
         spoilers = list(spoilers_of(job.spec.architecture, report.architecture_coverage.ensembles))
-        good = Trial(job, worker, records={plan.slug: recorder.sample(plan) for plan in job.plans})
-        auditor = _Auditor(job, worker.sweep, good, report, len(spoilers))
+        good = Trial(job, workers, records={plan.slug: recorder.sample(plan) for plan in job.plans})
+        auditor = _Auditor(job, good, report, len(spoilers))
         for done, spoiler in enumerate(spoilers):
             show_progress("audit", done, len(spoilers), "spoiled AMs")
             auditor.try_out(spoiler)
@@ -41,8 +44,8 @@ def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda
 
 
 class _Auditor:
-    def __init__(self, job: Job, sweep: Sweep, good: Trial, report: Report, spoilers: int) -> None:
-        self._job, self._sweep, self._report = job, sweep, report
+    def __init__(self, job: Job, good: Trial, report: Report, spoilers: int) -> None:
+        self._job, self._report = job, report
         self._goal = job.spec.goals[0] if job.spec.goals else None
         self._metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
         if self._goal and not any(
@@ -61,8 +64,9 @@ class _Auditor:
         trial = self._good.spoiled(spoiler)
         caught = Caught(description=spoiler.description, ensemble=spoiler.change.ensemble)
         try:
-            if catch := trial.judge():
+            if catch := trial.judge(self._good):
                 caught.state, caught.constraints = catch.state, sorted(catch.slugs)
+                caught.undecided = catch.is_undecided
                 self._caught.append(caught)
             else:
                 self._weigh(spoiler, trial)
@@ -138,7 +142,7 @@ class _Auditor:
         """Gives the number of the good AM's runs that they were checked on."""
         if not self._survivors:
             return 0
-        remedies = Remedies(self._job, self._sweep, self._good)
+        remedies = Remedies(self._job, self._good)
         survivors = [(survivor, trial) for _, survivor, trial in self._survivors]
         for (survivor, _), remedy in zip(survivors, remedies.find(survivors), strict=True):
             survivor.remedy = remedy

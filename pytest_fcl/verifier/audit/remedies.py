@@ -6,17 +6,15 @@ from statistics import fmean
 from typing import NamedTuple
 
 from pytest_fcl.errors import Source, Span
-from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.audit import Survivor
 from pytest_fcl.spec.model import Goal, Target
 from pytest_fcl.verifier.audit.rules import Rule, rules_kept
 from pytest_fcl.verifier.audit.trial import Trial
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import paired_difference
-from pytest_fcl.verifier.sweep import Sweep
 
 _FEW_RUNS, _MANY_RUNS = 10, 100
-"""Of a spoiled AM, for each initial state, in which a rule must be broken."""
+"""Of each initial state, to try rules on."""
 _LEAST_GOOD_RUNS = 50
 _NOWHERE = Span(Source("", ""), 0, 0)
 
@@ -29,15 +27,15 @@ class _Merit(NamedTuple):
 
 
 class Remedies:
-    def __init__(self, job: Job, sweep: Sweep, good: Trial) -> None:
-        """The rules come from the good AM's own seeds, and must hold on as many others."""
+    def __init__(self, job: Job, good: Trial) -> None:
+        """The rules come from the good AM's first seeds, and must hold on as many others."""
         assert job.spec.architecture
-        self._job, self._sweep, self._good = job, sweep, good
+        self._job, self._good = job, good
         self._offered: list[Rule | Target] = []
-        sizes = [max(size, _LEAST_GOOD_RUNS // len(job.plans)) for size in good.sizes]
-        own = self._traces(good, [range(size) for size in sizes])
-        own += sweep.traces([case for plan in job.plans for case in plan.cases])
-        fresh = self._traces(good, [range(size, 2 * size) for size in sizes])
+        least = _LEAST_GOOD_RUNS // len(job.plans)
+        sizes = [min(max(size, least), _MANY_RUNS) for size in good.sizes]
+        own = good.traces([range(size) for size in sizes], singles=True)
+        fresh = good.traces([range(size, 2 * size) for size in sizes])
         self._rules = list(rules_kept(job.spec.architecture, own, fresh))
         self._checked = [2 * size for size in sizes]
 
@@ -49,9 +47,9 @@ class Remedies:
         """As FCDSL, for each of them. The good AM passes them all together."""
         while True:
             found = [self._remedy(survivor, trial) for survivor, trial in survivors]
-            # A new target makes the sample longer, and the rules must hold in those runs too.
+            # The rules must hold in all the runs of the sample, which a new target makes longer.
             sizes = list(map(max, self._checked, self._good.sizes))
-            later = self._traces(self._good, list(map(range, self._checked, sizes)))
+            later = self._good.traces(list(map(range, self._checked, sizes)))
             self._checked = sizes
             self._rules = [rule for rule in self._rules if rule.holds(later)]
             if all(one in self._rules for one in found if isinstance(one, Rule)):
@@ -73,7 +71,7 @@ class Remedies:
 
     def _merits(self, survivor: Survivor, trial: Trial, most_runs: int) -> dict[Rule, _Merit]:
         """Of the rules that the spoiled AM breaks."""
-        traces = self._traces(trial, [range(min(most_runs, size)) for size in trial.sizes])
+        traces = trial.traces([range(min(most_runs, size)) for size in trial.sizes])
         runs = sum(len(trace.lengths) for trace in traces)
         merits = {}
         for rule in self._rules:
@@ -115,12 +113,6 @@ class Remedies:
                 harm = min(sign * difference.low, sign * difference.high)
                 spoiled_mean = max(spoiled_mean, fmean(known) + harm)
         return good_mean, spoiled_mean
-
-    def _traces(self, trial: Trial, places: list[range]) -> list[Trace]:
-        plans = zip(self._job.plans, places, strict=True)
-        cases = [case for plan, some in plans for case in trial.cases(plan, some)]
-        trial.runs += len(cases)
-        return list(self._sweep.traces(cases))
 
 
 def _round_numbers(low: float, high: float) -> Iterator[float]:
