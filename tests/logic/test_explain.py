@@ -121,9 +121,7 @@ def test_triggers_and_the_closest_call():
     both = early.merge(late)
     assert (early.triggers, late.triggers, both.triggers) == (1, 2, 3)
     assert early.closest.margin > late.closest.margin
-    assert both.closest.text == (
-        "`within(1, 3) u in Go` came closest to failing in step 2, for a, with a margin of 1.667"
-    )
+    assert both.closest.text == ("`within(1, 3) u in Go`, due in step 2, for a, was met in step 4")
 
 
 def test_a_numeric_id_does_not_read_as_a_count():

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.figures import count, figure
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.coverage import CloseCall
 from pytest_fcl.logic.batch.due import members_of, steps_of
@@ -18,8 +19,7 @@ from pytest_fcl.logic.explain.evidence import moment_of
 from pytest_fcl.logic.explain.wording import list_ids
 from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan, misses_allowed
-from pytest_fcl.logic.language.formula import Compare
-from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.language.formula import Compare, Window
 from pytest_fcl.logic.trace.trace import Trace
 
 
@@ -47,17 +47,17 @@ class Margins:
     def _measure(self, plans: Sequence[Plan], runs: Array) -> Array:
         trace, size = self._trace, len(self._holds)
         starts = Points(trace, trace.run_starts[runs])
-        least, pressure, count = np.full(size, np.inf), np.zeros(size), np.zeros(size)
+        least, pressure, places = np.full(size, np.inf), np.zeros(size), np.zeros(size)
         for plan in plans:
             for claim, points, margins in self._follow(plan, starts, np.zeros(len(runs))):
-                owners = np.broadcast_to(trace.runs_of(points.index), len(points))
+                owners = points.runs
                 np.minimum.at(least, owners, margins)
                 pressure += np.bincount(owners, 1 / (1 + np.abs(margins)), size)
-                count += np.bincount(owners, minlength=size)
+                places += np.bincount(owners, minlength=size)
                 self._note_closest(claim, points, np.where(self._holds[owners], margins, np.inf))
         least[np.isinf(least)] = TRUTH
         # A part that is at its edge in every run would hide the others, so they break the tie.
-        return np.asarray(least - EDGE / 2 * pressure / np.maximum(count, 1))
+        return np.asarray(least - EDGE / 2 * pressure / np.maximum(places, 1))
 
     def _follow(
         self, plan: Plan, points: Points, to_be_due: Array
@@ -108,13 +108,30 @@ class Margins:
             return
         ties = np.flatnonzero(margins == least)
         point = points.one(ties[points.steps[ties].argmin()])
-        trace, step = self._trace, int(point.steps[0])
-        run, place = int(trace.runs_of(step)), str(moment_of(trace, step, step))
-        if point.rows:
-            place += ", for " + list_ids([trace.id_of(rows[0]) for rows in point.rows.values()])
-        amount = spell(round(least, 3) or round(least, 8))
-        text = f"`{claim.text}` came closest to failing in {place}, with a margin of {amount}"
-        self.closest = min(filter(None, (self.closest, CloseCall(least, run, text))))
+        call = CloseCall(least, int(point.runs[0]), _tell_closest(claim, point, least))
+        self.closest = min(filter(None, (self.closest, call)))
+
+
+def _tell_closest(claim: Claim, point: Points, margin: float) -> str:
+    trace, node, step = point.trace, claim.node, int(point.steps[0])
+    reader = Robustness(trace, exact=False)
+    place = f" in {moment_of(trace, step, step)}"
+    if point.rows:
+        place += ", for " + list_ids([trace.id_of(rows[0]) for rows in point.rows.values()])
+    for guard, truth in claim.guards:
+        if reader.truths(guard, point)[0] != truth:
+            return f"`{guard.text}` came near to making `{claim.text}` due{place}"
+    if isinstance(node, Window) and claim.wanted and not node.asks_for_all:
+        counts = reader.counts(node, point)
+        hits, needed = counts.spread.points.steps[counts.hits.truths], counts.needed.item()
+        if 0 < needed <= len(hits):
+            met = hits[-1] if node.reach.past else hits[0]
+            outcome = f"was met in {moment_of(trace, met, met)}"
+            if needed > 1:
+                outcome = f"was met in {count(len(hits), 'step')}, of {needed:.0f} needed"
+            return f"`{node.text}`, due{place}, {outcome}"
+    spare = figure(round(margin, 8)) if round(margin, 8) else "nothing"
+    return f"`{claim.text}` had {spare} to spare{place}"
 
 
 def share_margins(share: float, cases: Array, misses: Array, worst: Array) -> Array:
@@ -131,7 +148,7 @@ def _nearest(points: Points, to_be_due: Array) -> tuple[Points, Array]:
     is_far = to_be_due >= TRUTH
     if not is_far.any():
         return points, to_be_due
-    runs = np.broadcast_to(points.trace.runs_of(points.index), len(points))
+    runs = points.runs
     has_near = np.bincount(runs, ~is_far) > 0
     kept = np.flatnonzero(~(is_far & has_near[runs]))
     return points.take(kept), to_be_due[kept]

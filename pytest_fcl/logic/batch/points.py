@@ -63,6 +63,10 @@ class Points:
         examples, places = distinct_tuples(columns)
         return self.take(examples, variables), places
 
+    @property
+    def runs(self) -> Array:
+        return np.broadcast_to(self.trace.runs_of(self.index), len(self))
+
     def count_by_run(self) -> Array:
         """How many of them lie in each run."""
         runs = len(self.trace.run_ends)

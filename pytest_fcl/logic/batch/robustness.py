@@ -6,6 +6,7 @@ A count is refined by a fraction that says how near the next step or member is t
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import MICROSECONDS
+from pytest_fcl.logic.language.bounds import steps_allowed
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.trace.columns import Column
 
@@ -102,7 +104,7 @@ class Robustness(Evaluator):
         else:
             holds = self.truths(node, points)
         gaps = np.abs(left - right)
-        if _counts_graded_sets(node):
+        if _has_graded_count(node):
             rising = self._gaps(node, points, left_rises=True)
             falling = self._gaps(node, points, left_rises=False)
             if ordering:
@@ -135,12 +137,22 @@ class Robustness(Evaluator):
                     setback = _fraction(nearness) * (-1 if must_rise else 1)
                     sizes[chosen] = np.bincount(owners, margins > 0, len(some)) + setback
                 return sizes
+            case core.Occurrences() if _is_graded(node.body):
+                return self._in_portions(partial(self._refined_count, must_rise), node, points)
             case core.Apply(function="+" | "*" | "min" | "max" | "-" | "/", operands=[a, b]):
                 is_opposed = node.function in ("-", "/")
                 first = self._refined(a, points, must_rise)
                 second = self._refined(b, points, must_rise != is_opposed)
                 return np.asarray(FUNCTIONS[node.function](first, second))
         return self.numbers(node, points)
+
+    def _refined_count(self, must_rise: bool, node: core.Occurrences, points: Points) -> Array:
+        spread = points.spread(node.reach.components, *points.window(node.reach))
+        body = self.margins(node.body, spread.points)
+        starts, stops = np.asarray(spread.starts), np.asarray(spread.stops)
+        sign = -1 if must_rise else 1
+        setback = sign * _fraction_of(sign * body, starts, stops)
+        return np.asarray(Hits(body > 0).count(starts, stops) + setback)
 
     def _connective(self, node: core.Connective, points: Points) -> Array:
         left, right = self.margins(node.left, points), self.margins(node.right, points)
@@ -149,7 +161,7 @@ class Robustness(Evaluator):
         return _either(-left if node.operator == "implies" else left, right)
 
     def _in_portions(self, measure: Callable[..., Array], node: Node, points: Points) -> Array:
-        if isinstance(node, core.Window | core.Until):
+        if isinstance(node, core.Window | core.Until | core.Occurrences):
             portions = by_lives(points, node.reach.components)
         else:
             portions = self.portions(node.children[0], points)
@@ -174,63 +186,51 @@ class Robustness(Evaluator):
         spread, needed = self.extent(node, points)
         body = self.margins(node.body, spread.points)
         starts, stops = np.asarray(spread.starts), np.asarray(spread.stops)
-        sizes, hits = stops - starts, Hits(body > 0)
         needed = np.broadcast_to(np.nan_to_num(needed, nan=np.inf, posinf=np.inf), len(points))
+        hits = Hits(body > 0)
         spare = hits.count(starts, stops) - needed
 
         # A window that is empty, or whose bounds leave no choice, has nothing to measure.
         result = np.where(spare >= 0, TRUTH, -TRUTH)
-        is_open = (needed > 0) & (needed < np.inf) & (sizes > 0)
+        is_graded = (needed > 0) & (needed < np.inf) & (stops > starts)
+        needs_all = (needed == stops - starts) & _asks_for_all(node)
+        is_counted = is_graded & ~needs_all
 
-        def chosen(condition: Array) -> Array:
-            places = np.flatnonzero(is_open & condition)
-            is_open[places] = False
-            return places
+        at = np.flatnonzero(is_graded & needs_all)  # its weakest step decides
+        result[at] = _least(body, starts[at], stops[at])
+        at = np.flatnonzero(is_counted & (spare < 0) & (needed == 1))  # its best step decides
+        result[at] = -_least(-body, starts[at], stops[at])
+        at = np.flatnonzero(is_counted & (spare < 0) & (needed > 1))
+        result[at] = spare[at] + 1 - _fraction_of(-body, starts[at], stops[at])
 
-        if len(at := chosen((needed == sizes) & _asks_for_all(node))):
-            result[at] = _least(body, starts[at], stops[at])
-        if len(at := chosen((needed == 1) & (spare < 0))):
-            result[at] = -_least(-body, starts[at], stops[at])
-        if len(at := chosen(spare < 0)):
-            result[at] = spare[at] + 1 - _fraction_of(-body, starts[at], stops[at])
-        if len(at := chosen(spare >= 0)):
-            n = needed[at].astype(np.intp)
-            if node.reach.past:
-                met = hits.nth_before(stops[at], n)
-                waits = stops[at] - 1 - met
-            else:
-                met = hits.nth_from(starts[at], n)
-                waits = met - starts[at]
-            counted = spare[at] + _fraction_of(body, starts[at], stops[at])
-            interval = node.reach.interval
-            if interval and interval.timed:
-                timely = self._seconds_to_spare(
-                    interval, points.steps[at], spread.points.steps[met]
-                )
-            else:
-                timely = self._time_to_spare(node, points.take(at), waits + 1 / (1 + counted))
-            result[at] = np.where(n == 1, timely, counted - (counted - spare[at]) * _late(waits))
+        at = np.flatnonzero(is_counted & (spare >= 0))
+        starts, stops, n = starts[at], stops[at], needed[at].astype(np.intp)
+        if node.reach.past:
+            met = hits.nth_before(stops, n)
+            waits = stops - 1 - met
+        else:
+            met = hits.nth_from(starts, n)
+            waits = met - starts
+        # Where one step is enough, its time matters most. Where more are needed, their number does.
+        fraction = _fraction_of(body, starts, stops)
+        by_number = spare[at] + fraction * (1 - waits / (2 * waits + 20))
+        waits = waits + 1 / (1 + spare[at] + fraction)
+        by_time = self._time_to_spare(node, points.take(at), spread.points.steps[met], waits)
+        result[at] = np.where(n == 1, by_time, by_number)
         return result
 
-    def _time_to_spare(self, node: core.Window, points: Points, waits: Array) -> Array:
-        """The steps up to the deadline. Without one, it shrinks as the wait grows."""
-        if node.is_unbounded:
-            return np.asarray(1 / (1 + waits))
-        if node.reach.interval:
-            length = np.array(node.reach.interval.high + 1 - node.reach.interval.low)
-        else:
-            length = np.floor(self.numbers(node.length, points) + EDGE)
-        return np.asarray(
-            np.where(np.isfinite(length), np.maximum(length - waits, EDGE), 1 / (1 + waits))
-        )
-
-    def _seconds_to_spare(self, interval: core.Interval, steps: Array, met: Array) -> Array:
-        """From the steps in which the windows were met to their deadlines."""
-        assert self.trace.times is not None
-        waits = np.abs(self.trace.times[met] - self.trace.times[steps])
-        if interval.high == np.inf:
-            return np.asarray(1 / (1 + waits / MICROSECONDS))
-        return np.asarray(np.maximum((interval.high - waits) / MICROSECONDS, EDGE))
+    def _time_to_spare(self, node: core.Window, points: Points, met: Array, waits: Array) -> Array:
+        """The steps or seconds up to the deadline. Without one, it shrinks as the wait grows."""
+        interval, times = node.reach.interval, self.trace.times
+        length: Array | float = np.inf
+        if interval and interval.timed and times is not None:
+            waits = np.abs(times[met] - times[points.steps]) / MICROSECONDS
+            length = interval.high / MICROSECONDS
+        elif interval:
+            length = interval.high + 1 - interval.low
+        elif not node.is_unbounded:
+            length = steps_allowed(self.numbers(node.length, points), np.floor)
+        return np.where(np.isfinite(length), np.maximum(length - waits, EDGE), 1 / (1 + waits))
 
     def _until_margins(self, node: core.Until, points: Points) -> Array:
         """The weakest step on the way to the goal; without a goal, the nearest thing to one."""
@@ -258,11 +258,6 @@ def _both(left: Array, right: Array) -> Array:
     return np.asarray(np.minimum(left, right) + np.maximum(left, right).clip(None, 0))
 
 
-def _late(waits: Array) -> Array:
-    """From 0 towards a half."""
-    return np.asarray(waits / (2 * waits + 20))
-
-
 def _nearness(margins: Array) -> Array:
     """In whole units. It is large for a small margin, and zero for a truth value's."""
     return np.floor(1 / ((np.abs(margins) + 0.001) * _NEARNESS_UNIT))
@@ -275,6 +270,8 @@ def _fraction(nearness: Array) -> Array:
 
 def _fraction_of(margins: Array, starts: Array, stops: Array) -> Array:
     """For the positive margins in each range."""
+    if not len(starts):
+        return np.zeros(0)
     sums = offsets_of((_nearness(margins) * (margins > 0)).astype(np.intp))
     return _fraction(sums[stops] - sums[starts])
 
@@ -327,7 +324,7 @@ def _is_graded(node: Node) -> bool:
     )
 
 
-def _counts_graded_sets(node: Node) -> bool:
+def _has_graded_count(node: Node) -> bool:
     if isinstance(node, core.Compare | core.Apply):
-        return any(map(_counts_graded_sets, node.children))
-    return isinstance(node, core.Size) and _is_graded(node.domain)
+        return any(map(_has_graded_count, node.children))
+    return isinstance(node, core.Size | core.Occurrences) and _is_graded(node.children[0])
