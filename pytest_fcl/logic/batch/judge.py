@@ -99,7 +99,7 @@ class Judgement:
         shortfalls = (
             str(self._share_in(outcome, run))
             for outcome in self._outcomes
-            for run in np.flatnonzero(outcome.falls_short & (self.failures == 0))
+            for run in np.flatnonzero(outcome.falls_short & (self.failures == 0)).tolist()
         )
         closest = self._closest_share()
         return structs.replace(coverage, closest=closest, shortfall=next(shortfalls, None))
