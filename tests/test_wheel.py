@@ -33,3 +33,10 @@ def test_smart_farm_finds_its_map(installed, tmp_path):
     done = installed.run("pytest --am=generated.py --spec=farm.fcdsl --fcl-runs=1", tmp_path)
     assert done.returncode == 0, done.stdout
     assert "30 of 30 items passed" in done.stdout
+
+
+def test_pytest_in_a_clone_finds_the_bundled_specs(installed):
+    """There it imports the clone's own package, and not the installed one."""
+    options = "--am=examples/dragon/faulty.py --spec=dragon.fcdsl --fcl-case=no-warriors:124"
+    done = installed.run(f"python -m pytest -p no:cacheprovider {options}", ROOT)
+    assert "faulty.py is not valid" in done.stdout

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.cli.results import job_of, publishing
 from pytest_fcl.errors import FclError
 from pytest_fcl.report.audit import Audit, audit_lines

@@ -5,19 +5,22 @@ from argparse import Namespace
 from pathlib import Path
 
 from pytest_fcl.am.base_class import base_class_source
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
-from pytest_fcl.spec.lookup import choose_spec
+from pytest_fcl.spec.lookup import choose_spec, shown
 
 
 def run(options: Namespace) -> Exit:
     path = choose_spec(options.spec)
-    architecture = (
-        load_architecture(path) if is_architecture(path) else load_spec(path).architecture
-    )
-    assert architecture
+    if is_architecture(path):
+        architecture = load_architecture(path)
+    else:
+        spec = load_spec(path)
+        if not spec.architecture:
+            raise FclError(f"{shown(path)} has no architecture, and a base class is made from one.")
+        architecture = spec.architecture
     source = base_class_source(architecture, typed=True)
     if options.out == Path("-"):
         print(source, end="")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_fcl.am.file import AmFile
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.cli.results import job_of, publishing
 from pytest_fcl.errors import FclError
 from pytest_fcl.report.comparison import Comparison, comparison_lines

@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.spec.model import Range
-from pytest_fcl.spec.names import plural
+from pytest_fcl.spec.naming import plural
 
 _STEPS_IF_ENDLESS = 200
 _MOST_ENSEMBLES = 30

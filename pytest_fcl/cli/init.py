@@ -8,7 +8,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.files import read_text, write_atomically
 

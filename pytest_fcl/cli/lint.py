@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from pytest_fcl.adaptation.lookup import find_simulator
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
 from pytest_fcl.figures import count
 from pytest_fcl.spec.explanation import reading

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from pytest_fcl.cli.arguments import Exit
+from pytest_fcl.cli import Exit
 from pytest_fcl.errors import printable
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import choose_spec

@@ -26,7 +26,7 @@ from pytest_fcl.spec.model import (
     SimulatorReference,
     ensembles_of,
 )
-from pytest_fcl.spec.names import check_fcl_name, check_public_name, plural
+from pytest_fcl.spec.naming import check_fcl_name, check_public_name, plural
 
 _Declared = TypeVar("_Declared")
 
@@ -146,7 +146,7 @@ class _Reader:
         )
 
     def _condition(self, tree: Syntax, types: list[ComponentType]) -> Node | None:
-        """It must make sense for each of the types."""
+        """A condition is read once for each type, as each must have the attributes in it."""
         node = None
         for component in types:
             schema = Schema(values={"id": "any", **_fields(component)})
@@ -227,10 +227,13 @@ class _Reader:
         return SimulatorReference(file_name(name).strip(), self._document.span(name))
 
     def _metrics(self) -> dict[str, str | None]:
-        document, taken = self._document, dict[str, Span]()
-        for name, *_ in map(parts, document.all("metric")):
-            document.claim(taken, name, document.span(name), f"The metric `{name}`")
-        return {str(parts(tree)[0]): prose_in(tree) for tree in document.all("metric")}
+        taken: dict[str, Span] = {}
+        metrics = {}
+        for tree in self._document.all("metric"):
+            name = parts(tree)[0]
+            self._document.claim(taken, name, self._document.span(name), f"The metric `{name}`")
+            metrics[str(name)] = prose_in(tree)
+        return metrics
 
     def _schema(
         self, beyond_control: tuple[BeyondControl, ...], assignments: tuple[PeriodicAssignment, ...]

@@ -11,10 +11,17 @@ from pytest_fcl.logic.language.schema import Kind
 from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.logic.language.values import KINDS
-from pytest_fcl.spec.document import Document, dotted, parts, prose, subtrees
-from pytest_fcl.spec.literals import read_number, read_scalar
+from pytest_fcl.spec.document import (
+    Document,
+    dotted,
+    parts,
+    prose,
+    read_number,
+    read_scalar,
+    subtrees,
+)
 from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble, Range
-from pytest_fcl.spec.names import check_public_name, check_python_name, plural
+from pytest_fcl.spec.naming import check_public_name, check_python_name, plural
 
 _TYPES: dict[str, Kind] = {
     "number": "number",

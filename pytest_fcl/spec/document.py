@@ -1,5 +1,6 @@
-"""One spec file: its declarations as parse trees, and the mistakes found in it so far."""
+"""One spec file: its declarations as parse trees, their literals, and the mistakes found so far."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -14,7 +15,9 @@ from lark import Token, Tree
 from pytest_fcl import limits
 from pytest_fcl.errors import Mistake, Source, Span, SpecError
 from pytest_fcl.files import read_text
-from pytest_fcl.logic.language.syntax import Syntax, parse, span_of, unquote
+from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.language.syntax import Syntax, number, parse, span_of, unquote
+from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.lookup import shown
 
 _QUOTE = "[\"'“„”‘’]"
@@ -27,6 +30,8 @@ _HEADS = {
         | log[^\S\n]*$""",
 }
 _UNQUOTED_SENTENCE = re.compile(r"\s*(?:constraint|initial\s+state)[^\S\n]+(\w[^\n#]*)")
+_WORDS = {"true": True, "false": False, "none": None}
+_NUMERAL = re.compile(r"\s*-?(0|[1-9][0-9]*)(\.[0-9]+)?\s*")
 
 
 class Document:
@@ -67,8 +72,9 @@ class Document:
             self.refuse(Span(self.source, end, end), message)
 
     def claim(self, taken: dict[str, Span], name: str, span: Span, what: str) -> bool:
-        """Enter a name that must be unique."""
-        if (first := taken.setdefault(name, span)) is not span:
+        """Enter a name that must be unique. False if it was taken."""
+        first = taken.setdefault(name, span)
+        if first is not span:
             self.refuse(span, f"{what} is already declared in line {first.line}.")
         return first is span
 
@@ -98,7 +104,7 @@ class Document:
         return parts(parse(replace(self.source, text=text), self._language, grammar))
 
     def _parse_one_by_one(self) -> Iterator[Syntax]:
-        """So that a syntax error hides nothing outside its own declaration."""
+        """Parse each declaration alone, so that a syntax error in one does not hide the others."""
         text = self.source.text
         heads = re.finditer(rf"(?imx) ^[^\S\n]* (?:{_HEADS[self._language]})", text)
         for start, end in pairwise([0, *(head.start() for head in heads), len(text)]):
@@ -150,3 +156,41 @@ def prose_in(tree: Syntax) -> str | None:
     """The quoted text of a declaration that may have one."""
     tokens = (child for child in tree.children if isinstance(child, Token))
     return next((prose(token) for token in tokens if token.type in ("STRING", "LINES")), None)
+
+
+def read_scalar(document: Document, tree: Syntax) -> Scalar:
+    *minus, token = parts(tree)
+    span = document.span(tree)
+    if token.type == "STRING":
+        return unquote(token)
+    if token.type == "NAME":
+        if token in _WORDS:
+            return _WORDS[token]
+        meant = token.lower()
+        if meant not in _WORDS:
+            meant = f'"{token}"'
+        raise refusal(span, f"`{token}` is not a value. Did you mean `{meant}`?")
+    if re.match(r"0[0-9]", token):
+        problem = f"`{token}` starts with a zero. Write a number without it, and 1,000 as `1000`."
+        raise refusal(span, problem)
+    value = number(token)
+    if math.isinf(value) or (isinstance(value, int) and value >= 10**18):
+        raise refusal(span, "This number is too large.")
+    return -value if minus else value
+
+
+def read_setting(document: Document, tree: Syntax) -> Scalar:
+    """A value with no declared type. A number in quotes is refused, as nothing else catches it."""
+    value = read_scalar(document, tree)
+    if isinstance(value, str) and _NUMERAL.fullmatch(value):
+        problem = f"This is a number given as a string. Did you mean `{value.strip()}`?"
+        raise refusal(document.span(tree), problem)
+    return value
+
+
+def read_number(document: Document, tree: Syntax) -> int | float:
+    span = document.span(tree)
+    value = read_setting(document, tree) if tree.data == "scalar" else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise refusal(span, "A number is needed here.")
+    return value

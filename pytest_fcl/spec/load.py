@@ -8,6 +8,7 @@ from pytest_fcl.spec.architecture import read_architecture
 from pytest_fcl.spec.document import Document, file_name, parts
 from pytest_fcl.spec.lookup import NotFound, find_file, shown
 from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Architecture, LikelyMistake, Spec
+from pytest_fcl.spec.naming import Titles
 from pytest_fcl.spec.pitfalls import pitfalls
 from pytest_fcl.spec.requirements import (
     read_goals,
@@ -15,7 +16,6 @@ from pytest_fcl.spec.requirements import (
     refuse_parameters_written_as_definitions,
     unused_definitions,
 )
-from pytest_fcl.spec.slugs import Titles
 from pytest_fcl.spec.states import read_states
 
 
@@ -43,7 +43,8 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     """What can be read of a spec, and its mistakes. It is fit to run only if there are none."""
     if is_architecture(path):
         raise FclError(f"{shown(path)} is an architecture. Name the .fcdsl file that tests it.")
-    fcdsl, warnings = Document(path, "fcdsl"), list[LikelyMistake]()
+    fcdsl = Document(path, "fcdsl")
+    warnings: list[LikelyMistake] = []
     log = adsl = None
     if declaration := fcdsl.single("log", "log"):
         from pytest_fcl.spec.log import read_log  # few specs have one
@@ -85,7 +86,7 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
         goals,
         log,
     )
-    return spec, (_mistakes(adsl) if adsl else []) + _mistakes(fcdsl)
+    return spec, _mistakes(adsl) + _mistakes(fcdsl)
 
 
 def _open_architecture(
@@ -114,5 +115,7 @@ def _open_architecture(
         return None
 
 
-def _mistakes(document: Document) -> list[Mistake]:
+def _mistakes(document: Document | None) -> list[Mistake]:
+    if document is None:
+        return []
     return sorted(dict.fromkeys(document.mistakes), key=lambda mistake: mistake.span.start)

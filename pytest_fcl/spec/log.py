@@ -12,7 +12,7 @@ from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.logic.log.declaration import Log, LogComponent
 from pytest_fcl.logic.trace.clock import MICROSECONDS
 from pytest_fcl.spec.document import Document, parts, subtrees
-from pytest_fcl.spec.names import check_fcl_name, plural
+from pytest_fcl.spec.naming import check_fcl_name, plural
 
 _UNITS = ("ns", *MICROSECONDS)
 

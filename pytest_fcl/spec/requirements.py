@@ -10,10 +10,9 @@ from pytest_fcl.logic.language.resolve import Resolver
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.syntax import Syntax, number
 from pytest_fcl.logic.language.terms import refusal
-from pytest_fcl.spec.document import Document, parts, subtrees
-from pytest_fcl.spec.literals import read_number
+from pytest_fcl.spec.document import Document, parts, read_number, subtrees
 from pytest_fcl.spec.model import Constraint, Goal, Target
-from pytest_fcl.spec.slugs import Titles
+from pytest_fcl.spec.naming import Titles
 
 _STATISTICS = ("mean", "min", "max")
 _ORDERINGS = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}

@@ -8,11 +8,9 @@ from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.logic.language.syntax import Syntax, unquote
 from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.case_names import CaseName, read_case_name
-from pytest_fcl.spec.document import Document, parts, subtrees
-from pytest_fcl.spec.literals import read_number, read_setting
+from pytest_fcl.spec.document import Document, parts, read_number, read_setting, subtrees
 from pytest_fcl.spec.model import InitialState, Parameter, Range
-from pytest_fcl.spec.names import check_python_name
-from pytest_fcl.spec.slugs import Titles
+from pytest_fcl.spec.naming import Titles, check_python_name
 
 _SETTINGS = ("random_seed", "runs")
 

@@ -20,8 +20,8 @@ from pytest_fcl.report.messages import failure_message
 from pytest_fcl.report.model import Counterexample, Item
 from pytest_fcl.spec.lookup import shown
 from pytest_fcl.spec.model import Spec, Target
+from pytest_fcl.spec.naming import slug_of
 from pytest_fcl.spec.recording import list_recordings, open_recording
-from pytest_fcl.spec.slugs import slug_of
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.judging import judge_runs

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pytest_fcl.cli import main
-from pytest_fcl.spec.slugs import slug_of
+from pytest_fcl.spec.naming import slug_of
 from tests.docs.blocks import ROOT, blocks
 from tests.spec.samples import changed, write
 

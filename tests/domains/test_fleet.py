@@ -1,5 +1,4 @@
 import shutil
-import sys
 
 import pytest
 
@@ -8,9 +7,8 @@ from tests.domains.breakers import EXAMPLES, changed
 
 
 @pytest.fixture
-def broken(tmp_path, monkeypatch):
+def broken(tmp_path):
     """The constraints that an AM breaks in a few runs. The target would take many more."""
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     folder = shutil.copytree(EXAMPLES / "fleet", tmp_path / "fleet")
     spec = folder / "fleet.fcdsl"
     spec.write_text(spec.read_text().partition("\ntarget")[0])
@@ -20,9 +18,7 @@ def broken(tmp_path, monkeypatch):
         report = verify(folder / "am.py", spec, runs=4)
         return {item.slug for item in report.items if item.outcome != "passed"}
 
-    yield run
-    for name in ("city", "driving"):
-        sys.modules.pop(name, None)
+    return run
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_fcl.logic.language.schema import EnsembleSchema
 from pytest_fcl.spec.load import load_architecture
-from pytest_fcl.spec.names import plural
+from pytest_fcl.spec.naming import plural
 from tests.spec.samples import ADSL, ROBOTS, changed, load, mistakes, with_formula
 
 PAPER = """\

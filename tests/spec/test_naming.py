@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pytest_fcl.spec.slugs import slug_of
+from pytest_fcl.spec.naming import slug_of
 
 
 @pytest.mark.parametrize(
