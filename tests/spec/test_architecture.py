@@ -71,7 +71,7 @@ def test_the_schema_has_the_names_for_constraints(tmp_path):
         "location.x": "any",
         "location.y": "any",
     }
-    carrying = EnsembleSchema("carrying", ("Vans", "Lorries"), indexed=True, per="Boxes")
+    carrying = EnsembleSchema("carrying", ("Vans", "Lorries"), True, "Boxes", ("Idle", "Carrying"))
     assert schema.ensembles["Carrying"] == carrying
     assert schema.named == {"manager": "People"}
 
