@@ -39,12 +39,12 @@ examples/autoscaling/valid.py:
   - ['SERVICE_TIME = 2.0', 'SERVICE_TIME = 0.2']
 benchmarks/planted/autoscaling_plan.py:
   - ['demand += queue.length / 30', 'demand -= queue.length / 30']
-  - ['            wanted = 2', '            wanted = 1']
+  - ['if wanted < 2:', 'if wanted > 2:']
   - ['off)[:wanted]', 'off)[: wanted - 2]']
-  - ['for server in booting:', 'for server in booting[1:]:']
+  - ['for server in booting:', 'for server in off:']
   - ['if server.id in running:', 'if server in running:']
 benchmarks/planted/autoscaling_helpers.py:
-  - ['FEWEST_SERVERS = 2', 'FEWEST_SERVERS = 0']
+  - ['FEWEST_SERVERS = 2', 'FEWEST_SERVERS = 8']
   - ['math.ceil(rate * SERVICE_TIME)', 'math.ceil(rate / SERVICE_TIME)']
-  - ['server.power == "booting"', 'server.power == "starting"']
+  - ['{"ready": 0, "booting": 1, "off": 2}', '{"ready": 2, "booting": 1, "off": 0}']
   - ['if rank < wanted:', 'if rank < wanted - 2:']

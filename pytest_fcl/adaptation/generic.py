@@ -9,7 +9,7 @@ from pytest_fcl.adaptation.parameters import ParameterError, read_parameters
 from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Id, Made, Stranger
-from pytest_fcl.errors import nearest, printable
+from pytest_fcl.errors import misspelt, printable
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.spec.model import Architecture
 
@@ -144,7 +144,7 @@ class Accuser(NamedTuple):
     def _no_group(self, group: str | Stranger, call: Call) -> str:
         owners = [other.assignment.method for other in self.calls if group in other.groups]
         text = f"a group of `{owners[0]}`." if owners else "which is not one of its groups."
-        if not owners and isinstance(group, str) and (close := nearest(group, call.groups, 0.7)):
+        if not owners and isinstance(group, str) and (close := misspelt(group, call.groups)):
             text += f" Did you mean {spell(close)}?"
         names = ", ".join(map(spell, list(call.groups)[:_LISTED_GROUPS]))
         more = ", ..." if len(call.groups) > _LISTED_GROUPS else "."

@@ -12,19 +12,26 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from pytest_fcl.am.messages import Path
-from pytest_fcl.am.outline import Outline, Statement
+from pytest_fcl.am.outline import Function, Outline, Statement
 
-_MOST_VISITS = 400
+_MOST_VISITS = 2_000
+_MOST_ASSIGNMENTS = 50
 # How far it is from a line to the next one behind it.
-_PASSING = 0.2
-_CHOOSING = 1.0
+_PASSING = 0.1
+"""From one that only passes a value on."""
+_CHOOSING = 0.6
+_CONDITION = 0.5
+"""Added for a condition that let the line run. One that kept it from running tells more."""
 _DETOUR = 0.5
 """Added for a line that did not run, or ran only for other components."""
 _NEXT_DOUBT = 2.0
 
 
 class Doubt(NamedTuple):
-    """An assignment that should have been another, or should have been made."""
+    """An assignment that should have been another, or should have been made.
+
+    With neither a component nor a wanted group, it is all the assignments of the step.
+    """
 
     step: int
     component: str | None
@@ -71,6 +78,7 @@ class _Search:
         self._outline, self._doubt, self._path, self._lines_run = outline, doubt, path, lines_run
         self._events: dict[Statement, list[int]] = defaultdict(list)
         self._statements: dict[int, Statement] = {}
+        self._assigned = {str(component) for component, _ in path.assigned}
         for index, event in enumerate(path.events):
             if statement := outline.by_line.get(event.line):
                 self._statements[index] = statement
@@ -87,7 +95,7 @@ class _Search:
             if lead in visited:
                 continue
             visited.add(lead)
-            is_telling = self._is_telling(lead.statement)
+            is_telling = self._is_telling(lead)
             if is_telling and lead.statement not in told:
                 told.add(lead.statement)
                 yield lead.statement, distance, self._note(lead)
@@ -99,28 +107,53 @@ class _Search:
     def _starts(self) -> Iterator[tuple[float, _Lead]]:
         doubt, statements = self._doubt, self._outline.statements
         made = [event for who, event in self._path.assigned if str(who) == doubt.component]
+        if doubt.component is None and not doubt.wanted:
+            made = [event for _, event in self._path.assigned[:_MOST_ASSIGNMENTS]]
         for event in made:
             if event in self._statements:
                 yield 0, self._lead(event)
-        is_left_out = not made and not doubt.wanted
-        for statement in statements:
-            if self._wanted_by(statement) or (is_left_out and _assigns(statement)):
-                yield 0, self._approach(statement)
+        others = [one for one in statements if self._wanted_by(one)]
+        if not made and not doubt.wanted:
+            others = list(filter(_assigns, statements))
+        # Another of the AM's methods may have a group of the same name, but not this component.
+        functions = self._outline.called_from(self._method(made))
+        for statement in [one for one in others if one.function in functions] or others:
+            yield 0, self._approach(statement)
+
+    def _method(self, made: list[int]) -> Function | None:
+        """The one that was given the component."""
+        for event in [*made, *filter(self._is_for_component, self._statements)]:
+            while (caller := self._caller(event)) is not None:
+                event = caller
+            if event in self._statements:
+                return self._statements[event].function
+        return None
 
     def _behind(self, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
         statement, event = lead.statement, lead.event
         for depth, guard in enumerate(statement.guards):
             before = self._latest(guard, event)
-            yield depth * _PASSING, self._lead(before) if before is not None else self._idle(guard)
+            if before is None:
+                yield 0, self._idle(guard)
+            elif self._is_decisive(depth, lead):
+                yield 0, self._lead(before)
+            else:
+                yield _CONDITION + depth * _PASSING, self._lead(before)
         for variable in sorted(lead.variables):
             yield from self._sources(variable, lead)
         if event is not None:
             yield from self._results(lead, event)
             if (caller := self._caller(event)) is not None:
-                yield _PASSING, _Lead(self._statements[caller], caller, frozenset())
+                yield _CONDITION, _Lead(self._statements[caller], caller, frozenset())
         elif statement.function and not self._ran(statement.function):
             for caller_statement in self._outline.callers(statement.function):
                 yield 0, self._approach(caller_statement)
+
+    def _is_decisive(self, depth: int, lead: _Lead) -> bool:
+        """Whether it is the one nearest to a line that did not run, or that names a group."""
+        if lead.event is None:
+            return not any(self._events[one] for one in lead.statement.guards[:depth])
+        return depth == 0 and (self._names_a_group(lead.statement) or _assigns(lead.statement))
 
     def _sources(self, variable: str, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
         """The statements that made a variable's value, or might have."""
@@ -144,7 +177,7 @@ class _Search:
                 yield _DETOUR * (other.event is None or self._is_for_others(other.event)), other
 
     def _arguments(
-        self, function: ast.FunctionDef | ast.AsyncFunctionDef, parameter: str, event: int | None
+        self, function: Function, parameter: str, event: int | None
     ) -> Iterator[tuple[float, _Lead]]:
         caller = None if event is None else self._caller(event)
         if caller is not None:
@@ -214,15 +247,27 @@ class _Search:
         return self._doubt.component in self._held(event)
 
     def _is_for_others(self, event: int) -> bool:
-        return bool(self._held(event)) and not self._is_for_component(event)
+        """Whether it reads components that are assigned, and not the one in doubt."""
+        held = self._held(event) & self._assigned
+        return bool(held) and self._doubt.component not in held
 
     def _wanted_by(self, statement: Statement) -> str | None:
         wanted = (one for one in self._doubt.wanted if self._outline.names_group(statement, one))
         return next(wanted, None)
 
-    def _is_telling(self, statement: Statement) -> bool:
+    def _is_telling(self, lead: _Lead) -> bool:
+        statement = lead.statement
+        return statement.chooses or self._names_a_group(statement) or self._passes_over(lead)
+
+    def _passes_over(self, lead: _Lead) -> bool:
+        """Whether it puts other components into a list or the like, and not the one in doubt."""
+        if lead.event is None or not self._doubt.component:
+            return False
+        return bool(lead.statement.changes) and self._is_for_others(lead.event)
+
+    def _names_a_group(self, statement: Statement) -> bool:
         groups = filter(None, (self._doubt.group, *self._doubt.wanted))
-        return statement.chooses or any(self._outline.names_group(statement, one) for one in groups)
+        return any(self._outline.names_group(statement, one) for one in groups)
 
     def _note(self, lead: _Lead) -> str:
         statement, event = lead.statement, lead.event
@@ -231,8 +276,10 @@ class _Search:
         if event is None:
             return "did not run in this step" if self._wanted_by(statement) else ""
         if self._is_for_others(event):
-            return "ran only for others" if self._wanted_by(statement) else ""
-        if isinstance(statement.node, ast.If):
+            ran_for_it = any(map(self._is_for_component, self._events[statement]))
+            is_missed = self._wanted_by(statement) or self._passes_over(lead)
+            return "ran only for others" if is_missed and not ran_for_it else ""
+        if isinstance(statement.node, ast.If) and self._doubt.component:
             return self._truth(statement.node, event)
         return ""
 

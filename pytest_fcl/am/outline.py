@@ -90,11 +90,24 @@ class Outline:
         names = {function.name, f"self.{function.name}"}
         return [one for one in self.statements if names & one.reads]
 
+    def called_from(self, function: Function | None) -> list[Function]:
+        """The function, and all that it may call."""
+        known = {one.function.name: one.function for one in self.statements if one.function}
+        reached = [function] if function else []
+        for caller in reached:  # The list grows as it is gone through.
+            reads = (
+                name for one in self.statements if one.function is caller for name in one.reads
+            )
+            called = filter(None, (known.get(name.removeprefix("self.")) for name in reads))
+            reached += [one for one in dict.fromkeys(called) if one not in reached]
+        return reached
+
     def names_group(self, statement: Statement, group: str) -> bool:
         """Whether it holds the group's name, or the start of the name of an instance's group."""
         if not statement.function or statement.is_condition or statement.binds & self._texts.keys():
             return False
         keys = [node.slice for node in statement.nodes() if isinstance(node, ast.Subscript)]
+        keys += [key for node in statement.nodes() for key in getattr(node, "keys", ())]
         for node in statement.nodes():
             text = _text(node) or self._texts.get(_variable(node), "")
             start = text.partition("{")[0].partition("%")[0].rstrip()
@@ -218,7 +231,7 @@ def _text(node: ast.AST) -> str:
 
 def _chooses(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant):
-        return type(node.value) in (int, float, bool)
+        return type(node.value) in (int, float)
     if isinstance(node, ast.Call):
-        return _name_of(node.func) in _CHOOSING_FUNCTIONS
+        return _name_of(node.func) in _CHOOSING_FUNCTIONS or _root(node) in ("math", "np", "numpy")
     return isinstance(node, _CHOOSING)

@@ -6,18 +6,20 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from pytest_fcl.adaptation.run import Fault, Run
+from pytest_fcl.am.decisions import Doubt
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.explain.overview import Overview
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import list_ids
+from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.messages import end_of, tell_quotes
 from pytest_fcl.report.model import Counterexample, Quote
 from pytest_fcl.report.timeline import make_timeline
 from pytest_fcl.spec.model import Constraint
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.quotes import doubts_about, name_doubt, quotes_for
+from pytest_fcl.verifier.quotes import doubts_about, doubts_before, name_doubt, quotes_for
 from pytest_fcl.verifier.records import VIOLATED, FailureKey
 
 _MOST_COMPONENTS = 100
@@ -48,14 +50,14 @@ def explain_run(
             failures[key], examples[key] = _violation(job, constraints[key.slug], run, trace)
         else:
             failures[key], examples[key] = _fault(job, key, run)
-    doubts = {key: doubts_about(one, run, job.spec.schema) for key, one in failures.items()}
+    doubts = _doubts(failures, run, job.spec.schema)
     again, repeats = run, True
     if repeat:
         again, repeats = repeat({doubt.step for own in doubts.values() for doubt in own})
     for key, failure in failures.items():
         example = examples[key]
         if job.am and repeats and (quotes := quotes_for(doubts[key], again, job.am)):
-            _quote(example, quotes, name_doubt(doubts[key][0]), job.am.name)
+            _quote(example, quotes, doubts[key][0], job.am.name)
         if failure.steps:
             example.story += _tell_fallback(run, failure.steps)
         if not repeats:
@@ -64,6 +66,16 @@ def explain_run(
             formula = constraints[key.slug].formula if key.slug in constraints else None
             example.timeline = make_timeline(trace, 0, failure, formula)
     return examples
+
+
+def _doubts(
+    failures: dict[FailureKey, Violation | Fault], run: Run, schema: Schema
+) -> dict[FailureKey, list[Doubt]]:
+    doubts = {key: doubts_about(failure, run, schema) for key, failure in failures.items()}
+    for key, failure in failures.items():
+        if isinstance(failure, Violation) and not run.faults and not any(doubts.values()):
+            doubts[key] = doubts_before(failure, run)
+    return doubts
 
 
 def _fault(job: Job, key: FailureKey, run: Run) -> tuple[Fault, Counterexample]:
@@ -75,14 +87,15 @@ def _fault(job: Job, key: FailureKey, run: Run) -> tuple[Fault, Counterexample]:
     return fault, example
 
 
-def _quote(example: Counterexample, quotes: list[Quote], decision: str, am_name: str) -> None:
-    if example.code == VIOLATED:
-        example.line = quotes[0].line
-    else:  # A generic fault has quoted its own line, which is the one to mend.
+def _quote(example: Counterexample, quotes: list[Quote], doubt: Doubt, am_name: str) -> None:
+    if example.code != VIOLATED:  # A generic fault has quoted its own line already.
         quotes = [quote for quote in quotes if quote.line != example.line]
-    example.quotes, example.quoted_for = quotes, decision
-    lines = [example.line, *(quote.line for quote in quotes), *example.lines]
-    example.lines = list(dict.fromkeys(filter(None, lines)))
+    example.quotes, example.quoted_for = quotes, name_doubt(doubt)
+    if doubt.component or doubt.wanted:  # Otherwise no line is known to be to blame.
+        lines = [quote.line for quote in quotes]
+        lines = lines + example.lines if example.code == VIOLATED else example.lines + lines
+        example.lines = list(dict.fromkeys(lines))
+        example.line = next(iter(example.lines), None)
     example.story = "\n".join([example.story, *tell_quotes(example, am_name)])
 
 

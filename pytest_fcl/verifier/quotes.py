@@ -10,7 +10,7 @@ from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.report.model import Quote
 
 _MOST_DOUBTS = 3
-_MOST_QUOTES = 8
+_MOST_QUOTES = 10
 _LONGEST_CODE = 120
 
 
@@ -22,8 +22,19 @@ def doubts_about(failure: Violation | Fault, run: Run, schema: Schema) -> list[D
         doubts = [Doubt(failure.steps[0], failure.component, failure.subject or None)]
     else:
         doubts = []
-    decided = (one for one in doubts if one.step <= len(run.lines))
-    return [one for one in decided if one.step not in run.fallback_steps][:_MOST_DOUBTS]
+    return _of_the_am(doubts, run)[:_MOST_DOUBTS]
+
+
+def doubts_before(violation: Violation, run: Run) -> list[Doubt]:
+    """For a violation that names no assignment, such as a lost game: the steps that led to it."""
+    first, last = violation.steps
+    steps = dict.fromkeys([(first + last) // 2 - 1, first - 1 or 1] if last > 1 else [])
+    return _of_the_am([Doubt(step, None) for step in steps], run)
+
+
+def _of_the_am(doubts: list[Doubt], run: Run) -> list[Doubt]:
+    decided = (one for one in doubts if 0 < one.step <= len(run.lines))
+    return [one for one in decided if one.step not in run.fallback_steps]
 
 
 def _doubt(stay: Stay, violation: Violation, schema: Schema) -> Doubt:
@@ -49,5 +60,5 @@ def quotes_for(doubts: list[Doubt], traced: Run, am: AmFile) -> list[Quote]:
 
 
 def name_doubt(doubt: Doubt) -> str:
-    whom = f"for {doubt.component} " if doubt.component else ""
+    whom = f"for {doubt.component} " if doubt.component else "the assignments "
     return printable(f"{whom}in step {doubt.step}")
