@@ -79,6 +79,26 @@ def test_the_story_names_components_steps_values_and_lines(formula, story):
     assert violation.describe("am.py").splitlines() == list(map(str.strip, story.splitlines()))
 
 
+def test_a_stopped_run_is_blamed_on_the_lines_of_a_whole_one():
+    formula = read_formula("|Go| >= 1 or next |Go| >= 1", SCHEMA)
+    whole, stopped = judge(formula, run(a="grrgg")), judge(formula, run(a="grr"), cut_short=[True])
+    told = [one.violation(0, 0, "S", lambda id, step: 10 * step) for one in (whole, stopped)]
+    assert (told[0].key, told[0].stays) == (told[1].key, told[1].stays)
+    assert set(told[0].lines) == {20, 30}
+    assert (stopped.failures[0], stopped.coverage.left_open) == (1, 1)
+
+
+def test_the_example_is_a_step_that_an_assignment_could_have_helped():
+    formula = "within(4, MAX) |{u in Units | u.hp < 7}| >= 1"
+    [violation] = check(formula, run(a="rrrrr")).violations
+    assert (violation.misses, violation.example) == (((1, 3),), 2)
+
+
+def test_not_in_is_quoted_with_its_own_value():
+    formula = "forall u in Units: within(2, 2) (u not in Rest and u.hp > 0)"
+    assert "`u not in Rest` was false" in str(check(formula, run(a="rr")).violations[0])
+
+
 def test_zero_by_zero_is_named_as_the_cause():
     [violation] = check("x / y >= 0.5", Trace.from_columns({"x": [0], "y": [0]})).violations
     assert violation.values == {"x / y": "NaN", "x": "0", "y": "0"}

@@ -64,7 +64,8 @@ def stays_behind(claim: Claim, points: Points, example: int, blame: Blame | None
     with suppress(TraceError):
         causes += finder.of_truth(claim.node, claim.wanted, points)
         for guard, truth in claim.guards:
-            causes += _as_conditions(finder.of_truth(guard, not truth, points))
+            found = finder.of_truth(guard, not truth, points)
+            causes += _as_conditions(found) if truth else found  # the left of `or` would have done
         for binder in claim.binders:
             if binder.domain.free <= points.rows.keys():
                 rows = points.rows[binder.variable]

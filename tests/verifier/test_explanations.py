@@ -1,0 +1,110 @@
+"""What a failure tells, on a small system in which requests are matched to cars."""
+
+import pytest
+
+from pytest_fcl import verify
+from pytest_fcl.spec.explanation import reading
+from pytest_fcl.spec.load import load_spec
+
+SIMULATOR = """
+def simulate(random):
+    for step in range(1, 7):
+        cars = [{"id": "c1", "kind": "van"}, {"id": "c2", "kind": "cab"}][: 2 if step < 5 else 1]
+        requests = [{"id": f"r{number}"} for number in range(1, 4)]
+        depot = {"id": "depot", "load": 10 * step, "plan": step}
+        yield {"Cars": cars, "Requests": requests, "depot": depot}
+"""
+ADSL = """
+simulator "sim.py"
+component Car
+  attribute kind
+component Request
+component Depot
+  attribute load
+  attribute plan
+    hidden
+beyond-control Depot depot
+ensemble Match per Car
+  name "match"
+ensemble Wait
+  name "wait"
+ensemble Ready
+  name "ready"
+periodically assign Request[] into ensembles Match, Wait as dispatch
+periodically assign Car[] into ensembles Ready as manage
+am_interface Dispatcher(base.Base)
+"""
+AM = """from base import Base
+class Dispatcher(Base):
+    def dispatch(self, components, environment, group_ids, step):
+        for one in components: environment.assign_group(one, "match c1" if step == 3 else "wait")
+    def manage(self, components, environment, group_ids, step):
+        for car in components: environment.assign_group(car, "ready")
+"""
+FCDSL = """
+initial state "Day"
+Vans = {c in Cars | c.kind == "van"}
+constraint "A van gets one request at most." as one
+  forall c in Vans: |Match[c]| <= 1
+constraint "The load stays low." as low
+  depot.load < 60
+constraint "Most requests are matched at once." as most in 50% of cases
+  forall r in Requests: r not in Wait
+constraint "Some requests are matched at once." as some in 15% of cases in 90% of runs
+  forall r in Requests: r not in Wait
+"""
+
+
+def verified(folder, am):
+    files = {"sim.py": SIMULATOR, "s.adsl": ADSL, "s.fcdsl": FCDSL, "am.py": am}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return {item.slug: item for item in verify(folder / "am.py", folder / "s.fcdsl").items}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cars")
+
+
+@pytest.fixture(scope="module")
+def items(folder):
+    return verified(folder, AM)
+
+
+def test_a_set_that_is_too_large_blames_its_members(items):
+    [example] = items["one"].violations
+    assert example.assignments == ['r1, r2 and r3 were assigned to "match c1" in step 3 (am.py:4).']
+    assert 'where Vans = {c in Cars | c.kind == "van"}' in items["one"].message
+
+
+def test_a_value_beyond_control_blames_nobody_and_shows_the_run(items):
+    [example] = items["low"].violations
+    assert (example.assignments, example.lines) == ([], [])
+    assert example.table == [
+        ["step", "3", "4", "5", "6"],
+        ["depot.load", "30", "40", "50", "60"],
+        ["|Cars|", "2", "2", "1", "1"],
+        ['in "match c1"', "3", "0", "0", "0"],
+        ['in "wait"', "0", "3", "3", "3"],
+        ['in "ready"', "2", "2", "1", "1"],
+    ]
+    assert example.events == ["Removed: c2 (kind cab) after step 4."]
+
+
+def test_a_share_of_cases_is_counted_and_names_all_who_missed(items, folder):
+    [example] = items["most"].violations
+    assert example.seen[0] == "It held in 3 of 18 cases (16.7%); 50% is needed."
+    assert example.seen[-1] == "In this run it also failed for r2 and r3."
+    assert items["some"].outcome == "passed"
+    [most] = (one for one in load_spec(folder / "s.fcdsl").constraints if one.slug == "most")
+    assert "A case is each step and member of `Requests`. In each run, 50%" in reading(most)
+
+
+def test_what_follows_from_a_generic_fault_says_so(tmp_path):
+    twice = AM.replace("for one in components:", "for one in [*components, *components]:")
+    [example] = verified(tmp_path, twice)["one"].violations
+    assert example.follows_from == "assigns-once"
+    assert example.story.startswith(
+        "This may be a consequence of the `assigns-once` fault in step 1"
+    )
