@@ -23,10 +23,12 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# An earlier plain install leaves caches behind, and their folder would hide the editable one.
 # The neighbours stand apart, so that only the tests that ask for them load them.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	rm -rf .venv/lib/*/site-packages/pytest_fcl
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/neighbours \
 		pytest-cov pytest-randomly pytest-timeout pytest-spec
 	touch $@
