@@ -166,3 +166,10 @@ def test_each_run_has_the_projects_modules_afresh(spec_with_modules, in_process)
 def test_an_am_with_modules_stays_confined(spec_with_modules, line, code):
     (fault,) = play(pilot(line), spec_with_modules, robots()).faults
     assert (fault.code, fault.line) == (code, 6)
+
+
+def test_a_simulator_that_needs_every_assignment_is_not_blamed_for_a_missing_one(tmp_path):
+    adsl = ROBOTS[: ROBOTS.index("ensemble Drive")] + ROBOTS[ROBOTS.index("ensemble Rest") :]
+    spec = port_spec(tmp_path, changed(adsl, "Drive, Push, ", ""), with_formula("true"))
+    run = play(pilot("pass"), spec, robots(), in_process=True)
+    assert ([fault.code for fault in run.faults], run.stopped) == (["unassigned"], "unassigned")
