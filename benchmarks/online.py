@@ -34,43 +34,51 @@ def responses(window: int, triggers: float, silences: int) -> list[dict[str, boo
     return rows
 
 
-def beside_sentil(window: int, triggers: float) -> Row:
-    def ours() -> Monitor:
-        return Monitor(f"p implies within(1, {window}) q")
-
-    def theirs() -> Any:
-        return sentil.OnlineMonitor(f"(p>0.5) implies (eventually[1,{window}](q>0.5))")
-
-    def inputs(silences: int) -> tuple[list[Any], list[Any]]:
-        rows = responses(window, triggers, silences)
-        return [{"values": r} for r in rows], [{k: float(v) for k, v in r.items()} for r in rows]
-
-    steps, samples = inputs(silences=20)
-    monitor, peer = ours(), theirs()
-    failing = [index for index, step in enumerate(steps) if monitor.step(step)]
-    margins = (peer.update(index, sample) for index, sample in enumerate(samples))
-    assert failing, "the comparison must see violations"
-    assert failing == [i for i, one in enumerate(margins) if one.resolved and not one.satisfied]
-    steps, samples = inputs(silences=0)
+def race_sentil(
+    work: str, formula: str, spelt: str, rows: list[dict[str, Any]], spoilt: list[dict[str, Any]]
+) -> Row:
+    """`rows` keep the formula, and are timed. On `spoilt`, both must find the same violations."""
+    monitor, peer = Monitor(formula), sentil.OnlineMonitor(spelt)
+    failures = sum(len(monitor.step({"values": row})) for row in spoilt)
+    margins = [peer.update(index, _numbers(row)) for index, row in enumerate(spoilt)]
+    assert failures, "the comparison must see violations"
+    assert failures == sum(one.resolved and not one.satisfied for one in margins)
+    steps, samples = [{"values": row} for row in rows], list(map(_numbers, rows))
 
     def feed_ours() -> None:
-        monitor = ours()
+        monitor = Monitor(formula)
         for _, step in enumerate(steps):
             monitor.step(step)
 
     def feed_theirs() -> None:
-        monitor = theirs()
+        monitor = sentil.OnlineMonitor(spelt)
         for index, sample in enumerate(samples):
             monitor.update(index, sample)
 
-    own, other = race(feed_ours, feed_theirs)
-    return Row(
-        f"`Monitor`, `p implies within(1, {window}) q`, p in {triggers:.0%} of steps",
-        f"{STEPS / own / 1e6:.1f} M steps/s; sentil {STEPS / other / 1e6:.1f}",
-        other / own,
-        "× sentil",
-        at_least=1.5,
-    )
+    own, other = race(feed_ours, feed_theirs, repeats=3)
+    measured = f"{len(rows) / own / 1e6:.1f} M steps/s; sentil {len(rows) / other / 1e6:.1f}"
+    return Row(f"`Monitor`, `{formula}`{work}", measured, other / own, "× sentil", at_least=1.5)
+
+
+def _numbers(row: dict[str, Any]) -> dict[str, float]:
+    return {name: float(value) for name, value in row.items()}
+
+
+def beside_sentil() -> Iterator[Row]:
+    for window, triggers in ((10, 0.1), (1000, 0.5)):
+        yield race_sentil(
+            f", p in {triggers:.0%} of steps",
+            f"p implies within(1, {window}) q",
+            f"(p>0.5) implies (eventually[1,{window}](q>0.5))",
+            responses(window, triggers, silences=0),
+            responses(window, triggers, silences=20),
+        )
+    rng = random.Random(0)
+    rows = [{"x": rng.random(), "y": rng.random()} for _ in range(STEPS // 4)]
+    spoilt = [{"x": 1.0, "y": -1.0}] * 100 + rows[:1000]
+    for conclusion in ("eventually[5, 40] (y > 0.3)", "always[0, 20] (y > -0.5)"):
+        formula = f"(x > 0.7) implies ({conclusion})"
+        yield race_sentil("", formula, formula, rows, spoilt)
 
 
 def for_reelay(formula: str) -> str:
@@ -165,9 +173,7 @@ def whole_spec(spec: str, am: str) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    for window in (10, 1000):
-        for triggers in (0.1, 0.5):
-            yield beside_sentil(window, triggers)
+    yield from beside_sentil()
     yield from past_patterns()
     yield memory()
     yield whole_spec("dragon.fcdsl", "examples/dragon/valid.py")

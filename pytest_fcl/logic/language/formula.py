@@ -351,6 +351,11 @@ class Filter(Binder):
 
 
 @dataclass(frozen=True, eq=False)
+class Newcomers(Filter):
+    """The members of `domain` that were not in it one step ago, as `body` also says."""
+
+
+@dataclass(frozen=True, eq=False)
 class Aggregate(Binder):
     function: str
     """`sum`, `min`, `max` or `mean`."""
@@ -378,7 +383,9 @@ class Quantifier(Binder):
         member = Member(span, Variable(span, self.variable), self.domain)
         before = Window(span, one, one, member, Reach(member.free, past=True))
         is_type = isinstance(self.domain, Population)
-        domain = Filter(span, self.variable, self.domain, Not(span, before), is_of_newborn=is_type)
+        domain = Newcomers(
+            span, self.variable, self.domain, Not(span, before), is_of_newborn=is_type
+        )
         return replace(self, domain=domain, joining=False)
 
     @cached_property

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -15,7 +13,6 @@ from pytest_fcl.logic.explain.facts import Share, Unreadable
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Claim, misses_allowed
 from pytest_fcl.logic.language.formula import Window
-from pytest_fcl.logic.monitor.compile.analysis import fixed_length, fixed_times
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
 from pytest_fcl.logic.monitor.pending import Listener, Pending, Value, Web, current
 from pytest_fcl.logic.monitor.windows import OpenWindow
@@ -231,96 +228,3 @@ class _OpenClaim(Listener):
     def _cancel(self) -> None:
         self.due = False
         self.stop_listening()
-
-
-Entry = tuple[int, int, Lives]
-"""The total of hits before an obligation, its step, and its components."""
-
-
-class Terms:
-    """What is the same for all the obligations of one claim."""
-
-    def __init__(self, claim: Claim, window: Window) -> None:
-        self.claim = claim
-        self.needed, self.length = fixed_times(window) or 0, fixed_length(window) or 0
-        self.span = self.length - window.reach.inclusive
-        """From an obligation's step to its deadline."""
-        is_plain = claim.wanted and not (claim.is_tentative or claim.share or window.body.waits)
-        is_fair = 0 < self.needed <= self.length and self.needed < math.inf
-        interval = window.reach.interval
-        counts_from_now = not (interval and (interval.timed or interval.low))
-        self.can_queue = is_plain and is_fair and counts_from_now and not window.reach.past
-
-
-class Queue:
-    """Tracks the commonest claim: a window with fixed bounds, whose body does not wait.
-
-    Its obligations are met, and fail, in the order in which they arose. So they need no pending
-    values, and only the oldest is ever looked at.
-    """
-
-    def __init__(
-        self, obligations: Obligations, terms: Terms, body: Callable[..., bool], *key: Life
-    ) -> None:
-        self._obligations, self._frame, self._terms = obligations, obligations.frame, terms
-        self._body, self._key = body, key
-        self.entries: deque[Entry] = deque()
-        self.hits = 0
-        self.safe: float = 0
-        """No miss up to this step fails an obligation."""
-
-    @property
-    def is_idle(self) -> bool:
-        return not self.entries
-
-    def add(self, *lives: Life) -> None:
-        hits, now, entries = self.hits, self._frame.now, self.entries
-        has_twin = entries and entries[-1][0] == hits
-        if not (has_twin and (entries[-1][1] == now or self._terms.span == math.inf)):
-            entries.append((hits, now, lives))
-
-    def take(self) -> None:
-        try:
-            is_hit = self._body(*self._key)
-        except TraceError as error:
-            self.skip(error)
-            return
-        if is_hit:
-            self.hit()
-        elif self._frame.now > self.safe:
-            self.miss()
-
-    def skip(self, error: TraceError) -> None:
-        """A step that cannot be read meets no obligation."""
-        self._obligations.report_unreadable(self._occurrence(self.entries[0]), error)
-        self.miss()
-
-    def hit(self) -> None:
-        self.hits += 1
-        entries, met = self.entries, self.hits - self._terms.needed
-        while entries and entries[0][0] <= met:
-            entries.popleft()
-
-    def miss(self) -> None:
-        while self.entries:
-            before, step, _ = self.entries[0]
-            lacking = self._terms.needed - (self.hits - before)
-            self.safe = step + self._terms.span - lacking
-            if self._frame.now <= self.safe:
-                break
-            self._fail()
-
-    def close(self) -> None:
-        while self.entries:
-            self._fail()
-
-    def occurrences(self) -> Iterator[Occurrence]:
-        return map(self._occurrence, self.entries)
-
-    def _occurrence(self, entry: Entry) -> Occurrence:
-        (before, step, lives), terms = entry, self._terms
-        progress = Progress(self.hits - before, terms.needed, terms.length)
-        return Occurrence(terms.claim, lives, step, progress)
-
-    def _fail(self) -> None:
-        self._obligations.report(self._occurrence(self.entries.popleft()))

@@ -6,7 +6,7 @@ A memory holds the steps before the present one. It takes the present in when th
 import math
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import product
 from operator import itemgetter
 from typing import Generic, TypeVar
@@ -40,6 +40,19 @@ class Memory(Generic[State]):
         if isinstance(value, Pending):
             self._web.kept.append(value)
         return value
+
+
+class Roster:
+    """The members of a set in the step before."""
+
+    def __init__(self) -> None:
+        self.members: Collection[Life] = ()
+
+    def joining(self, members: Collection[Life]) -> Collection[Life]:
+        if members == self.members:
+            return ()
+        earlier = set(self.members)
+        return [life for life in members if life not in earlier]
 
 
 class Previous(Memory[deque[Value]]):

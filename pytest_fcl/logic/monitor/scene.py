@@ -128,7 +128,7 @@ class MonitorScene:
             elif has_deadline and (frame.ended or edge < frame.now):
                 end = frame.now - frame.final
                 ending = Ending("run", Moment(end, end))
-            elif deadline < math.inf:
+            elif deadline < math.inf and not (isinstance(node, core.Window) and node.asks_for_all):
                 ending = Ending("deadline", Moment(int(deadline), int(deadline)))
         return Stretch(first, last, ending=ending)
 

@@ -90,8 +90,8 @@ class Clock:
         return not (self._marks or self._counts)
 
     def total(self) -> Pending:
-        """A count for a reader that can do nothing with its bounds."""
-        count = Pending(self._web, (0.0, MOST_STEPS))
+        """A count without bounds, for a reader that could do nothing with them."""
+        count = Pending(self._web)
         self._counts[_NEVER].append((self._seen, count))
         return count
 

@@ -71,7 +71,10 @@ class Watch:
     @cached_property
     def _fingerprint(self) -> bytes:
         """Of all that gives a saved state its meaning. Comments and layout are not part of it."""
-        nodes = [(name, [node.text for node in one.walk()]) for name, one in self._constraints]
+        nodes = [
+            (name, formula.share, [node.text for node in formula.walk()])
+            for name, formula in self._constraints
+        ]
         meaning = _version(), self._shape, nodes, self._frame.schema
         return blake2b(ascii(meaning).encode(), digest_size=16).digest()
 

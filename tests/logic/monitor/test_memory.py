@@ -53,6 +53,7 @@ def growth(formula):
     [
         "p implies within(2, 10) q",
         "p implies eventually off",
+        "p and MAX > 0 implies within(1, MAX) off",
         "p implies within(3, MAX) off",
         "p implies always not off",
         "p implies not off until off",

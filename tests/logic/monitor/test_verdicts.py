@@ -86,6 +86,12 @@ def test_no_continuation_undoes_an_early_violation(formula, steps, later):
         ("p implies eventually q and always not p", "00100", "00000", [3, "finish"]),
         ("p and MAX >= 2 implies q", "10000", "00000", [3]),
         ("p and MAX >= 2 implies q", "00010", "00000", []),
+        ("p and MAX >= 2 implies within(1, 3) q", "00110", "00000", ["finish"]),
+        ("p and MAX > 2 implies within(1, 3) q", "01100", "00000", [5]),
+        ("p implies eventually[2, 3] q", "11000", "01100", [5]),
+        ("p implies always[1, 2] q", "10010", "01001", [3]),
+        ("p implies always[1, 2] q", "10000", "01100", []),
+        ("STEP <= 2 implies p until[2, 3] q", "11100", "01100", [4]),
         ("within(0.8 * MAX, MAX) p", "00000", "00000", ["finish"]),
     ],
 )

@@ -30,6 +30,8 @@ class Compiler(Expressions):
         match node:
             case core.Window() | core.Until() | core.Occurrences() | core.Count() | core.Removed():
                 return self.operators.code(node)
+            case core.Newcomers() if not (node.free or node.waits):
+                return self.operators.newcomers(node)
             case core.Prev():
                 code = self.operators.code(node)
                 return code if node.waits else self.checked(node, use, code)

@@ -24,7 +24,7 @@ _DEEPEST_EXPRESSION = 24
 
 _IS_OF_KIND = {
     "truth": "{first} is False or {again} is True",
-    "number": "type({first}) is int or type({again}) is float and {again} == {again}",
+    "number": "type({first}) is float and {again} == {again} or type({again}) is int",
     "string": "type({first}) is str",
     "vector": "is_plain_vector({first})",
     "any": "type({first}) in EXACT or type({again}) is float and {again} == {again}",

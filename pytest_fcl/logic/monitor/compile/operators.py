@@ -18,13 +18,13 @@ from pytest_fcl.logic.monitor.compile.since import Expiry, Lookback, SinceWriter
 from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.deadlines import IntervalCounter
 from pytest_fcl.logic.monitor.frame import Life
-from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Since
+from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Roster, Since
 from pytest_fcl.logic.monitor.pending import Web
 from pytest_fcl.logic.monitor.trackers import Clock, Removal, Site, T
 from pytest_fcl.logic.monitor.until import Until
 from pytest_fcl.logic.monitor.windows import Counter, VariableWindows
 
-Keeper = Site[Any] | Memory[Any] | Expiry
+Keeper = Site[Any] | Memory[Any] | Expiry | Roster
 """Holds what one operator has to know of the steps so far."""
 
 _NEXT_STATE = Reach(frozenset(), past=False, final=True)
@@ -72,6 +72,13 @@ class Operators:
     def tracker(self, count: core.Count) -> str:
         site = self._keeper(count, lambda: self.site(count.reach, Clock, self.web))
         return f"{site}.at({self._lives(count.free)})"
+
+    def newcomers(self, node: core.Newcomers) -> str:
+        members = self._compiler.code(node.domain)
+        roster = self._keeper(node, Roster)
+        update = f"try: {roster}.members = {members}"
+        self.inlined[self.keepers[node]] = [update, "except TraceError: pass  # `joining` tells it"]
+        return f"{roster}.joining({members})"
 
     def site(self, reach: Reach, tracker: Callable[..., T], *arguments: object) -> Site[T]:
         return Site(self._frame, reach, partial(tracker, *arguments))

@@ -7,12 +7,19 @@ from typing import Any
 
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Always, Both, Claim, Condition, Each, If, Plan
-from pytest_fcl.logic.language.formula import Window
+from pytest_fcl.logic.language.formula import Connective, Node
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
+from pytest_fcl.logic.monitor.compile.queues import (
+    Queue,
+    Terms,
+    terms_of,
+    terms_with_grace,
+    write_take,
+)
 from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.frame import Lives
-from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence, Queue, Terms
+from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence
 from pytest_fcl.logic.monitor.pending import current, insist
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
@@ -114,16 +121,14 @@ class Program:
 
     def _write(self, plan: Plan, scope: tuple[str, ...], due: str) -> list[str]:
         """`due` is the code for whether the claims count."""
-        call, compiler = self._module.call, self._compiler
+        compiler = self._compiler
         match plan:
             case Claim():
                 return self._claim(plan, self._module.variables(scope), due)
             case Both():
                 return self._attempt(plan.first, scope, due) + self._write(plan.second, scope, due)
             case If(conditions=[(node, truth)]) if node.waits:
-                code = compiler.code(node, "truth")
-                condition = code if truth else call(rules.negate, code)
-                return self._tentatively(due, condition, plan.then, scope)
+                return self._once_known(node, truth, plan.then, scope, due)
             case If():
                 test = " and ".join(map(self._test, plan.conditions))
                 return [f"if {test}:", *self._block(plan.then, scope, due)]
@@ -137,6 +142,22 @@ class Program:
                 return [f"for {life} in {members}:", *indented(lines)]
             case Always():
                 return [self._every_step(plan, scope)]
+
+    def _once_known(
+        self, node: Node, truth: bool, plan: Plan, scope: tuple[str, ...], due: str
+    ) -> list[str]:
+        """The plan counts if a node that waits turns out to have this truth."""
+        is_conjunction = truth and isinstance(node, Connective) and node.operator == "and"
+        if is_conjunction and not node.children[0].waits:
+            known, waiting = node.children
+            lines = self._once_known(waiting, truth, plan, scope, due)
+            return [f"if {self._test((known, True))}:", *indented(lines)]
+        is_only_proviso = truth and due == "True"
+        if is_only_proviso and isinstance(plan, Claim) and (terms := terms_with_grace(plan, node)):
+            return [self._enqueue(terms, self._module.variables(scope))]
+        code = self._compiler.code(node, "truth")
+        condition = code if truth else self._module.call(rules.negate, code)
+        return self._tentatively(due, condition, plan, scope)
 
     def _every_step(self, plan: Always, scope: tuple[str, ...]) -> str:
         key = ", ".join(self._module.variables(sorted(plan.reach.components)))
@@ -179,28 +200,28 @@ class Program:
         if not (claim.is_tentative or claim.share or node.waits):
             failure = call(self._obligations.fail, name, *lives)
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
-        if isinstance(node, Window) and (terms := Terms(claim, node)).can_queue:
-            return [self._enqueue(terms, node, lives)]
+        terms = terms_of(claim)
+        if terms and not claim.is_tentative:
+            return [self._enqueue(terms, lives)]
         return [call(self._obligations.add, name, due, self._compiler.code(node, "truth"), *lives)]
 
-    def _enqueue(self, terms: Terms, node: Window, lives: list[str]) -> str:
-        name, body = self._module.name, self._compiler.function(node.body, "truth")
-        site = self._operators.site(node.reach, Queue, self._obligations, terms, body)
+    def _enqueue(self, terms: Terms, lives: list[str]) -> str:
+        name, reach = self._module.name, terms.node.reach
+        key = self._module.variables(sorted(reach.components))
+        lines = write_take(self._compiler, terms, "queue")
+        take = self._module.define(["queue", *key], ["entries = queue.entries", *lines])
+        site = self._operators.site(reach, Queue, self._obligations, terms, take)
         self._operators.keepers[terms] = site
         self._queues.append(site)
-        self._module.things += [terms, terms.claim]
-        if node.body.free:
-            key = ", ".join(self._compiler.free(node.body))
-            return f"{name(site)}.at({key}).add({', '.join(lives)})"
+        name(terms)  # so that a saved queue refers to them, and holds no copy
+        if key:
+            return f"{name(site)}.at({', '.join(key)}).add({', '.join(lives)})"
         # With no components there is only ever one tracker, so its work is written into the step.
         queue = name(site.at())
-        hit = f"{queue}.entries.clear()" if terms.needed == 1 else f"{queue}.hit()"
         self._operators.inlined[site] = [
-            f"if {queue}.entries{'' if node.reach.final else ' and not frame.final'}:",
-            "    try:",
-            f"        if {self._compiler.code(node.body, 'truth')}: {hit}",
-            f"        elif now > {queue}.safe: {queue}.miss()",
-            f"    except TraceError as error: {queue}.skip(error)",
+            f"entries = {queue}.entries",
+            f"if entries{'' if reach.final else ' and not frame.final'}:",
+            *indented(write_take(self._compiler, terms, queue)),
         ]
         if lives or terms.length == math.inf:  # then two obligations can be equal
             return f"{queue}.add({', '.join(lives)})"
