@@ -96,6 +96,8 @@ class ConstraintCoverage(Struct, kw_only=True):
     """Why it held without ever asking for anything."""
     tested: bool = True
     """False if no part of it ever asked for anything."""
+    left_open: int = 0
+    """The obligations that were undecided where an excerpt or a stopped run ends."""
     closest_call: str | None = None
     """A sentence, with its seed."""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_fcl import limits
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.batch.judge import judge
@@ -22,9 +23,10 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
     if not traced:
         return block
     trace = recorded or Trace.from_runs([run.steps for run in runs if run.steps], spec.schema)
+    has_margins = not recorded or trace.length + len(trace.table) <= limits.MARGIN_ROWS
     for constraint in spec.constraints:
         try:
-            _judge_constraint(constraint, trace, traced, block.coverage)
+            _judge_constraint(constraint, trace, traced, block.coverage, has_margins)
         except TraceError as error:
             where = f"Seed {traced[error.run].case.name}"
             if recorded:
@@ -59,13 +61,20 @@ def _record_of(run: Run) -> Record:
 
 
 def _judge_constraint(
-    constraint: Constraint, trace: Trace, records: list[Record], coverage: SweepCoverage
+    constraint: Constraint,
+    trace: Trace,
+    records: list[Record],
+    coverage: SweepCoverage,
+    has_margins: bool,
 ) -> None:
     cut_short = [bool(record.stopped) for record in records]
     judgement = judge(constraint.formula, trace, measure=True, cut_short=cut_short)
     for index in np.flatnonzero(judgement.failures).tolist():
         key = FailureKey(constraint.slug, VIOLATED)
         records[index].violations[key] = int(judgement.failures[index])
+    if not has_margins:
+        coverage.constraints[constraint.slug] = judgement.counted
+        return
     for record, margin in zip(records, judgement.margins.tolist(), strict=True):
         record.margins[constraint.slug] = margin
     covered = judgement.coverage

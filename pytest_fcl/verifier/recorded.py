@@ -13,6 +13,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import SpecError, TraceError, did_you_mean, printable
 from pytest_fcl.figures import count, figure
+from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.schema import in_any_case
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
@@ -30,6 +31,8 @@ from pytest_fcl.verifier.sample import COMPARISONS, Sample
 from pytest_fcl.verifier.summary import StateResult, summarise
 from pytest_fcl.verifier.tally import Tally
 from pytest_fcl.verifier.verdicts import StateVerdicts, statistic_example
+
+_MAY_BE_EXCERPT = "The end of the file alone caused this. If the run goes on, add --fcl-excerpt."
 
 
 def recorded_job(spec_path: Path, paths: list[Path], is_excerpt: bool = False) -> Job:
@@ -72,6 +75,8 @@ def verify_recorded(job: Job, plan: Plan) -> StateResult:
         keys = tally.examples.keys() - examples.keys()
         for key, example in explain_run(replace(job, spec=spec, recorded=trace), run, keys).items():
             examples[key] = _placed(example, trace, shown(plan.files[number]))
+            if not run.stopped and _is_only_unfinished(spec, key, trace):
+                example.story += f"\n{_MAY_BE_EXCERPT}"
         for metric in {target.metric for target in spec.targets}:
             observations[metric].add(metric, trace, shown(plan.files[number]))
 
@@ -112,6 +117,12 @@ def _run_of(trace: Trace, number: int, is_excerpt: bool) -> Run:
         digest="",
         arcs=set(),
     )
+
+
+def _is_only_unfinished(spec: Spec, key: FailureKey, trace: Trace) -> bool:
+    """Whether the constraint could still hold, if the run went on beyond the file."""
+    formula = next(one.formula for one in spec.constraints if one.slug == key.slug)
+    return judge(formula, trace, cut_short=[True]).holds
 
 
 def _placed(example: Counterexample, trace: Trace, file: str) -> Counterexample:

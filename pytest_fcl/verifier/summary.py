@@ -218,15 +218,16 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
     if report.fallback:
         subject = f"{subject} with the fallback {report.fallback.name}"
     if job.is_excerpt:
-        subject = f"The excerpt {subject}"
+        subject = f"{subject} (an excerpt)"
     deciding = [item for item in report.items if item.decides]
     outcomes = Counter(item.outcome for item in deciding)
     items, runs = count(len(deciding), "item"), count(sum(report.runs.values()), "run")
     passed = f"{outcomes['passed']:,} of {items} passed, in {runs}"
+    culprit = "that is not the AM's" if report.am else "in what was recorded"
     if outcomes["failed"]:
         verdict = f"{subject} is not valid: {outcomes['failed']:,} of {items} failed, in {runs}."
     elif report.errors:
-        verdict = f"No verdict on {subject}: an error that is not the AM's got in the way."
+        verdict = f"No verdict on {subject}: an error {culprit} got in the way."
     elif job.is_selection:
         verdict = f"No verdict on {subject}: {passed} picked with --fcl-case."
     elif not deciding or outcomes["passed"] < len(deciding):
@@ -241,7 +242,17 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
             verdict += f" {_risk(summaries, has_shares=any(item.share for item in deciding))}"
         if searched := sum(search.runs for search in report.searches.values()):
             verdict += f" The search found none in {count(searched, 'more run')}."
+    if job.is_excerpt:
+        verdict += f" {_left_open(deciding)}"
     report.verdict = printable(verdict)
+
+
+def _left_open(items: list[Item]) -> str:
+    counts = {item.slug: item.coverage.left_open for item in items if item.coverage}
+    each = ", ".join(f"{slug} {number:,}" for slug, number in counts.items() if number)
+    if not each:
+        return "It leaves no obligation open."
+    return f"It leaves {count(sum(counts.values()), 'obligation')} open ({each})."
 
 
 def _tests_nothing(items: list[Item]) -> bool:

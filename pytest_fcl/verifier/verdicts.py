@@ -194,7 +194,7 @@ class StateVerdicts:
         covered = tally.coverage.constraints.get(item.slug)
         if not covered:
             return ConstraintCoverage(triggers=0)
-        coverage = ConstraintCoverage(triggers=covered.triggers)
+        coverage = ConstraintCoverage(triggers=covered.triggers, left_open=covered.left_open)
         if not (item.failed_runs or self.whole.stops):
             coverage.vacuous = covered.vacuous
             coverage.tested = covered.is_tested

@@ -92,17 +92,22 @@ class Judgement:
 
     @property
     def coverage(self) -> Coverage:
+        closest = self._measured.closest if self._share is None else self._closest_share()
+        return structs.replace(self.counted, closest=closest)
+
+    @property
+    def counted(self) -> Coverage:
+        """The coverage without its closest call, which costs more than the verdict."""
         left_open = sum(int(outcome.left_open.sum()) for outcome in self._outcomes)
         coverage = structs.replace(self._coverage, left_open=left_open)
         if self._share is None:
-            return structs.replace(coverage, closest=self._measured.closest)
+            return coverage
         shortfalls = (
             str(self._share_in(outcome, run))
             for outcome in self._outcomes
             for run in np.flatnonzero(outcome.falls_short & (self.failures == 0)).tolist()
         )
-        closest = self._closest_share()
-        return structs.replace(coverage, closest=closest, shortfall=next(shortfalls, None))
+        return structs.replace(coverage, shortfall=next(shortfalls, None))
 
     def _closest_share(self) -> CloseCall | None:
         has_cases = np.array([outcome.cases > outcome.left_open for outcome in self._outcomes])
