@@ -1,14 +1,16 @@
 import enum
 import json
 import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from pytest_fcl import SpecError, Trace, TraceError, check, limits
+from pytest_fcl import Monitor, SpecError, Trace, TraceError, check, limits
 from pytest_fcl.logic.trace.jsonl import write_trace
-from tests.logic.strategies import SEEDED, damaged, randoms, traces
+from tests.logic.strategies import SEEDED, damaged, holds, randoms, traces
 
 STEP = {
     "components": {"Drones": [{"id": "dé", "at": {"x": 1.5}}], "Fields": [{"id": 7}]},
@@ -140,3 +142,71 @@ def test_columns():
         Trace.from_columns({"x": small, "y": [1]})
     with pytest.raises(TraceError, match="no steps"):
         Trace.from_columns({"x": []})
+
+
+def test_steps_are_taken_as_they_were_when_a_generator_gave_them():
+    def steps():
+        room = {"id": "hall", "at": np.zeros(2)}
+        step = {"components": {"Rooms": [room]}, "values": {}}
+        for number in (1, 2, 3):
+            step["values"]["x"] = room["x"] = room["at"][0] = number
+            yield step
+
+    assert check("x == STEP and hall.x == x and hall.at[0] == x", Trace.from_steps(steps())).holds
+
+
+@pytest.mark.parametrize(
+    "gap", [np.nan, np.float32("nan"), np.datetime64("NaT"), np.ma.masked, Decimal("NaN")], ids=repr
+)
+def test_every_spelling_of_missing_is_none(gap):
+    steps = [{"values": {"x": x}} for x in (1.5, gap)]
+    assert holds("x == none iff STEP == 2", steps)
+    assert check("x == none iff STEP == 2", Trace.from_columns({"x": [1.5, gap]})).holds
+
+
+def test_columns_are_exact_or_refused():
+    large = {"a": np.array([2**64 - 1, 1], np.uint64), "b": [2**53 + 1, 0.5]}
+    exact = f"STEP == 1 implies a == {2**64 - 1} and b > {2**53}"
+    assert check(exact, Trace.from_columns(large)).holds
+    times = np.array([0, 300_000_000], "datetime64[ns]")
+    trace = Trace.from_columns({"at": times, "wait": times - times[0]})
+    assert check("eventually wait == 0.3", trace).holds
+    with pytest.raises(TraceError, match="`at` is a datetime"):
+        check("at < 30", trace)
+
+
+def sets(**listed):
+    return {"components": {name: [{"id": one} for one in ids] for name, ids in listed.items()}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([sets(Rooms=[1]), sets(rooms=[1])], "Step 2: `rooms` is new here. Did you mean `Rooms`?"),
+        ([{"ensembles": {"Heated": []}}, {"ensembles": {"Haeted": []}}], "Did you mean `Heated`?"),
+        ([sets(Rooms=[1, "1"])], 'Step 1: The ids 1 and "1" are the same id.'),
+        ([sets(Rooms=[1]), sets(Rooms=["1"])], 'Step 2: The ids 1 and "1" are the same id.'),
+        ([{"time": 2}, {"time": 1.5}], "Step 2: The time goes back, from 2 s to 1.5 s."),
+        ([{"time": 2}, {}], "Step 2: Some steps have a `time` and others have none."),
+        ([{}, {"time": 2}], "Step 2: Some steps have a `time` and others have none."),
+        ([{"time": 2}, {"time": "2026-03-04"}], "Step 2: The time is a date without a time zone"),
+    ],
+)
+@pytest.mark.parametrize("is_online", [False, True])
+def test_steps_that_do_not_go_together_are_refused(steps, message, is_online):
+    with pytest.raises(TraceError, match=re.escape(message)):
+        list(map(Monitor("true").step, steps)) if is_online else Trace.from_steps(steps)
+
+
+def test_names_that_differ_on_purpose_are_no_slips():
+    steps = [sets(Lane1=[1], ZoneA=[2]), sets(Lane2=[1], ZoneB=[2]), sets(Rooms=[], Rooks=[])]
+    assert holds("true", steps)
+
+
+def test_times_are_saved_and_a_signal_called_time_is_only_a_signal(tmp_path):
+    start = datetime(2026, 3, 4, tzinfo=UTC)
+    steps = [{"time": start + timedelta(seconds=n / 10), "values": {"time": -n}} for n in (0, 3)]
+    write_trace(tmp_path / "run.jsonl", steps, Trace.from_steps(steps).schema)
+    saved = Trace.read(tmp_path / "run.jsonl")
+    assert check("eventually[300ms, 300ms] time == -3", saved).holds
+    assert saved.time_of(1) == "2026-03-04 00:00:00.300Z"

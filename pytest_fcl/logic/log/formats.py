@@ -93,13 +93,14 @@ def _read_parquet(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
             [(length,)] = table.count("*").fetchall()
             if length > limits.LOG_ROWS:
                 raise TraceError(f"{path} is past the limit of {limits.LOG_ROWS:,} rows.")
-            names = [name for name in table.columns if is_wanted(name)] or table.columns[:1]
-            columns = table.select(*map(duckdb.ColumnExpression, map(_quoted, names))).fetchnumpy()
+            all_names = table.columns
+            names = list(filter(is_wanted, all_names)) or all_names[:1]
+            columns = table.select(", ".join(map(_quoted, names))).fetchnumpy()
     except duckdb.Error as error:
         cause = re.sub(r"^[\w ]+ Error: ", "", str(error).splitlines()[0])
         raise TraceError(f"Cannot read {path}: {cause}") from None
     rows = rows_of_table(columns, str(path))
-    rows.kinds |= dict.fromkeys(set(table.columns) - set(names), "any")
+    rows.kinds |= dict.fromkeys(set(all_names) - set(names), "any")
     return rows
 
 

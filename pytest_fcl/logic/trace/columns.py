@@ -1,14 +1,15 @@
 """Records, such as components or a step's signals, turned into one column for each dotted path."""
 
+import struct
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
@@ -18,13 +19,18 @@ from pytest_fcl.logic.language.values import KINDS, plain
 Places = Array | slice
 Piece = tuple[Places, Array]
 """Some values of a column, and where they stand in it."""
-T = TypeVar("T")
 
 EXACT_IN_FLOAT = 2**53
 """Past this, a float cannot hold every whole number."""
 
 _DEEPEST_PATH = 32
 _PLAIN_TYPES = {bool, int, float, str, dict, type(None)}
+_PACKINGS: dict[type, list[tuple[Any, str]]] = {
+    bool: [(list[bool], "?")],
+    int: [(list[int], "q"), (list[float], "d")],
+    float: [(list[float], "d")],
+}
+"""By the type of a column's first value: what to try, as a type and as a code of `struct`."""
 _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
 
@@ -101,10 +107,10 @@ class Columns:
             self.add_values(f"{prefix}{key}", values, _narrowed(places, holders[key]))
 
     def add_values(self, path: str, values: list[Any], places: Places) -> None:
-        types = types_of(values)
-        if types == {float}:
-            self.add_array(path, np.fromiter(values, float, len(values)), places)
+        if (packed := _packed(values)) is not None:
+            self.add_array(path, packed, places)
             return
+        types = types_of(values)
         if float in types or not types <= _PLAIN_TYPES:
             values = list(map(plain, values))
             types = types_of(values)
@@ -212,22 +218,30 @@ def as_objects(values: Array) -> Array:
 
 
 def types_of(values: list[Any]) -> set[type]:
-    return _distinct_results(type, values)
+    types = list(map(type, values))
+    if types and types.count(types[0]) == len(types):  # twice as fast as hashing them
+        return {types[0]}
+    return set(types)
 
 
 def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
     """The values under each key, if all the records have the same keys, and at least one."""
-    if records and records[0].keys() and len(_distinct_results(len, records)) == 1:
+    keys = records[0].keys() if records else ()
+    if keys and sum(map(len, records)) == len(keys) * len(records):
         with suppress(KeyError):
-            return {key: list(map(itemgetter(key), records)) for key in records[0] if key != skip}
+            return {key: [record[key] for record in records] for key in keys if key != skip}
     return None
 
 
-def _distinct_results(function: Callable[[Any], T], values: list[Any]) -> set[T]:
-    results = list(map(function, values))
-    if results and results.count(results[0]) == len(results):  # twice as fast as hashing them
-        return {results[0]}
-    return set(results)
+def _packed(values: list[Any]) -> Array | None:
+    """If all are truth values, or all numbers that one array holds exactly."""
+    for kind, code in _PACKINGS.get(type(values[0]), ()) if values else ():
+        # These two check and copy in C, three times as fast as NumPy's own conversion.
+        with suppress(msgspec.ValidationError, struct.error):
+            checked = msgspec.convert(values, kind)
+            packed = np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*checked), code)
+            return packed if code != "d" or _fits_float(packed) else None
+    return None
 
 
 def _narrowed(places: Places, chosen: list[int]) -> Array:
@@ -250,7 +264,7 @@ def _fit_one_array(parts: list[Array]) -> bool:
 
 
 def _fits_float(numbers: Array) -> bool:
-    return bool(np.abs(numbers, dtype=float).max(initial=0) < EXACT_IN_FLOAT)
+    return not (np.abs(numbers, dtype=float) >= EXACT_IN_FLOAT).any()
 
 
 def as_array(values: list[Any], types: set[type]) -> Array:
@@ -262,7 +276,7 @@ def as_array(values: list[Any], types: set[type]) -> Array:
     with suppress(OverflowError):
         if types == {int}:
             return np.fromiter(values, np.int64, len(values))
-        is_vectors = types == {tuple} and len(_distinct_results(len, values)) == 1
+        is_vectors = types == {tuple} and len(set(map(len, values))) == 1
         if types <= {int, float} or is_vectors:
             numbers = np.array(values, float)
             if _fits_float(numbers):

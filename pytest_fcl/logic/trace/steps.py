@@ -21,7 +21,7 @@ from pytest_fcl.logic.trace.intake import LEFT_OUT, Batch, Intake
 from pytest_fcl.logic.trace.trace import Trace, name_step
 from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, problem_with
 
-_BATCH_STEPS = 2048
+_BATCH_STEPS = 4096
 """Few enough to stay in the processor's cache while each of their columns is taken out."""
 _UNCHANGING = {bool, int, float, str, type(None)}
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -197,7 +197,9 @@ class Trace:
             ids = table.ids[table.life_codes].tolist()
             return Column(as_array(ids, types_of(ids)), sources=table.lives)
         if self.latest_steps is not None:
-            return replace(self.signal(path), sources=self.latest_steps)
+            signal = self.signal(path)
+            present = None if signal.present is None else signal.present[self.latest_steps]
+            return Column(signal.cells, present, self.latest_steps)
         pieces: list[Piece] = []
         for name, (listed, attributes) in self.members.items():
             rows = np.asarray(listed)
