@@ -67,7 +67,9 @@ def beside_sentil(window: int) -> Iterator[Row]:
         own, peer = race(*sides, repeats=15)
         work = f"`check`, 1M steps from {source}, window {window:,}"
         measured = f"{own * 1e3:.3g} ms; sentil {peer * 1e3:.3g} ms"
-        yield Row(work, measured, peer / own, "× sentil", at_least=20 if source == "arrays" else 1)
+        yield Row(
+            work, measured, peer / own, "× sentil", at_least=20 if source == "arrays" else 1.2
+        )
 
 
 def churning_steps(components: int, length: int, turnover: float = 0.01) -> list[dict[str, Any]]:

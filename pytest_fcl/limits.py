@@ -29,8 +29,6 @@ LOG_ROWS = 50_000_000
 """Of a Parquet file, whose size says little."""
 LOG_COMPONENT_ROWS = 120_000_000
 """The components of a log that are alive in a row, summed over its rows."""
-MARGIN_ROWS = 500_000
-"""A recorded run with more steps and component-steps is judged, but gets no closest call."""
 
 RUN_STEPS = 100_000
 STEP_COMPONENTS = 100_000

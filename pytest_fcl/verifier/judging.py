@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_fcl import limits
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.batch.judge import judge
@@ -15,6 +14,9 @@ from pytest_fcl.verifier.ensemble_use import ensemble_use
 from pytest_fcl.verifier.records import VIOLATED, Block, FailureKey, Record, SweepCoverage
 from pytest_fcl.verifier.search.extremes import extremes
 
+_MOST_MEASURED_ROWS = 500_000
+"""A recorded run with more steps and component-steps is judged, but gets no closest call."""
+
 
 def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -> Block:
     """A `recorded` trace stands for the steps of a single run. Each record keeps its run."""
@@ -23,7 +25,7 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
     if not traced:
         return block
     trace = recorded or Trace.from_runs([run.steps for run in runs if run.steps], spec.schema)
-    has_margins = not recorded or trace.length + len(trace.table) <= limits.MARGIN_ROWS
+    has_margins = not recorded or trace.length + len(trace.table) <= _MOST_MEASURED_ROWS
     for constraint in spec.constraints:
         try:
             _judge_constraint(constraint, trace, traced, block.coverage, has_margins)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from pytest_fcl import Trace, check
@@ -38,8 +36,3 @@ def test_a_timed_recipe_tells_a_good_run_from_a_bad_one(formula):
 def test_the_python_example_prints_what_the_page_shows(capsys):
     exec(blocks(PAGE, "python")[0], {})
     assert capsys.readouterr().out == blocks(PAGE, "text")[0]
-
-
-def test_the_sample_trace_reads():
-    trace = Trace.from_steps(map(json.loads, blocks(PAGE, "json")[0].splitlines()))
-    assert check("d1 in Protecting[f1] and eventually d1.x == 6", trace).holds

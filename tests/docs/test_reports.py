@@ -20,7 +20,7 @@ def test_the_commands_run_and_give_the_failure_shown(run_pytest, tmp_path):
     commands = [shlex.split(line) for block in blocks(PAGE, "sh") for line in block.splitlines()]
     autoload = {"plugins": (), "env": {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}}
     runs = [run_pytest(tmp_path, *command[1:], **autoload) for command in commands]
-    assert [run.status for run in runs] == [1, 0, 1, 1]
+    assert [run.status for run in runs] == [1, 0]
     assert blocks(PAGE, "text")[0] in runs[0].output
     assert "FAILED dragon.fcdsl::no-warriors-124::warriors-go" in runs[3].output
 

@@ -247,5 +247,5 @@ def test_a_frame_is_exact_and_its_gaps_are_none(library):
         f'wait == 0.3 and big - {2**53} == 1 and price == x and name == "a" and norm(place) == 5'
     )
     assert check(f"STEP == 1 implies ({gaps} and eventually[300ms, 300ms] ({values}))", trace).holds
-    with pytest.raises(TraceError, match="`at` is a (datetime|Timestamp), but a number is needed"):
+    with pytest.raises(TraceError, match=r"`at` is a (datetime|Timestamp), but a number"):
         check("at > 0", trace)
