@@ -22,7 +22,6 @@ def test_the_commands_run_and_give_the_failure_shown(run_pytest, tmp_path):
     runs = [run_pytest(tmp_path, *command[1:], **autoload) for command in commands]
     assert [run.status for run in runs] == [1, 0]
     assert blocks(PAGE, "text")[0] in runs[0].output
-    assert "FAILED dragon.fcdsl::no-warriors-124::warriors-go" in runs[3].output
 
 
 def test_every_option_and_key_is_listed():

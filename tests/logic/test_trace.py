@@ -198,6 +198,10 @@ def test_steps_that_do_not_go_together_are_refused(steps, message, is_online):
         list(map(Monitor("true").step, steps)) if is_online else Trace.from_steps(steps)
 
 
+def test_an_ensemble_with_no_instance_yet_still_takes_an_index():
+    assert holds("|Near[a]| == 0", [sets(Rooms=["a"]) | {"ensembles": {"Near": {}}}])
+
+
 def test_names_that_differ_on_purpose_are_no_slips():
     steps = [sets(Lane1=[1], ZoneA=[2]), sets(Lane2=[1], ZoneB=[2]), sets(Rooms=[], Rooks=[])]
     assert holds("true", steps)

@@ -42,6 +42,7 @@ class Listing:
     def __init__(self) -> None:
         self._codes, self._steps, self._instances = array("i"), array("i"), array("i")
         self.instance_codes = _numbering()
+        self.has_instances = False
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -69,7 +70,7 @@ class Listing:
 
     @property
     def is_indexed(self) -> bool:
-        return bool(self.instance_codes) and len(self._instances) == len(self)
+        return self.has_instances and len(self._instances) == len(self)
 
 
 class Intake:
@@ -114,7 +115,8 @@ class Intake:
     def _add_members(self, listing: Listing, lists: list[Any], steps: Array) -> None:
         sizes = _sizes(lists)
         filled = list(filter(None, lists))
-        if filled and isinstance(filled[0], dict):
+        if any(isinstance(one, dict) for one in filled[:1] or lists):
+            listing.has_instances = True
             keys = chain.from_iterable(filled)
             steps = np.repeat(steps, sizes)
             filled = list(chain.from_iterable(map(dict.values, filled)))
