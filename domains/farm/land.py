@@ -1,12 +1,13 @@
 """Points, flight and fields. A point is a complex number, so `abs(a - b)` is a distance."""
 
+from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple
 
 from .settings import Plot, Settings
 
 
-class Location(NamedTuple):
+@dataclass(slots=True)
+class Location:
     """A point as the AM and the constraints read it."""
 
     x: float

@@ -1,5 +1,6 @@
 """Drives the runs of a simulator, and names its mistakes as its own."""
 
+import gc
 import sysconfig
 import traceback
 from collections.abc import Callable, Generator, Iterator
@@ -24,6 +25,7 @@ from pytest_fcl.logic.trace.validation import NO_TIME
 from pytest_fcl.spec.model import Architecture
 
 _SHOWN_FRAMES = 4
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Driver:
@@ -56,7 +58,7 @@ class Driver:
 
         The function that this gives tells whether it has drawn from them.
         """
-        with process_lock(), self._home.entered(), self._watchdog.watching():
+        with process_lock(), self._home.entered(), self._watchdog.watching(), _calm_collector():
             self.check_footprint()
             if self.interleaves:
                 yield lambda: False
@@ -64,6 +66,17 @@ class Driver:
             with shared_seeded(derive_seed("simulator", case.seed)):
                 seeded = save_shared()
                 yield lambda: save_shared() != seeded
+
+
+@contextmanager
+def _calm_collector() -> Iterator[None]:
+    """The steps that a run records are no garbage, and to look through them often is slow."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class SimulatorRun:

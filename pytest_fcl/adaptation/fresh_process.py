@@ -34,7 +34,7 @@ _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer);"
     "from pytest_fcl.adaptation.fresh_process import serve; serve()"
 )
-_UNORDERED = {"set", "frozenset", "hash", "id", "keys", "listdir", "iterdir", "glob"}
+_UNORDERED = {"set", "frozenset", "hash", "id", "listdir", "iterdir", "glob"}
 _UNSTEADY = re.compile(r"rand|rng|choice|shuffle|sample|time|now|uuid|pid|secrets", re.IGNORECASE)
 
 
@@ -45,10 +45,13 @@ def check_in_fresh_processes(spec: Spec, driver: Driver, runs: Sequence[Run]) ->
     runs = _choose(runs)
     if not runs or not driver.architecture.simulator or (driver.interleaves and not is_suspect):
         return
-    mark = _mark(*sources, runs[0].case.state.encode() if is_suspect else b"")
-    if sources and os.path.exists(mark):  # noqa: PTH110 - it takes any refusal for "no"
+    version = _mark(*sources)
+    own = _mark(*sources, runs[0].case.state.encode()) if is_suspect else version
+    if sources and _is_marked(own):
         return
-    if case := _varying_case(spec, driver, runs, is_suspect):
+    if case := _varying_case(
+        spec, driver, runs, is_thorough=is_suspect and not _is_marked(version)
+    ):
         raise SimulatorError(
             f"The simulator gave another run for seed {case} and the same assignments in a fresh "
             "process. Sort a set of strings before going through it, draw nothing while the "
@@ -56,16 +59,17 @@ def check_in_fresh_processes(spec: Spec, driver: Driver, runs: Sequence[Run]) ->
         )
     if not any(run.stopped for run in runs):
         with suppress(OSError):
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
+            version.parent.mkdir(parents=True, exist_ok=True)
+            version.touch()
+            own.touch()
 
 
-def _varying_case(spec: Spec, driver: Driver, runs: list[Run], is_suspect: bool) -> str | None:
+def _varying_case(spec: Spec, driver: Driver, runs: list[Run], is_thorough: bool) -> str | None:
     """The fresh processes are compared with each other. This one may differ from them all, as
     when a conftest.py has changed the simulator's settings."""
     request = pickle.dumps(sys.path) + pickle.dumps((spec, runs))
     first = _replay_elsewhere(request, 1)
-    if not first or not (is_suspect or any(first)):
+    if not first or not (is_thorough or any(first)):
         return None
     if any(first):
         for run in runs:
@@ -122,7 +126,7 @@ def _choose(runs: Sequence[Run]) -> list[Run]:
     for run in reversed(started[1:]):
         chosen.insert(0, run)
         steps += len(run.steps)
-        if steps > _STEPS:
+        if steps >= _STEPS:
             break
     return started[:1] + chosen
 
@@ -133,8 +137,16 @@ def _may_vary(source: bytes) -> bool:
         module = ast.parse(source)
     except (SyntaxError, ValueError):
         return True
-    for node in ast.walk(module):
-        if isinstance(node, ast.Set | ast.SetComp) or _called(node) in _UNORDERED:
+    harmless: set[ast.AST] = set()
+    for node in ast.walk(module):  # It comes to a node before its parts.
+        if _called(node) in ("sorted", "len") and not getattr(node, "keywords", ()):
+            harmless.update(ast.iter_child_nodes(node))
+        elif isinstance(node, ast.Compare):
+            harmless.update(node.comparators)
+        elif isinstance(node, ast.BinOp) and _called(node.left) in ("keys", "items"):
+            return True
+        is_unordered = isinstance(node, ast.Set | ast.SetComp) or _called(node) in _UNORDERED
+        if is_unordered and node not in harmless:
             return True
     on_import = [one for one in module.body if not isinstance(one, ast.FunctionDef | ast.ClassDef)]
     calls = (node for one in on_import for node in ast.walk(one) if isinstance(node, ast.Call))
@@ -144,6 +156,10 @@ def _may_vary(source: bytes) -> bool:
 def _called(node: ast.AST) -> str:
     function = node.func if isinstance(node, ast.Call) else None
     return str(getattr(function, "id", None) or getattr(function, "attr", ""))
+
+
+def _is_marked(mark: Path) -> bool:
+    return os.path.exists(mark)  # noqa: PTH110 - it takes any refusal for "no"
 
 
 def _mark(*parts: bytes) -> Path:

@@ -77,10 +77,15 @@ def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
             raise _lacking(owner, name, f"{who} has no `{prefix}{name}`")
         if isinstance(part, dict):
             value = _read_nested(value, part, who, f"{prefix}{name}.")
-        else:
+        elif part.values or part.whole or not _is_plainly(part.kind, value):
             value = _read_value(value, part, who)
         record[name] = value
     return record
+
+
+def _is_plainly(kind: str, value: object) -> bool:
+    is_nan = type(value) is float and math.isnan(value)
+    return kind != "vector" and KINDS.get(type(value)) == kind and not is_nan
 
 
 def _getter(owner: object) -> Callable[[Any, str, object], Any]:

@@ -105,7 +105,8 @@ class WorkerHost:
         return self._ask(LOAD, [(lane, seed, tracing) for lane, seed in enumerate(seeds)])
 
     def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
-        self._output.make_room()
+        if self._prints:
+            self._output.make_room()
         return self._ask(STEP, requests)
 
     def finish(self) -> list[Reply]:

@@ -1,6 +1,7 @@
 """Strategies with known figures, played directly against the simulators."""
 
 import math
+from dataclasses import astuple
 from random import Random
 
 from pytest_fcl import Assignment
@@ -56,7 +57,7 @@ def nearest(state, random, sticky=False):
     free, assignments = list(state["Drones"]), []
     threatened = [field for field in state["fields"] if field.threat_level]
     for rank, field in enumerate(sorted(threatened, key=lambda field: -field.threat_level)):
-        free.sort(key=lambda drone: math.dist(drone.location, field.centre))
+        free.sort(key=lambda drone: math.dist(astuple(drone.location), astuple(field.centre)))
         if sticky and rank:
             free.sort(key=lambda drone: drone.target_id != field.id)
         needed = field.drones_for_full_protection
