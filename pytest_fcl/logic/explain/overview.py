@@ -197,7 +197,7 @@ class Overview:
             life = point.lives(name)[0]
             if not trace.table.births[life] <= step <= trace.table.deaths[life]:
                 return _ABSENT
-        with suppress(TraceError):
+        with suppress(TraceError), np.errstate(all="ignore"):
             there = point.shifted(step - int(point.steps[0]), node.free)
             return _spell(self._evaluator.values(node, there).tolist()[0])
         return _ABSENT
