@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.arrays import Array, joined, stretches
+from pytest_fcl.logic.arrays import Array, distinct_tuples, joined, stretches
 from pytest_fcl.logic.batch.due import steps_of
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.robustness import Robustness
@@ -30,6 +30,7 @@ Blame = Callable[[Any, int], int | None]
 
 _MOST_STAYS = 6
 _MOST_PLACES = 3
+_SAMPLED_ROWS = 10_000
 
 
 class _Link(IntEnum):
@@ -217,14 +218,7 @@ class _Finder:
         if node.is_parameter:
             return _Cause(_Link.CONCLUSION, rows, points.steps)
         has_past = table.births[table.lives[rows]] < points.steps
-        run = self._trace.runs_of(points.steps[0])
-        is_later = (self._trace.runs_of(table.steps) == run) & (
-            np.diff(table.lives, prepend=-1) == 0
-        )
-        later, values = np.flatnonzero(is_later), self._trace.attribute(node.path).values
-        link = (
-            _Link.ATTRIBUTE if np.any(values[later] != values[later - 1]) else _Link.FIXED_ATTRIBUTE
-        )
+        link = _Link.ATTRIBUTE if _changes(self._trace, node.path) else _Link.FIXED_ATTRIBUTE
         before = rows[has_past] - 1
         is_assigned = _is_assigned(self._trace, before)
         if len(before) and not is_assigned[0] and np.ptp(table.lives[rows]) == 0:
@@ -309,6 +303,13 @@ def _opposite(must_rise: bool | None) -> bool | None:
     return None if must_rise is None else not must_rise
 
 
+def _changes(trace: Trace, path: str) -> bool:
+    """For any component, as far as the first rows of the trace tell."""
+    later = np.flatnonzero(np.diff(trace.table.lives[:_SAMPLED_ROWS]) == 0) + 1
+    column = trace.attribute(path)
+    return bool(np.any(column.at(later) != column.at(later - 1)))
+
+
 def _is_assigned(trace: Trace, rows: Array) -> Array:
     return np.asarray(np.any([one.contains(rows) for one in trace.ensembles.values()], axis=0))
 
@@ -376,12 +377,18 @@ def _stay_up_to(trace: Trace, row: int) -> Array:
 
 def _places(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, Array]:
     """These rising rows, by where they were assigned."""
-    found = defaultdict(list)
+    found = {}
     for name, roster in trace.ensembles.items():
-        for row, instance in zip(*(part.tolist() for part in roster.places(rows)), strict=True):
-            line = blame and blame(trace.id_of(row), trace.number_of(trace.table.steps[row]))
-            found[_Place(name, roster.names[instance] if roster.names else None, line)].append(row)
-    return {place: np.array(some) for place, some in found.items()}
+        members, instances = roster.places(rows)
+        lines = np.zeros(len(members), int)
+        if blame:
+            numbers = map(trace.number_of, trace.table.steps[members])
+            lines[:] = [line or 0 for line in map(blame, map(trace.id_of, members), numbers)]
+        examples, places = distinct_tuples([instances, lines])
+        for place, example in enumerate(examples):
+            instance = roster.names[instances[example]] if roster.names else None
+            found[_Place(name, instance, int(lines[example]) or None)] = members[places == place]
+    return found
 
 
 def _stay(trace: Trace, place: _Place, rows: Array, causes: list[_Cause], example: int) -> Stay:

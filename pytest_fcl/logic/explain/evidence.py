@@ -21,6 +21,9 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
 
+_STEPS_AFTER_A_DEADLINE = 10_000
+"""So far is looked for what came too late."""
+
 
 class TraceScene:
     def __init__(self, point: Points) -> None:
@@ -147,7 +150,8 @@ class TraceScene:
         point, reach = self._point, replace(node.reach, interval=None)
         if node.reach.past or stretch.needed != 1 or stretch.hits:
             return None
-        later = point.spread(reach.components, *point.window(reach)).points
+        length = stretch.last - self.step + _STEPS_AFTER_A_DEADLINE
+        later = point.spread(reach.components, *point.window(reach, length)).points
         later = later.where(later.steps > stretch.last + self._offset)
         hits = later.steps[Robustness(self._trace, exact=False).truths(node.body, later)]
         if not len(hits) or stretch.last < stretch.first:
