@@ -8,7 +8,8 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.comparison import Difference
 from pytest_fcl.spec.model import Goal
 from pytest_fcl.vibe.attempt import Attempt
-from pytest_fcl.vibe.feedback import advice_on, clip, listing, paragraphs
+from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
+from pytest_fcl.vibe.findings import clip
 from pytest_fcl.vibe.measurement import Course, MeasuredRun, Measurement
 
 _WORST_RUNS = 3

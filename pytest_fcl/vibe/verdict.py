@@ -49,16 +49,21 @@ class Requirement:
     @property
     def violations(self) -> list[tuple[Item, Counterexample]]:
         """One of each kind. A share or a target that is undecided has one too."""
+        found = [(item, violation) for item in self.items for violation in item.violations]
         by_key: dict[str, tuple[Item, Counterexample]] = {}
-        for item in self.items:
-            for violation in item.violations:
-                by_key.setdefault(violation.code, (item, violation))
+        for item, violation in sorted(found, key=lambda pair: bool(pair[1].follows_from)):
+            by_key.setdefault(violation.key or violation.code, (item, violation))
         return list(by_key.values())
+
+    @property
+    def is_consequence(self) -> bool:
+        """Each of its violations came after a generic fault in the same run."""
+        return all(violation.follows_from for _, violation in self.violations)
 
     @property
     def failure(self) -> Hashable:
         """Equal for the same failure, whatever the code looks like."""
-        keys = frozenset(violation.code for _, violation in self.violations)
+        keys = frozenset(violation.key for _, violation in self.violations)
         return self.slug, self.failed_runs, keys, tuple(item.observed for item in self.items)
 
 

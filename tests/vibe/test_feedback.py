@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.report.model import Counterexample, Item, Report
+from pytest_fcl.report.model import Counterexample, Item, Quote, Report
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.verdict import Verdict
@@ -54,12 +54,29 @@ def test_feedback_is_short_however_bad_the_am_is(form, number, size):
 
 
 def test_stories_are_shortened_before_a_constraint_is_left_out():
-    long = attempt(*(finding(str(each), "A long story. " * 60) for each in range(14)))
+    long = attempt(*(finding(str(each), "A long story. " * (60 + each)) for each in range(14)))
 
     feedback = write_feedback(long, "full")
 
     assert all(feedback.count(f"Rule {each}.") == 1 for each in range(14))
     assert feedback.count("\n   A long story.") == 14
+
+
+def test_what_did_not_hold_is_cut_last_and_twelve_lines_are_quoted_at_most():
+    def rich(number):
+        broken = finding(str(number), f"Miss {number}.")
+        broken.formula = "a long formula " * 30
+        (violation,) = broken.violations
+        violation.table = [[f"row {number}", *["cell"] * 20]] * 5
+        violation.quotes = [Quote(line=10 * number + rank, code="x") for rank in range(8)]
+        return broken
+
+    lone, crowd = (write_feedback(attempt(*map(rich, range(n))), "full") for n in (1, 9))
+
+    assert (lone.count("generated.py:"), lone.count("row 0"), lone.count("Checked as")) == (8, 5, 1)
+    assert all(f"Miss {n}." in crowd and f"generated.py:{10 * n}:" in crowd for n in range(9))
+    assert crowd.count("generated.py:") == 12
+    assert crowd.count("Checked as") < 9
 
 
 def test_local_paths_and_escape_codes_are_taken_out():

@@ -105,6 +105,20 @@ def test_the_same_behaviour_in_other_code_starts_a_fresh_conversation(loop, serv
     assert "the same behaviour as iteration 1" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("second", "restarts"), [("\n\n{}[2]", 1), ("[][2]", 0)])
+def test_the_same_fault_on_another_line_is_a_dead_end(loop, second, restarts):
+    result = loop(reply(pumps.am("{}[1]")), reply(pumps.am(second)), NO_CODE)
+
+    assert result.restarts == restarts
+
+
+def test_what_follows_from_a_generic_fault_is_only_named(loop, server):
+    loop(reply(pumps.am('"sleep"')), NO_CODE)
+
+    told, _, named = server.conversations[1][-1].partition("may be consequences")
+    assert ('"sleep"' in told, HIGH in told, HIGH in named) == (True, False, True)
+
+
 @pytest.mark.parametrize(("restart", "lengths"), [(True, [1, 3, 1]), (False, [1, 3, 5])])
 def test_a_reply_with_no_code_is_a_generic_violation(loop, server, restart, lengths):
     loop(NO_CODE, "Still talking.", NO_CODE, restart=restart, feedback="generic")
