@@ -16,6 +16,7 @@ from pytest_fcl.vibe.verdict import Requirement
 _MOST_NAMED = 60
 _EXAMPLES = 3
 _MOST_CODE_LINES = 12
+_TABLE_TURN = 4
 _NARROWEST, _WIDEST = 160, 600
 """The characters of one line of a story. They are fewer when much is broken."""
 
@@ -33,7 +34,7 @@ class _Rank(IntEnum):
     SETTING = 3
     FORMULA = 4
     TABLE = 5
-    OTHER_EXAMPLE = 6
+    SPARE = 6
 
 
 class _Part(NamedTuple):
@@ -90,7 +91,7 @@ def _join(parts: Iterable[_Part]) -> str:
 def _parts(
     number: int, requirement: Requirement, width: int, told: dict[str, int]
 ) -> Iterator[_Part]:
-    """`told` has the number of the finding that first had each story and table."""
+    """`told` has the number of the finding that first had each story, quoted line and table."""
     yield _Part(_Rank.SENTENCE, f"{number}. {clip(requirement.sentence, 400)}{requirement.rate}")
     (item, first), *others = requirement.violations[:_EXAMPLES]
     if item.formula:
@@ -101,17 +102,20 @@ def _parts(
     if told.setdefault(first.story, number) != number:
         yield _Part(_Rank.SEEN, f"The example of {told[first.story]}. shows this too.")
         return
-    yield from _story(first, width)
+    for part in _story(first, width):
+        is_repeated = part.heading and told.setdefault(part.text, number) != number
+        yield part._replace(rank=_Rank.SPARE) if is_repeated and part.turn > 1 else part
     table = _block([f"  {line}" for line in tell_table(first)], 200)
     if table and told.setdefault(table, number) == number:
-        yield _Part(_Rank.TABLE, table)
+        # Where no line is to blame, the table is all that can show the cause.
+        yield _Part(_Rank.TABLE if first.quotes else _Rank.DECISION, table, _TABLE_TURN)
     elif table:
         yield _Part(_Rank.TABLE, f"The table of {told[table]}. is of this run too.")
     for turn, (item, other) in enumerate(others):
         seen = [part.text for part in _story(other, width) if not part.heading]
         lines = [f"Also: {_setting(item, other)}", *seen[:6]]
         # Another generic fault has another cause, which the model must know of.
-        rank = _Rank.DECISION if item.kind == "generic" else _Rank.OTHER_EXAMPLE
+        rank = _Rank.DECISION if item.kind == "generic" else _Rank.SPARE
         yield _Part(rank, _INDENT.join(lines), turn)
 
 

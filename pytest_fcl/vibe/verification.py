@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_fcl.report.model import Error, Report, error_of
 from pytest_fcl.vibe.inputs import note_reads
@@ -66,13 +67,20 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     def show_progress(what: str, done: int, planned: int) -> None:
         os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
 
+    def verify(seeds: Seeds) -> Report:
+        job = job_of(seeds, for_report=True)
+        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+            return verify_on(job, workers, show_progress)
+
     answer = Answer()
     for seeds in task.to_verify:
-        job = job_of(seeds, for_report=True)
-        with closing(GrowingWorkers(job, task.cores, partial(note_reads, reads))) as workers:
-            answer.reports.append(verify_on(job, workers, show_progress))
-        answer.errors = answer.reports[-1].errors
-        if not answer.reports[-1].valid:
+        # The search costs the most, and is wasted on an AM that fails in any initial state.
+        report = verify(replace(seeds, search=0))
+        if report.valid and seeds.search:
+            report = verify(seeds)
+        answer.reports.append(report)
+        answer.errors = report.errors
+        if not report.valid:
             return answer
     if task.to_measure:
         job = job_of(task.to_measure, for_report=False)
