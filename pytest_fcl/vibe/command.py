@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import zip_longest
 from os.path import relpath
 from pathlib import Path
@@ -10,21 +10,14 @@ from shlex import quote
 from typing import Any
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
-from pytest_fcl.report.comparison import Difference
 from pytest_fcl.spec.lookup import choose_spec, introduced
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.attempt import Attempt
-from pytest_fcl.vibe.delivery import Delivery, require_writable
-from pytest_fcl.vibe.exits import Exit, ProviderError, resumable
-from pytest_fcl.vibe.improvement import tell_difference
+from pytest_fcl.vibe.delivery import require_writable
+from pytest_fcl.vibe.exits import Exit, resumable
 from pytest_fcl.vibe.keys import Keys, hidden_option
-from pytest_fcl.vibe.loop import FeedbackLoop, Result
-from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider
-from pytest_fcl.vibe.providers.protocol import Provider
 from pytest_fcl.vibe.run_log import (
     FORMAT,
     HEADER,
@@ -35,8 +28,9 @@ from pytest_fcl.vibe.run_log import (
     latest_folders,
     locked,
 )
+from pytest_fcl.vibe.session import Session
 from pytest_fcl.vibe.settings import Rules, override, override_model
-from pytest_fcl.vibe.terminal import Terminal, say
+from pytest_fcl.vibe.terminal import say
 
 _PLACES = ("out", "replay")
 """Paths that a resumed run may be given anew."""
@@ -76,7 +70,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         say(f"Spec: {introduced(project.spec.path)}\nReplies: {header.origin}\nLog: {log.folder}")
         if withheld := keys.withheld():
             say(f"Kept from the simulator, as they hold secrets: {', '.join(withheld)}")
-        return _Session(project, log, provider, wanted).run()
+        return Session(project, log, provider, wanted).run()
 
 
 def _overridden(saved: Header, options: Mapping[str, Any]) -> Header:
@@ -126,94 +120,3 @@ def _reopen(name: str, runs_folder: Path, stack: ExitStack) -> RunLog:
         say(f"Working in {working_folder}, as the run did before.")
         os.chdir(working_folder)
     return RunLog(Path(relpath(folder)))
-
-
-class _Session:
-    """Runs the loop, delivers its AM, and tells how it ended."""
-
-    def __init__(self, project: Project, log: RunLog, provider: Provider, wanted: Header) -> None:
-        self._project = project
-        self._log = log
-        self._terminal = Terminal(is_shared=wanted.model.llm_command is not None)
-        self._delivery = Delivery(Path(wanted.out), log.folder)
-        self._needs_trial = wanted.model.replay is None
-        self._loop = FeedbackLoop(
-            project, log, provider, self._terminal, self._try_simulator, self._deliver
-        )
-
-    def run(self) -> Exit:
-        try:
-            result = self._loop.run()
-        except (ProviderError, KeyboardInterrupt) as error:
-            why = "The provider failed." if isinstance(error, ProviderError) else "Interrupted."
-            with suppress(FclError):
-                self._conclude(why, is_shown=False)
-            raise
-        if result.ending == "valid":
-            self._conclude(f"Valid {_effort(result)}. Wrote {self._delivery.out}.", result=result)
-            return Exit.VALID
-        why = "The token budget is spent. " if result.ending == "token-budget" else ""
-        out = "holds an AM that failed later" if self._delivery.delivered else "was not written"
-        self._conclude(f"{why}No valid AM {_effort(result)}; {self._delivery.out} {out}.")
-        say(f"To go on, use --resume with a higher --{result.ending}.")
-        return Exit.NOT_VALID
-
-    def _try_simulator(self) -> None:
-        if self._needs_trial:
-            with self._terminal.waiting("Trying the simulator"):
-                self._loop.examiner.try_simulator()
-            require_writable(self._delivery.out, self._project.inputs)
-            self._needs_trial = False
-
-    def _deliver(self, best: Attempt) -> None:
-        assert best.source is not None
-        require_writable(self._delivery.out, self._project.inputs)
-        self._delivery.deliver(best.source)
-
-    def _conclude(self, ending: str, is_shown: bool = True, result: Result | None = None) -> None:
-        loop = self._loop
-        if result and result.improvement:
-            ending += f" {self._tell_improvement(result.improvement, result.best)}"
-        if is_shown:
-            say(ending)
-        if loop.best:
-            self._tell_of_valid(loop.best, is_finished=is_shown)
-        elif loop.with_code:
-            self._tell_of_nearest(max(reversed(loop.with_code), key=lambda one: one.verdict.rank))
-        if loop.attempts:
-            write_page(self._project, loop, self._log, ending)
-            say(f"The whole run is in {self._log.html}")
-
-    def _tell_improvement(self, improvement: Difference, best: int | None) -> str:
-        metric, first = self._project.spec.goals[0].metric, self._loop.kept[0].iteration
-        runs = f"In {count(improvement.pairs, 'run')} that chose nothing"
-        if best == first:
-            return f"None was better. {runs}, its {metric} is {improvement.base:.4g}."
-        figures = tell_difference(metric, improvement)
-        return f"{runs}, iteration {best} beside the first valid AM has {figures}."
-
-    def _tell_of_valid(self, best: Attempt, is_finished: bool) -> None:
-        if self._delivery.delivered and not is_finished:
-            say(f"{self._delivery.out} holds the best valid AM so far.")
-        for warning in best.verdict.warnings:
-            say(warning)
-        for one in best.verdict.unheeded_advice:
-            say(f"Advice that it does not follow: {one.sentence}{one.rate}")
-        for state, _, name in (case.rpartition(":") for case in self._loop.cases):
-            if not name.isdecimal():
-                say(f'To keep what the search found, add to the state {state}: case "{name}"')
-        if self._delivery.replaced:
-            say(f"The file that was there is kept as {self._delivery.replaced}.")
-
-    def _tell_of_nearest(self, attempt: Attempt) -> None:
-        say(f"The best attempt is {self._log.am(attempt.iteration)}. It still breaks:")
-        if attempt.verdict.tests_nothing:
-            say("  the rule that an AM puts some constraint to the test.")
-        for one in attempt.verdict.broken:
-            say(f"  {one.sentence}{one.rate}")
-
-
-def _effort(result: Result) -> str:
-    tokens = result.input_tokens + result.output_tokens
-    spent = f" and {count(tokens, 'token')}" if tokens else ""
-    return f"after {count(result.iterations, 'iteration')}{spent}"

@@ -52,6 +52,8 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     from pytest_fcl.verifier.verify import verify_on
     from pytest_fcl.vibe.measuring import measure
 
+    watch_reads = partial(note_reads, reads)
+
     def job_of(seeds: Seeds, for_report: bool) -> Job:
         job = make_job(
             task.am,
@@ -69,7 +71,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
 
     def verify(seeds: Seeds) -> Report:
         job = job_of(seeds, for_report=True)
-        with closing(GrowingWorkers(job, task.cores, reads)) as workers:
+        with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
             return verify_on(job, workers, show_progress)
 
     answer = Answer()
@@ -84,7 +86,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
             return answer
     if task.to_measure:
         job = job_of(task.to_measure, for_report=False)
-        with closing(GrowingWorkers(job, task.cores, partial(note_reads, reads))) as workers:
+        with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
             answer.measurement = measure(job, workers)
     return answer
 
