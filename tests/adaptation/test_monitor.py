@@ -2,6 +2,7 @@ import copy
 import json
 import math
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -73,7 +74,7 @@ def test_a_value_that_cannot_be_read_fails_its_constraint_once(formula, bad):
     result = monitor.finish()
     [violation] = [*found, *result.violations]
     assert violation.unreadable
-    assert "x" in violation.seen[1]
+    assert re.search(r"could not be read.*[Ss]tep \d.*x", str(violation))
     assert not result.holds
 
 
