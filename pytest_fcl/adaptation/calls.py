@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pytest_fcl.adaptation.observer import Observation
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, TraceError
-from pytest_fcl.logic.monitor.pointwise import compile_condition
+from pytest_fcl.logic.monitor.compile.expressions import compile_condition
 from pytest_fcl.spec.model import Attribute, PeriodicAssignment
 
 

@@ -97,6 +97,7 @@ class Manager:
             fallback = RestartingAm(architecture, settings.fallback, settings, seed)
             self._ams.append(fallback)
         self._guard = Guard(architecture, constraints, self._observer, fallback)
+        self._reads_time = any(one.formula.clock for one in constraints)
         self._process = os.getpid()
         self._close = weakref.finalize(self, _stop, self._ams)
         self._lock = threading.RLock()
@@ -117,6 +118,8 @@ class Manager:
                 self._process = os.getpid()
             self.violations, self.fallback = [], None
             observation = self._observer.observe(state, self._vector_lengths)
+            if not self._reads_time:  # Then states may come in any order, as from threads.
+                observation.step.pop("time", None)
             if self._guard.watch:
                 self._guard.watch.require_fit(observation.step)
             try:

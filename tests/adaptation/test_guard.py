@@ -147,6 +147,9 @@ def test_if_the_fallback_fails_the_assignment_of_the_am_stands():
 
 
 def test_a_state_that_is_refused_changes_nothing():
+    untimed = manage("idle")
+    assert all(untimed.assign(state(20) | {"time": time}) for time in (5, 4))
+    Path("h.fcdsl").write_text(FCDSL + 'constraint "Early."\n  TIME < 99')
     manager = manage("idle")
     manager.assign(state(1) | {"time": 5})
     with pytest.raises(TraceError, match="goes back"):

@@ -22,6 +22,8 @@ KINDS: dict[type, Kind] = {
 }
 
 _LONGEST_STRING = 60
+_LONGEST_NUMBER_BITS = 2000
+"""Python can be set to refuse to print whole numbers that are much longer."""
 _MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
 """Those of `pandas.NA`, `pandas.NaT` and `numpy.ma.masked`, by name so as to import neither."""
 
@@ -78,6 +80,8 @@ def spell(value: object) -> str:
             return "NaN"
         case float():
             return f"{value:.7g}"
+        case int() if value.bit_length() > _LONGEST_NUMBER_BITS:
+            return f"{Decimal(value):.7g}"
         case int():
             return str(value)
         case str():

@@ -22,11 +22,15 @@ def field(frame: Frame, node: Signal | Attribute, owner: Life | None = None) -> 
         return None
     if value is _ABSENT:
         raise TraceError(values.missing(node, frame.now, owner.id if owner else None))
+    try:
+        value = plain(value)
+    except (TypeError, ValueError):  # as from a NumPy duration in months
+        raise TraceError(values.ill_typed(node, frame.now, value, "a plain value")) from None
     if owner and frame.strict:
         alone = {"components": {owner.home: [{"id": owner.id, node.path: value}]}}
         for misfit in misfits(alone, frame.schema):
             raise TraceError(f"Step {frame.now}: {misfit}")
-    return plain(value)
+    return value
 
 
 def _dig(record: object, path: str) -> object:

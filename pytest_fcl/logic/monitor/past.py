@@ -114,6 +114,7 @@ class _Ledger:
         self.forgotten = 0
         """The number of hits that are no longer listed."""
         self.room = 0
+        """How many entries it may have before the old ones are dropped."""
         self.undecided: list[tuple[int, Value]] = []
         self.errors: list[tuple[int, TraceError]] = []
 
@@ -164,7 +165,7 @@ class History(Memory[_Ledger]):
         return order(">=", hits, needed)
 
     def hits(self, length: Value, *lives: Life) -> Value:
-        """At most `length` back; NaN if that is."""
+        """Those at most `length` back. NaN if the length is NaN."""
         ledger = self._states.get(lives) or _Ledger()
         if isinstance(length, Pending):
             return VariableWindow(self._web, length, self._truths(ledger, lives), is_growing=False)
@@ -212,6 +213,6 @@ class History(Memory[_Ledger]):
             old = int(max(too_old, len(ledger.hits) - self._enough))
         del ledger.hits[:old]
         ledger.forgotten += old
-        # A window that has any of the errors that count by now has the latest of them.
+        # Every window that reaches an old error also reaches the latest one, so that is enough.
         del ledger.errors[: max(0, bisect_right(ledger.errors, counting, key=_position) - 1)]
         ledger.room = 2 * (len(ledger.hits) + len(ledger.errors)) + 8

@@ -29,9 +29,9 @@ class Web:
         """To be called once the news has spread."""
         self.derived: dict[tuple[Any, ...], Derived] = {}
         self.loose: list[Pending] = []
-        """Those that may have no listener."""
+        """Values that may have lost their last listener. `settle` drops those that have."""
         self.kept: list[Pending] = []
-        """Those that a memory needs for one more step."""
+        """Values that a memory needs for one more step, although nobody listens."""
 
     def settle(self) -> None:
         """Spread the step's news, then drop what nobody waits for."""

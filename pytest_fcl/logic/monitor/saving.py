@@ -13,7 +13,7 @@ from typing import Any
 from pytest_fcl.logic.monitor.pending import Listener
 
 
-class State:
+class Saver:
     def __init__(self, holders: Sequence[object], constants: Sequence[object]) -> None:
         """The attributes of the `holders` change from step to step. `constants` never do."""
         self._holders = list(holders)

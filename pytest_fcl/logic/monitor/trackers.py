@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.formula import Reach
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, MOST_STEPS
+from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives, of_removed
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web
 from pytest_fcl.logic.monitor.rules import both, negate
@@ -71,19 +71,19 @@ class Site(Generic[T]):
 
 _NEVER = -1
 _EXACT_STEPS = 16
-"""After these, a count's bounds rise only when it has doubled, so that old ones cost little."""
+"""A count's lower bound is raised in each of its first steps, and later only as it doubles."""
 
 
-class Clock:
-    """Counts the steps in reach."""
+class StepCounter:
+    """Tracks `MAX`, the number of steps that are still in reach."""
 
     def __init__(self, web: Web, *lives: Life) -> None:
         self._web = web
         self._seen = 0
         self._marks: dict[float, Pending] = {}
-        """Each is true if that many steps are ever seen."""
+        """By a number of steps: whether that many will ever be seen."""
         self._counts: dict[int, list[tuple[int, Pending]]] = defaultdict(list)
-        """By when their bounds are next raised: where each began, and its value."""
+        """The open counts, each with its start, by the step in which its bound is next raised."""
 
     @property
     def is_idle(self) -> bool:
@@ -102,15 +102,18 @@ class Clock:
 
     def compare(self, operator: str, number: float) -> Value:
         """The count against a known number, which is decided in the very step that settles it."""
-        if math.isnan(number := real(number)):
+        number = real(number)
+        if math.isnan(number):
             return False
         if operator == "==":
             return both(self.compare(">=", number), self.compare("<=", number))
         if operator in ("<", "<="):
             return negate(self.compare(">=" if operator == "<" else ">", number))
-        least = FUNCTIONS["ceil"](number) if operator == ">=" else FUNCTIONS["floor"](number) + 1
-        if not 0 < least < MOST_STEPS:
-            return least <= 0
+        if not 0 <= number < MOST_STEPS:
+            return number < 0
+        least = math.ceil(number) if operator == ">=" else math.floor(number) + 1
+        if not least:
+            return True
         mark = self._marks.get(self._seen + least)
         if mark is None or mark.outcome is not None:
             mark = self._marks[self._seen + least] = Pending(self._web)

@@ -17,14 +17,18 @@ Read = Callable[..., Value]
 
 
 class Chain:
-    """Makes links. If only one side can be pending, their order is free and any equal two merge."""
+    """Makes the links of one operator.
+
+    If only one side can be pending, the order of the links makes no difference: it `commutes`.
+    Any two equal links can then merge, and not only neighbours.
+    """
 
     def __init__(self, web: Web, commutes: bool) -> None:
         self._web, self._commutes = web, commutes
         self._peers: dict[tuple[Value, Value], Link] = {}
 
     def link(self, left: Value, right: Value, rest: Value, depth: int) -> Value:
-        """A link rests on those of greater depth."""
+        """`right or (left and rest)`. The links within `rest` have a greater `depth`."""
         if left is True and right is False:
             return rest
         if not self._commutes or _needs_no_link(left, right, rest) or isinstance(left, TraceError):
@@ -84,7 +88,7 @@ class Link(Pending):
 
 
 class Until:
-    """A tracker. All its questions share the value of the steps to come."""
+    """Tracks `left until right`. All who ask between two steps get the same pending value."""
 
     def __init__(self, web: Web, commutes: bool, left: Read, right: Read, *lives: Life) -> None:
         self._web, self._commutes = web, commutes

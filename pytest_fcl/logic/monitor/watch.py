@@ -18,7 +18,7 @@ from pytest_fcl.logic.monitor.frame import Frame
 from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
 from pytest_fcl.logic.monitor.rules import RULES
-from pytest_fcl.logic.monitor.saving import State
+from pytest_fcl.logic.monitor.saving import Saver
 from pytest_fcl.logic.monitor.scene import explain
 from pytest_fcl.logic.trace.validation import NO_STEPS, never_listed
 
@@ -53,20 +53,20 @@ class Watch:
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}
         constants = [schema, operators, explainer, *RULES, *self._compiler.module.things]
         self._shape = len(self._program.holders), len(constants)
-        self._state = State(self._program.holders, constants)
+        self._saver = Saver(self._program.holders, constants)
         self.step = self._program.step
 
     def save(self) -> bytes:
         """All that it has learnt from the steps so far."""
         self._frame.release()
         self._obligations.collected = []
-        return self._fingerprint + self._state.save()
+        return self._fingerprint + self._saver.save()
 
     def restore(self, saved: bytes) -> None:
         """Go on from where a Watch of the same constraints and schema was saved."""
         if not saved.startswith(self._fingerprint):
             raise FclError("It was saved with other constraints, or by another version.")
-        self._state.restore(saved.removeprefix(self._fingerprint))
+        self._saver.restore(saved.removeprefix(self._fingerprint))
 
     @cached_property
     def _fingerprint(self) -> bytes:

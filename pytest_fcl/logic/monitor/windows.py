@@ -31,7 +31,7 @@ Alarm = tuple[str, float]
 
 
 class Counter:
-    """A tracker. Its steps are numbered from 1, as it takes them."""
+    """Tracks the windows of one operator. It numbers the steps from 1, as it takes them."""
 
     def __init__(self, web: Web, body: Callable[..., Value], *lives: Life) -> None:
         self.web, self._body, self._lives = web, body, lives
@@ -43,7 +43,8 @@ class Counter:
         """The windows without a length, by the total of hits that they wait for."""
         self.undecided: OrderedDict[_Undecided, None] = OrderedDict()
         self._recent: dict[Pending, _Undecided] = {}
-        """Those since the last window opened. Any window has all of them or none."""
+        """The undecided steps since a window last opened. No window starts between them, so
+        those with the same pending value can merge."""
 
     @property
     def is_idle(self) -> bool:
@@ -74,7 +75,7 @@ class Counter:
                 window.resolve(truth)
             return
         total = "hits" if truth else "misses"
-        for window in reversed(self.windows):
+        for window in reversed(self.windows):  # Those that opened later must not count it.
             if window.start < step:
                 break
             window.before[total] += weight
@@ -202,26 +203,28 @@ class OpenWindow(Pending):
         return fold("+", [self._since("hits"), *(choose(one.truth, one.weight, 0) for one in late)])
 
     def _merge(self) -> None:
+        """Two windows without an end are one if they wait for the same total of hits."""
         oldest = next(iter(self.counter.undecided), None)
-        is_fixed = not isinstance(self.needed, Pending) and not (
-            oldest and oldest.step <= self.start
-        )
-        if self.length == math.inf and is_fixed:
+        may_shift = isinstance(self.needed, Pending) or (oldest and oldest.step <= self.start)
+        if self.length == math.inf and not may_shift:
             self._goal = self.before["hits"] + self.needed
-            if (twin := self.counter.endless.setdefault(self._goal, self)) is not self:
+            twin = self.counter.endless.setdefault(self._goal, self)
+            if twin is not self:
                 self._twin = twin
                 self.resolve(twin)
 
     def _arm(self, **amounts: float) -> None:
         for total, amount in amounts.items():
             if amount < math.inf:
-                self._alarms.append(alarm := (total, self.before[total] + amount))
+                alarm = total, self.before[total] + amount
+                self._alarms.append(alarm)
                 self.counter.alarms.setdefault(alarm, {})[self] = None
 
     def _disarm(self) -> None:
         counter = self.counter
         while self._alarms:
-            sleepers = counter.alarms[alarm := self._alarms.pop()]
+            alarm = self._alarms.pop()
+            sleepers = counter.alarms[alarm]
             del sleepers[self]
             if not sleepers:
                 del counter.alarms[alarm]
@@ -230,7 +233,8 @@ class OpenWindow(Pending):
 
 
 _FAR = 2**40
-"""While a window may be longer than this, a step beyond its certain part settles nothing."""
+"""A window that may be this long is as good as endless. Only the steps that it surely has can
+decide it, so the others need not wake it."""
 
 
 class VariableWindow(Pending):

@@ -8,6 +8,7 @@ from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import FUNCTIONS, MICROSECONDS
 from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import KINDS, instance_key
 from pytest_fcl.logic.monitor import checked_values as reading
 from pytest_fcl.logic.monitor.compile.source import Module
@@ -232,3 +233,11 @@ class Expressions:
 
 def folded_by(node: core.Aggregate) -> str:
     return "+" if node.function in ("sum", "mean") else node.function
+
+
+def compile_condition(node: Node) -> Callable[..., bool]:
+    """A plain formula as a function of a dict of values, and of the step that errors name."""
+    expressions = Expressions(Frame(Schema()))
+    lines = [f"return {expressions.code(node, 'truth')}"]
+    opening = ["frame.values, frame.now = values, now"]
+    return expressions.module.define(["values", "now=1"], lines, opening)

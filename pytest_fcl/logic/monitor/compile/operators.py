@@ -20,7 +20,7 @@ from pytest_fcl.logic.monitor.deadlines import IntervalCounter
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.past import Candidates, History, Memory, Previous, Roster, Since
 from pytest_fcl.logic.monitor.pending import Web
-from pytest_fcl.logic.monitor.trackers import Clock, Removal, Site, T
+from pytest_fcl.logic.monitor.trackers import Removal, Site, StepCounter, T
 from pytest_fcl.logic.monitor.until import Until
 from pytest_fcl.logic.monitor.windows import Counter, VariableWindows
 
@@ -70,7 +70,7 @@ class Operators:
         return self._window(node)
 
     def tracker(self, count: core.Count) -> str:
-        site = self._keeper(count, lambda: self.site(count.reach, Clock, self.web))
+        site = self._keeper(count, lambda: self.site(count.reach, StepCounter, self.web))
         return f"{site}.at({self._lives(count.free)})"
 
     def newcomers(self, node: core.Newcomers) -> str:
