@@ -1,6 +1,7 @@
 """Runs every spoiled AM, and tells which ones the spec accepts and what they cost."""
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -30,7 +31,9 @@ def audit(job: Job, show_progress: Callable[[str, int, int, str], None] = lambda
         recorder = Recorder(workers)
         report = verify_on(job, recorder)
         if not report.valid:
-            raise FclError(f"An audit needs a valid AM. {report}")
+            why = [error.message for error in report.errors]
+            why = why or [f"To see why: {shlex.join(job.command)}"]
+            raise FclError("\n".join([f"An audit needs a valid AM. {report.verdict}", *why]))
         assert job.spec.architecture
         assert report.architecture_coverage
         spoilers = list(spoilers_of(job.spec.architecture, report.architecture_coverage.ensembles))

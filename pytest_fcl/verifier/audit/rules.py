@@ -107,6 +107,8 @@ def _forms(architecture: Architecture, traces: list[Trace]) -> Iterator[Form]:
     for ensemble, component in members:
         is_mixed = any(one == ensemble and other != component for one, other in members)
         yield from _traits(ensemble, component, is_mixed)
+        if not (is_mixed or ensemble.per):
+            yield from _priorities(ensemble, component)
     for ensemble in architecture.ensembles:
         largest = max(_largest_size(ensemble, trace) for trace in traces)
         sizes = [size for size in _COUNTS if size <= largest]
@@ -159,6 +161,19 @@ def _traits(ensemble: Ensemble, component: ComponentType, is_mixed: bool) -> Ite
             )
 
 
+def _priorities(ensemble: Ensemble, component: ComponentType) -> Iterator[Form]:
+    """Who comes first, when not all can be members."""
+    name, each, noun = ensemble.name, _variable(component), component.name
+    for attribute in filter(_is_quantity, component.attributes):
+        path = attribute.path
+        for word, extreme, operator in ("higher", "min", "<="), ("lower", "max", ">="):
+            others = f"{extreme}(other in {component.set_name} - {name}: other.{path})"
+            yield Form(
+                f"No {noun} in {name} has a {word} {path} than one outside it.",
+                f"forall {each} in {name}: {each}.{path} {operator} {others}",
+            )
+
+
 def _occasions(ensemble: Ensemble, architecture: Architecture, least: int) -> Iterator[Form]:
     """When an ensemble has at least so many members, by the components that are beyond control."""
     claim = f"{ensemble.name} has at least {count(least, 'member')}"
@@ -207,9 +222,14 @@ def _tests(attribute: Attribute, owner: str) -> Iterator[tuple[str, str, Sequenc
             yield f"{path} {word}", f"{term} == {spell(value)}", (0,)
             if len(values) > 2:
                 yield f"{path} other than {word}", f"{term} != {spell(value)}", (0,)
-    elif attribute.kind == "number" and "." not in path:  # A bound on a coordinate says little.
+    elif _is_quantity(attribute):
         yield f"{path} of at most {{}}", f"{term} <= {{}}", _NUMBERS
         yield f"{path} of at least {{}}", f"{term} >= {{}}", _NUMBERS[::-1]
+
+
+def _is_quantity(attribute: Attribute) -> bool:
+    """A nested number is mostly a coordinate, and a bound on that says little."""
+    return attribute.kind == "number" and "." not in attribute.path
 
 
 def _largest_size(ensemble: Ensemble, trace: Trace) -> int:
