@@ -34,7 +34,9 @@ class Round:
 
     @property
     def runs(self) -> int:
-        return sum(sum(report.runs.values()) for report in self.reports.values())
+        reports = self.reports.values()
+        searched = sum(one.runs for report in reports for one in report.searches.values())
+        return searched + sum(sum(report.runs.values()) for report in reports)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Remedies:
         own = good.traces([range(size) for size in sizes], singles=True)
         fresh = good.traces([range(size, 2 * size) for size in sizes])
         self._rules = list(rules_kept(job.spec.architecture, own, fresh))
+        self._is_tested = cache(partial(Rule.is_tested, traces=own))
         self._checked = [2 * size for size in sizes]
 
     @property
@@ -70,12 +72,13 @@ class Remedies:
         return remedy
 
     def _merits(self, survivor: Survivor, trial: Trial, most_runs: int) -> dict[Rule, _Merit]:
-        """Of the rules that the spoiled AM breaks."""
+        """Of the rules that the spoiled AM breaks, and that the good one keeps not just vacuously."""
         traces = trial.traces([range(min(most_runs, size)) for size in trial.sizes])
         runs = sum(len(trace.lengths) for trace in traces)
         merits = {}
         for rule in self._rules:
-            if broken := rule.broken_runs(traces):
+            broken = rule.broken_runs(traces)
+            if broken and self._is_tested(rule):
                 names_ensemble = survivor.ensemble in (None, *rule.ensembles)
                 merits[rule] = _Merit(
                     2 * broken >= runs, names_ensemble, rule in self._offered, broken

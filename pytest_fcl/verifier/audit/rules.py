@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def rules_kept(architecture: Architecture, some: list[Trace], more: list[Trace])
     for form in _forms(architecture, some):
         with suppress(SpecError):  # A name of the user's may hide one of the form's.
             rule = _fit(form, architecture.schema, some, more)
-            if rule and rule.is_tested(some):
+            if rule:
                 yield rule
 
 
@@ -80,17 +80,20 @@ def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Ru
         sentence = form.sentence.replace("{}", bound).replace("{%}", percent(form.bounds[place]))
         return Rule(sentence.replace("than 1 steps", "than 1 step"), formula)
 
-    def holds(place: int, traces: list[Trace]) -> bool:
-        return rule(place).holds(traces)
+    def holds(trace: Trace, place: int) -> bool:
+        return rule(place).holds([trace])
+
+    def tightest(place: int, traces: list[Trace]) -> int:
+        """From this place on. It is past the last bound if none holds."""
+        for trace in traces:
+            if place in places and not holds(trace, place):
+                place = bisect_left(places, True, lo=place + 1, key=partial(holds, trace))
+        return place
 
     places = range(len(form.bounds))
-    if not holds(places[-1], some):
-        return None
-    place = bisect_left(places, True, key=lambda place: holds(place, some))
-    if holds(place, more):
-        return rule(place)
-    # The bound depends on the seeds, so other seeds need some room beyond it.
-    place = bisect_left(places, True, lo=place, key=lambda place: holds(place, more)) + 1
+    place = tightest(0, some)
+    if (needed := tightest(place, more)) > place:
+        place = needed + 1  # The bound depends on the seeds, so others need some room beyond it.
     return rule(place) if place in places else None
 
 
