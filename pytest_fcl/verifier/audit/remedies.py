@@ -72,7 +72,7 @@ class Remedies:
         return remedy
 
     def _merits(self, survivor: Survivor, trial: Trial, most_runs: int) -> dict[Rule, _Merit]:
-        """Of the rules that the spoiled AM breaks, and that the good one keeps not just vacuously."""
+        """Of the rules that the spoiled AM breaks, and that the good one puts to the test."""
         traces = trial.traces([range(min(most_runs, size)) for size in trial.sizes])
         runs = sum(len(trace.lengths) for trace in traces)
         merits = {}
