@@ -15,6 +15,7 @@ from benchmarks.measure import ROOT, Cost, Row, command, in_e, in_turns, unit_e
 VALID = (ROOT / "examples/dragon/valid.py").read_text(encoding="utf-8")
 FAULTY = (ROOT / "examples/dragon/faulty.py").read_text(encoding="utf-8")
 FARM = (ROOT / "examples/farm/valid.py").read_text(encoding="utf-8")
+KEEPER = f"{VALID}\nDragonHuntAdaptation.games = 0\n"
 BREEDER = """
 from dragon import DragonHuntAdaptation
 
@@ -72,16 +73,23 @@ def rows() -> Iterator[Row]:
         return lambda: verify(am, *options, repeats=1, **settings).cpu
 
     thousand = once(VALID, "--fcl-runs=500")
-    yield in_e("Dragon Hunt, 100 games", once(VALID), 5)
-    yield in_e("Dragon Hunt, 1,000 games", thousand, 25)
+    yield in_e("Dragon Hunt, 100 games", once(VALID), 4.5)
+    yield in_e("Dragon Hunt, 1,000 games", thousand, 12)
     with_numpy = once(f"import numpy\n{VALID}", "--fcl-runs=500")
-    yield in_e("The same, with an AM that imports NumPy", with_numpy, 25)
-    cpu, passing = in_turns(once(FAULTY, "--fcl-runs=500", status=1), thousand, rounds=3)
-    yield Row("The same, with a failing AM", f"{cpu:.2f} s", cpu / passing, "× passing", at_most=2)
+    yield in_e("The same, with an AM that imports NumPy", with_numpy, 12)
+    for work, am, options, most in [
+        ("with a failing AM", FAULTY, (), 2),
+        ("with `--html`", VALID, ("--html=report.html",), 1.3),
+        ("with `--fcl-in-process`", VALID, ("--fcl-in-process",), 1),
+        ("with an AM that needs a fork for each run", KEEPER, (), None),
+    ]:
+        other = once(am, "--fcl-runs=500", *options, status=int(am is FAULTY))
+        cpu, plain = in_turns(other, thousand, rounds=3)
+        yield Row(f"The same, {work}", f"{cpu:.2f} s", cpu / plain, "× plain", at_most=most)
     yield in_e("Two games that grow to 1,000 villagers", once(BREEDER, "--fcl-runs=1", status=1), 7)
     peak = verify(BREEDER, "--fcl-runs=1", status=1).megabytes
     yield Row("Their peak memory", "", peak, "MB", at_most=300)
-    yield in_e("Smart Farm, 30 runs", once(FARM, "--fcl-runs=10", spec="farm.fcdsl"), 25)
+    yield in_e("Smart Farm, 30 runs", once(FARM, "--fcl-runs=10", spec="farm.fcdsl"), 18)
     cpu, e = in_turns(audit, unit_e, rounds=3)
     yield Row("An audit of Dragon Hunt", f"{cpu:.2f} s; E {e:.3f} s", cpu / e, "E", at_most=100)
     yield in_e("One more iteration of `pytest-vibe`", lambda: (loop(5).cpu - loop(1).cpu) / 4, 8)

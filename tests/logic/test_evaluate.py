@@ -111,6 +111,12 @@ def test_an_ill_typed_value_is_an_error(formula, values, message):
     assert message in str(caught.value)
 
 
+def test_a_wrong_value_names_its_component():
+    step = {"components": {"Rooms": [{"id": "hall", "heat": 1}, {"id": "attic", "heat": None}]}}
+    with pytest.raises(TraceError, match=r"`r.heat` is none, .* It was read for attic\.$"):
+        check("forall r in Rooms: r.heat > 0", Trace.from_steps([step]))
+
+
 @pytest.mark.parametrize(
     ("formula", "message"),
     [

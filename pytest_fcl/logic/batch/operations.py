@@ -15,7 +15,7 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language.arithmetic import LARGE, MICROSECONDS, real
 from pytest_fcl.logic.language.formula import Node, OfVectors
-from pytest_fcl.logic.language.values import KINDS, ill_typed, incomparable, misshapen
+from pytest_fcl.logic.language.values import KINDS, ill_typed, incomparable, misshapen, read_for
 
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "+": np.add,
@@ -46,6 +46,13 @@ def failure(points: Points, index: int, message: Callable[[int], str]) -> TraceE
     """The error at one point. `message` takes its step's number."""
     step = int(points.steps[index])
     return TraceError(message(points.trace.number_of(step)), int(points.trace.runs_of(step)), step)
+
+
+def _misfit(node: Node, points: Points, index: int, message: Callable[[int], str]) -> TraceError:
+    """The error of a wrong value, with the components that the node was read for."""
+    rows = (rows[index] for name, rows in points.rows.items() if name in node.free)
+    whose = read_for(map(points.trace.id_of, rows))
+    return failure(points, index, lambda step: message(step) + whose)
 
 
 def constant(value: object, size: int) -> Array:
@@ -128,7 +135,7 @@ def equal(left: Array, right: Array, node: Node, points: Points) -> Array:
         for index, (a, b) in enumerate(zip(_listed(left), _listed(right), strict=True)):
             alike = KINDS.get(type(a), "left") == KINDS.get(type(b), "right")
             if a is not None and b is not None and not alike:
-                raise failure(points, index, partial(incomparable, node, left=a, right=b))
+                raise _misfit(node, points, index, partial(incomparable, node, left=a, right=b))
     if left.ndim == 2 and left.shape == right.shape:
         return np.asarray(np.equal(*_comparable(left, right)).all(axis=1))
     return np.asarray(np.equal(*_comparable(_flat(left), _flat(right))))
@@ -157,7 +164,7 @@ def of_vectors(node: OfVectors, operands: Sequence[Array], points: Points) -> Ar
 
 def _require_fit(node: OfVectors, points: Points, index: int, lengths: list[int]) -> None:
     if not node.fits(lengths):
-        raise failure(points, index, partial(misshapen, node, lengths=lengths))
+        raise _misfit(node, points, index, partial(misshapen, node, lengths=lengths))
 
 
 def _is_below(numbers: Array, limit: float) -> bool:
@@ -210,4 +217,4 @@ def _expect(values: Array, node: Node, points: Points, types: set[type], wanted:
         return
     for index, value in enumerate(_listed(values)):
         if type(value) not in types:
-            raise failure(points, index, partial(ill_typed, node, value=value, wanted=wanted))
+            raise _misfit(node, points, index, partial(ill_typed, node, value=value, wanted=wanted))

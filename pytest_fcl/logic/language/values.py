@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
@@ -108,6 +108,12 @@ def misshapen(node: OfVectors, step: int, lengths: Sequence[int]) -> str:
         return f"In step {step}, {vector}, so there is no `{node.text}`."
     sides = f"{lengths[0]} and {lengths[1]}"
     return f"In step {step}, the vectors of `{node.text}` have the lengths {sides}."
+
+
+def read_for(components: Iterable[object]) -> str:
+    """A sentence to append to one about a wrong value."""
+    ids = " and ".join(map(str, components))
+    return f" It was read for {ids}." if ids else ""
 
 
 def timeless(node: Node) -> str:

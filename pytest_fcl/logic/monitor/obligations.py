@@ -13,6 +13,7 @@ from pytest_fcl.logic.explain.facts import Share, Unreadable
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Claim, misses_allowed
 from pytest_fcl.logic.language.formula import Window
+from pytest_fcl.logic.language.values import read_for
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives
 from pytest_fcl.logic.monitor.pending import Listener, Pending, Value, Web, current
 from pytest_fcl.logic.monitor.windows import OpenWindow
@@ -116,7 +117,7 @@ class Obligations:
                 component=str(lives[-1].id) if lives else None,
                 steps=(step, self.frame.now),
                 needed=claim.text,
-                facts=(Unreadable(str(error)),),
+                facts=(Unreadable(f"{error}{read_for(life.id for life in lives)}"),),
                 unreadable=True,
             )
             self.found.append((occurrence, violation))
