@@ -122,7 +122,8 @@ def _run_of(trace: Trace, number: int, is_excerpt: bool) -> Run:
 def _is_only_unfinished(spec: Spec, key: FailureKey, trace: Trace) -> bool:
     """Whether the constraint could still hold, if the run went on beyond the file."""
     formula = next(one.formula for one in spec.constraints if one.slug == key.slug)
-    return judge(formula, trace, cut_short=[True]).holds
+    judgement = judge(formula, trace, cut_short=[True])
+    return judgement.holds and (formula.share is None or not judgement.coverage.shortfall)
 
 
 def _placed(example: Counterexample, trace: Trace, file: str) -> Counterexample:

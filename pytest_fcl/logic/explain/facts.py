@@ -128,8 +128,9 @@ class Tally(Fact, frozen=True):
         else:
             limit = f"at most {self.needed - 1:.0f} {'is' if self.needed == 2 else 'are'} allowed"
         window = self.window
-        if isinstance(window, Moment) and window == Moment(window.first, window.first):
-            window = f"1 step ({window})"
+        if isinstance(window, Moment) and window.first == window.last:
+            has_notes = window.times or window.is_final
+            window = f"1 step, {window}" if has_notes else f"1 step ({window})"
         return f"{self.clause} in {self.hits} of {window}; {limit}."
 
 
