@@ -54,6 +54,8 @@ class Monitor:
         """
         if assignments is not None:
             step = self._translate(step, assignments)
+        elif not self._watch and self._is_state(step):
+            raise TraceError("Give a state with its assignments: `step(state, assignments)`.")
         if self._watch:
             return self._watch.step(step)
         declared = read_schema_line(step)
@@ -61,6 +63,11 @@ class Monitor:
         violations = [] if declared else watch.step(step)
         self._adopt(watch)
         return violations
+
+    def _is_state(self, step: object) -> bool:
+        if not isinstance(self._source, Spec) or not isinstance(step, dict):
+            return False
+        return not step.keys().isdisjoint(self._source.schema.components)
 
     def _translate(self, state: State, assignments: Iterable[Assignment]) -> dict[str, Any]:
         observation = self._observer.observe(state)

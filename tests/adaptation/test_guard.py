@@ -211,6 +211,8 @@ def test_a_killed_worker_is_started_again(capsys):
 
 def test_a_monitor_takes_what_a_manager_deals_in():
     manager, monitor = manage("fierce"), Monitor.from_spec("h.fcdsl")
+    with pytest.raises(TraceError, match="with its assignments"):
+        monitor.step(state(20))
     for step in (state(20), state(20, 1), state(-1)):
         assignments = manager.assign(step)
         assert monitor.step(copy.deepcopy(step), assignments) == manager.violations != []
