@@ -143,6 +143,11 @@ def test_a_mistake_in_the_declaration(read, declaration, message):
         read(CLEAN, spec=f'log\n {declaration}\nconstraint "A." true')
 
 
+def test_a_key_may_not_change_its_case(read):
+    with pytest.raises(TraceError, match=r"log\.jsonl:2: `Event` and `event` are one key"):
+        read(SAVED["rows.jsonl"].replace('"event": "response"', '"Event": "response"'), "log.jsonl")
+
+
 def test_a_number_has_its_unit_and_is_exact(read):
     spec = 'log time t in ns\nconstraint "A." true'
     times = read("t\n1773482400000001000\n1773482400300001000\n", spec=spec).trace.times

@@ -17,7 +17,7 @@ from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.delimited import read_delimited
 from pytest_fcl.logic.log.rows import Rows, rows_of_table
-from pytest_fcl.logic.trace.columns import Columns, types_of
+from pytest_fcl.logic.trace.columns import Columns, assemble, types_of
 from pytest_fcl.logic.trace.jsonl import Objects, read_objects, read_steps
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import STEP_KEYS
@@ -78,8 +78,23 @@ def _rows_of_objects(path: Path, batches: Iterable[Objects]) -> Rows:
         lines.append(np.asarray(numbers))
         length += len(objects)
     rows = Rows(length, str(path), joined(lines))
+    _refuse_changed_case(rows, source)
     rows.take_from(source)
     return rows
+
+
+def _refuse_changed_case(rows: Rows, source: Columns) -> None:
+    """Under one spelling of a key, the rows that have the other would read as none."""
+    spellings: dict[str, str] = {}
+    for path in source.fields:
+        known = spellings.setdefault(path.casefold(), path)
+        if known != path:
+            has = [assemble(source.pieces(one), rows.length).present for one in (known, path)]
+            if has[0] is not None and has[1] is not None and not (has[0] & has[1]).any():
+                row = max(int(one.argmax()) for one in has if one is not None)
+                raise TraceError(
+                    f"{rows.locate(row)}: `{known}` and `{path}` are one key. Write it in one way."
+                )
 
 
 def _read_parquet(path: Path, is_wanted: Callable[[str], bool]) -> Rows:

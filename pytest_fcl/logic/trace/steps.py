@@ -114,10 +114,12 @@ class StepReader:
         if self.schema:
             _require(batch.sets.keys() <= self.schema.components.keys())
         else:
-            self._check_spelling(batch.parts.get("components", []), batch.sets, intake.sets)
-            self._check_spelling(
-                batch.parts.get("ensembles", []), batch.ensembles, intake.ensembles
-            )
+            slips = [
+                *_slips(batch.parts.get("components", []), batch.sets, intake.sets),
+                *_slips(batch.parts.get("ensembles", []), batch.ensembles, intake.ensembles),
+            ]
+            for index, problem in sorted(slips):
+                self._refuse(start + index, problem)
 
         known = len(intake.codes)
         intake.add(batch)
@@ -158,18 +160,6 @@ class StepReader:
                     self._refuse(index, str(error))
             elif "time" in step or self._clock.latest is not None:
                 self._refuse(index, validation.NO_TIME)
-
-    def _check_spelling(
-        self, listed: Sequence[Any], names: Collection[str], earlier: Collection[str]
-    ) -> None:
-        """`listed` has each step's sets, or each step's ensembles, and `names` all their keys."""
-        known = list(earlier)
-        for name in names:
-            if name not in earlier:
-                first = next(index for index, one in enumerate(listed) if name in one)
-                left_out = [other for other in known if other not in listed[first]]
-                self._refuse(self._intake.length + first, validation.misspelling(name, left_out))
-                known.append(name)
 
     def _check_ids(self) -> None:
         table, _ = self._intake.table
@@ -222,6 +212,20 @@ class StepReader:
                 for instance, one in zip(listing.instances[is_here], members, strict=True):
                     outline["ensembles"][name].setdefault(keys[instance], []).append(one)
         return outline
+
+
+def _slips(
+    listed: Sequence[Any], names: Iterable[str], earlier: Collection[str]
+) -> Iterator[tuple[int, str]]:
+    """`listed` has each step's sets, or each step's ensembles, and `names` all their keys."""
+    known = list(earlier)
+    for name in names:
+        if name not in earlier:
+            first = next(index for index, one in enumerate(listed) if name in one)
+            left_out = [other for other in known if other not in listed[first]]
+            if problem := validation.misspelling(name, left_out):
+                yield first, problem
+            known.append(name)
 
 
 def _fits(attributes: Columns, declared: ComponentSet) -> bool:
