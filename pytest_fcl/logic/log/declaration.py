@@ -109,9 +109,8 @@ def _order_of(times: Array, rows: Rows, is_doubtful: bool) -> Array | slice:
     if (gaps <= 0).all():
         return slice(None, None, -1)  # newest first, and so are the rows that share a time
     if is_doubtful:
-        advice = (
-            "To have the rows sorted by it, declare `time time` under `log`. If not, rename it."
-        )
+        declaration = "write `time time` under `log`" if rows.file else 'pass `time="time"`'
+        advice = f"To have the rows sorted by it, {declaration}. If it is no time, rename it."
         raise rows.refusal(int(np.argmax(gaps < 0)) + 1, "time", f"The time goes back. {advice}")
     return np.argsort(times, kind="stable")
 

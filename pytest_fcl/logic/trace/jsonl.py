@@ -23,6 +23,8 @@ from pytest_fcl.logic.trace.text import blocks_of
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
+_RULE = "Each line must be one whole object in JSON."
+_IF_TABLE = "If this is a table with a header, end its name in `.csv`."
 _BATCH_ITEMS = 2048
 _LIST_START = re.compile(r"\s*\[\s*(?=\{)")
 _AFTER_ITEM = re.compile(r"\s*(,\s*|\]\s*\Z)")
@@ -97,7 +99,7 @@ def _lines(path: Path, text: str, numbers: range) -> Objects:
     if not (is_whole and len(values) == len(filled)):
         values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
         for number, line in filled.items():
-            with _located(path, number, "Each line must be one whole object in JSON."):
+            with _located(path, number, _RULE if number > 1 else f"{_RULE} {_IF_TABLE}"):
                 values.append(_DECODER.decode(line.rstrip()))
     return Objects(values, np.fromiter(filled, np.intp))
 
