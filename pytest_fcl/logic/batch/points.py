@@ -128,8 +128,8 @@ class Points:
         assert clock is not None
         if math.isinf(microseconds):
             return np.full(len(self), len(clock) if microseconds > 0 else 0)
-        if len(self) > len(clock):  # then many points share a step
-            return np.searchsorted(clock, clock + microseconds, "right").take(self.steps)
+        if len(self) > len(clock) // 4:  # then it pays to look up every step, once
+            return self.trace.first_steps_after(microseconds)[self.index]
         return np.searchsorted(clock, clock[self.index] + microseconds, "right")
 
     def _moved(self, by: Any, low: Any, high: Any) -> Ends:

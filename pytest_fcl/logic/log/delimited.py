@@ -24,7 +24,9 @@ from pytest_fcl.logic.trace.validation import NO_STEPS
 _SEPARATORS = "\t;|,"
 """The comma comes last, since it also stands in numbers and in prose."""
 _SAMPLE_LINES = 100
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 512
+_REMEMBERED_CELLS = 5_000
+"""For each column. A larger dict would not stay in the processor's cache."""
 
 _MISSING = {"", "null", "NULL", "NaN", "nan", "NaT", "N/A", "n/a", "#N/A", "<NA>", r"\N"}
 _MISSING_NUMBER = _MISSING | {"NA", "None", "none", "-"}
@@ -144,19 +146,26 @@ def _width(cells: list[str]) -> int:
 
 
 class _Cells:
-    """One column. Each distinct cell is kept, and read, once."""
+    """One column. A cell that comes again soon is kept, and read, only once."""
 
     def __init__(self) -> None:
+        self._texts: list[str] = []
         self._code_of: dict[str, int] = defaultdict(count().__next__)
         self._codes: list[Array] = []
 
     def add(self, cells: tuple[str, ...]) -> None:
         self._codes.append(np.fromiter(map(self._code_of.__getitem__, cells), np.int32, len(cells)))
+        if len(self._code_of) > _REMEMBERED_CELLS:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._texts += map(str.strip, self._code_of)
+        self._code_of.clear()
 
     def enter(self, rows: Rows, name: str, notations: tuple[_Notation, _Notation]) -> None:
         """`notations` has the file's usual one first."""
-        texts, codes = list(map(str.strip, self._code_of)), joined(self._codes)
-        self._code_of.clear()
+        self._forget()
+        texts, codes = self._texts, joined(self._codes)
         filled = list(filterfalse(_MISSING_NUMBER.__contains__, texts))
         rows.kinds[name], read = _kind_of(filled, notations)
         if read:

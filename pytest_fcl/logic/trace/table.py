@@ -26,6 +26,8 @@ class Table:
         self.first_rows = offsets_of(spans)
         """By life, and then the number of all rows."""
         self._spans = spans
+        self._row_to_step = births - self.first_rows[:-1]
+        """By life: what to add to one of its rows to get the step."""
         self._stride = int(self.deaths.max(initial=0)) + 2
 
     @classmethod
@@ -49,7 +51,7 @@ class Table:
 
     def steps_of(self, rows: Array) -> Array:
         """Spares a large table the memory of `steps`."""
-        steps: Array = (self.births - self.first_rows[:-1])[self.lives[rows]]
+        steps: Array = self._row_to_step[self.lives[rows]]
         steps += rows
         return steps
 
@@ -90,8 +92,7 @@ class Table:
         exists = self.life_codes[lives] == codes
         exists &= self.births[lives] <= steps
         exists &= self.deaths[lives] >= steps
-        rows: Array = (self.first_rows[:-1] - self.births)[lives]
-        rows += steps
+        rows: Array = steps - self._row_to_step[lives]
         rows[~exists] = -1
         return rows
 

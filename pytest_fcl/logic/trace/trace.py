@@ -75,6 +75,7 @@ class Trace:
             name: Roster(self.table, self.length, rows) for name, (rows, _) in self.members.items()
         }
         self.labels = Labels()
+        self._later_steps: dict[float, Array] = {}
         self._columns: dict[tuple[str, str], Column] = {}
 
     # The readers build a Trace, so each is imported where it is called.
@@ -166,6 +167,14 @@ class Trace:
         gaps[self.run_starts[:-1]] = 0
         return np.cumsum(gaps)
 
+    def first_steps_after(self, microseconds: float) -> Array:
+        """For each step, the first whose time is more than this much later."""
+        assert self.clock is not None
+        if microseconds not in self._later_steps:
+            later = np.searchsorted(self.clock, self.clock + microseconds, "right")
+            self._later_steps[microseconds] = later
+        return self._later_steps[microseconds]
+
     def time_of(self, step: int) -> str | None:
         """A step's time, as messages give it."""
         return None if self.times is None else spell_time(int(self.times[step]), self.time_form)
@@ -194,8 +203,10 @@ class Trace:
     def _attribute(self, path: str) -> Column:
         table = self.table
         if path == "id":
-            ids = table.ids[table.life_codes].tolist()
-            return Column(as_array(ids, types_of(ids)), sources=table.lives)
+            ids = table.ids[table.life_codes]
+            if types_of(ids.tolist()) == {int}:
+                ids = as_array(ids.tolist(), {int})
+            return Column(ids, sources=table.lives)
         if self.latest_steps is not None:
             signal = self.signal(path)
             present = None if signal.present is None else signal.present[self.latest_steps]
