@@ -128,7 +128,8 @@ def _violation(
     story = "\n".join([*seen, *assignments])
     example = _counterexample(job, run, VIOLATED, violation, violation.lines, story)
     example.key = violation.key
-    example.seen = list(map(printable, seen))
+    premises = set(map(str, violation.premises))
+    example.seen = [printable(line) for line in seen if line not in premises]
     example.assignments = list(map(printable, assignments))
     example.components = [printable(str(one)) for one in ids[:_MOST_COMPONENTS]]
     if cause:

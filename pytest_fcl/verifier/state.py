@@ -5,7 +5,9 @@ from typing import TypeAlias
 
 from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.errors import FclError
-from pytest_fcl.report.model import Counterexample, Error, Search, error_of
+from pytest_fcl.report.messages import failure_message
+from pytest_fcl.report.model import Counterexample, Error, Item, Search, error_of
+from pytest_fcl.spec.model import InitialState
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey
 from pytest_fcl.verifier.sample import Sample
@@ -58,7 +60,17 @@ class _Verification:
             self._run(picked, len(picked), [whole])
         search = self._search() if job.search and plan.sample and not whole.is_halted else None
         verdicts = StateVerdicts(job, self._sample, whole, self._examples())
-        return StateResult(verdicts.items(), summarise(self._sample, whole, search))
+        items = verdicts.items()
+        for item in items:
+            self._show_worst_run(item, state)
+        return StateResult(items, summarise(self._sample, whole, search))
+
+    def _show_worst_run(self, item: Item, state: InitialState) -> None:
+        """Of a target that is not met."""
+        for example in item.violations:
+            if example.code == "target" and example.seed is not None:
+                (example.table,) = self._workers.map(Sweep.course, [case_of(state, example.seed)])
+                item.message = failure_message(item, state.swept)
 
     def _search(self) -> Search:
         """What it finds joins the runs. The others count towards nothing."""

@@ -17,6 +17,7 @@ from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.model import Counterexample
+from pytest_fcl.verifier.course import course_of
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.judging import judge_runs
@@ -82,6 +83,10 @@ class Sweep:
         run, keys = request
         self._save(run)
         return explain_run(self._job, run, keys, partial(self._repeat, run))
+
+    def course(self, case: Case) -> list[list[str]]:
+        assert self._job.spec.architecture
+        return course_of(self._loop.run(case).steps, self._job.spec.architecture)
 
     def _runs(self, request: BlockRequest, block: Block) -> Iterator[Run]:
         done = 0

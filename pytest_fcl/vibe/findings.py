@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
@@ -16,7 +17,7 @@ from pytest_fcl.vibe.verdict import Requirement
 _MOST_NAMED = 60
 _EXAMPLES = 3
 _MOST_CODE_LINES = 12
-_TABLE_TURN = 4
+_LATE_TURN = 4
 _NARROWEST, _WIDEST = 160, 600
 """The characters of one line of a story. They are fewer when much is broken."""
 
@@ -91,26 +92,31 @@ def _join(parts: Iterable[_Part]) -> str:
 def _parts(
     number: int, requirement: Requirement, width: int, told: dict[str, int]
 ) -> Iterator[_Part]:
-    """`told` has the number of the finding that first had each story, quoted line and table."""
+    """`told` has the number of the finding that first had each text."""
     yield _Part(_Rank.SENTENCE, f"{number}. {clip(requirement.sentence, 400)}{requirement.rate}")
     (item, first), *others = requirement.violations[:_EXAMPLES]
+
+    def is_new(text: str) -> bool:
+        return told.setdefault(text, number) == number
+
     if item.formula:
-        lines = [f"Checked as: {item.formula}", *tell_definitions(item)]
-        yield _Part(_Rank.FORMULA, _block(lines, 500))
+        yield _Part(_Rank.FORMULA, clip(f"Checked as: {item.formula}", 500))
+    for name, text in zip(item.definitions, tell_definitions(item), strict=True):
+        is_needed = name in first.story and is_new(text)
+        yield _Part(_Rank.DECISION if is_needed else _Rank.FORMULA, clip(text, 300), _LATE_TURN)
     if item.state:
-        yield _Part(_Rank.SETTING, _setting(item, first))
-    if told.setdefault(first.story, number) != number:
+        setting = _setting(item, first)
+        yield _Part(_Rank.SETTING if is_new(setting) else _Rank.SPARE, setting)
+    if not is_new(first.story):
         yield _Part(_Rank.SEEN, f"The example of {told[first.story]}. shows this too.")
         return
     for part in _story(first, width):
-        is_repeated = part.heading and told.setdefault(part.text, number) != number
-        yield part._replace(rank=_Rank.SPARE) if is_repeated and part.turn > 1 else part
-    table = _block([f"  {line}" for line in tell_table(first)], 200)
-    if table and told.setdefault(table, number) == number:
+        is_leading = part.rank == _Rank.SEEN or (part.heading and part.turn < 2)
+        yield part if is_new(part.text) or is_leading else part._replace(rank=_Rank.SPARE)
+    table = _INDENT.join(clip(f"  {line}", 200) for line in tell_table(first))
+    if table and is_new(table):
         # Where no line is to blame, the table is all that can show the cause.
-        yield _Part(_Rank.TABLE if first.quotes else _Rank.DECISION, table, _TABLE_TURN)
-    elif table:
-        yield _Part(_Rank.TABLE, f"The table of {told[table]}. is of this run too.")
+        yield _Part(_Rank.TABLE if first.quotes else _Rank.DECISION, table, _LATE_TURN)
     for turn, (item, other) in enumerate(others):
         seen = [part.text for part in _story(other, width) if not part.heading]
         lines = [f"Also: {_setting(item, other)}", *seen[:6]]
@@ -122,12 +128,14 @@ def _parts(
 def _story(violation: Counterexample, width: int) -> Iterator[_Part]:
     quoted = {line.strip() for line in tell_quotes(violation, defaults.OUT)}
     lines = [line for line in violation.story.split("\n") if line.strip() not in quoted]
-    for turn, line in enumerate(lines[:12]):
-        if line.strip() in violation.assignments:
-            turn = violation.assignments.index(line.strip())
-            yield _Part(_Rank.DECISION, clip(line, width), turn)
-        else:
-            yield _Part(_Rank.SEEN, clip(line, width), turn)
+    seen = violation.seen or [line.strip() for line in lines]
+    if violation.code == "share":
+        seen = [lines[0], *seen]
+    turns: Counter[_Rank] = Counter()
+    for line in lines[:12]:
+        rank = _Rank.SEEN if line in seen or line.strip() in seen else _Rank.DECISION
+        yield _Part(rank, clip(line, width), turns[rank])
+        turns[rank] += 1
     for turn, quote in sorted(enumerate(violation.quotes), key=lambda entry: entry[1].line):
         heading, line = tell_quotes(violation, defaults.OUT, [quote.line])
         yield _Part(_Rank.DECISION, clip(line, 240), turn, clip(heading, 120))
@@ -138,10 +146,6 @@ def _setting(item: Item, violation: Counterexample) -> str:
     if violation.code in ("share", "target"):  # the story names the run
         return f"{state}:"
     return clip(f"{state}. {name_run(violation, violation.parameters)}:", 300)
-
-
-def _block(lines: list[str], width: int) -> str:
-    return _INDENT.join(clip(line, width) for line in lines)
 
 
 def clip(text: str, room: int) -> str:

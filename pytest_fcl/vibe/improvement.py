@@ -10,7 +10,7 @@ from pytest_fcl.spec.model import Goal
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
 from pytest_fcl.vibe.findings import clip
-from pytest_fcl.vibe.measurement import Course, MeasuredRun, Measurement
+from pytest_fcl.vibe.measurement import MeasuredRun, Measurement
 
 _WORST_RUNS = 3
 _TRIED = 6
@@ -128,14 +128,8 @@ def _name(state: str, run: MeasuredRun) -> str:
     return ", ".join([f'from "{state}"', f"seed {run.seed}", *swept])
 
 
-def _table(course: Course | None, room: int) -> str:
-    if course is None:
-        return ""
-    steps = [f"{first}-{last}" if last > first else str(first) for first, last in course.stretches]
-    lines = ["The worst run, as means over stretches of steps:", " | ".join(["steps", *steps])]
-    for name, means in course.rows.items():
-        cells = ["-" if mean is None else f"{mean:.3g}" for mean in means]
-        lines.append(" | ".join([clip(name, 60), *cells]))
+def _table(course: list[list[str]], room: int) -> str:
+    lines = ["The course of the worst run:", *map(" | ".join, course)]
     while len("\n".join(lines)) > room and lines:
         lines.pop()
     return "\n".join(lines) if len(lines) > 2 else ""

@@ -12,24 +12,13 @@ class MeasuredRun(Struct, kw_only=True):
     metrics: dict[str, float | None]
 
 
-class Course(Struct, kw_only=True):
-    """One run over time."""
-
-    state: str
-    seed: int
-    stretches: list[tuple[int, int]]
-    """The first and last step of each column."""
-    rows: dict[str, list[float | None]]
-    """Means over each stretch."""
-
-
 class Measurement(Struct, kw_only=True):
     runs: dict[str, list[MeasuredRun]]
     """By initial state, in the order of the seeds."""
     failing_cases: list[str]
     """A few in which a constraint broke that every run must meet."""
-    worst: Course | None
-    """By the goal."""
+    worst: list[list[str]]
+    """The course of the run that is worst by the goal."""
 
     def values(self, metric: str) -> dict[str, list[float | None]]:
         return {

@@ -75,6 +75,16 @@ def test_an_undecided_share_is_feedback(loop, server, project, monkeypatch):
     assert "90% is needed. Undecided" in server.conversations[1][-1]
 
 
+def test_a_missed_target_comes_with_the_course_of_its_worst_run(loop, server, project):
+    (project / "pumps.fcdsl").write_text(f'{pumps.STATES}target "Pump." min pumped >= 2')
+
+    loop(reply(pumps.ALWAYS_RESTS), NO_CODE)
+
+    rows = [line.split() for line in server.conversations[1][-1].split("\n")]
+    assert ["in", "Rest", "1", "1", "1"] in rows
+    assert ["pressure,", "p1", "10", "60", "20"] in rows
+
+
 def test_an_am_that_tests_nothing_is_told_so(loop, server, project):
     spec = f'{pumps.STATES}constraint "Only weak pumps run." forall p in Run: p.pressure < 50'
     (project / "pumps.fcdsl").write_text(spec)

@@ -78,6 +78,7 @@ def tell(claim: Claim, scene: Scene, length: int = 1) -> Violation:
         example=story.example,
         needed=claim.text,
         facts=tuple(story.facts),
+        premises=story.premises,
         values=story.values,
     )
 
@@ -101,6 +102,7 @@ class _Story:
 
         for guard, truth in claim.guards:
             self._state(guard, truth, scene)
+        self.premises = tuple(self.facts)
         self._tell(claim.node, claim.wanted, scene)
         if self._has_repeats_to_tell:
             self.facts.append(facts.Repeats(scene.moment(scene.step + 1, self.failing[1])))

@@ -61,6 +61,8 @@ class Violation(Struct, frozen=True, kw_only=True):
     component: str | None = None
     """The innermost of the components that the claim was due for."""
     steps: Steps
+    premises: tuple[Fact, ...] = ()
+    """Those of the facts that only say why the claim was due."""
     misses: tuple[Steps, ...] = ()
     """Those of the steps that fell short; empty if all did, or if that is not known."""
     example: int | None = None
