@@ -7,7 +7,17 @@ from pathlib import Path
 # Last, so that the installed package is timed and not the checkout.
 sys.path.append(str(Path(__file__).parents[1]))
 
-GROUPS = ("offline", "timescales", "logs", "online", "guard", "commands", "growth", "trust")
+GROUPS = (
+    "offline",
+    "timescales",
+    "logs",
+    "online",
+    "guard",
+    "commands",
+    "growth",
+    "blame",
+    "trust",
+)
 
 print("| Work | Measured | Result | Target |\n|---|---|---|---|")
 for group in sys.argv[1:] or GROUPS:

@@ -42,7 +42,9 @@ def test_links_lead_somewhere(page):
         assert target.exists(), name
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [one.lower().replace(" ", "-") for one in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ]
 
 
 def test_the_modules_in_the_architecture_exist():
