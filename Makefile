@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests make the demo smaller with these.
+DEMO_RUNS =
+DEMO_SEARCH = 600
 
 .PHONY: test lint demo bench
 
@@ -7,15 +10,16 @@ test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal -rfEs
 
 demo: .venv/installed
+	@printf '\n1. A valid AM. The verdict says what risk is left.\n'
 	$(BIN)/pytest -q --am=examples/dragon/valid.py --spec=dragon.fcdsl
-	$(BIN)/pytest -q --am=examples/farm/valid.py --spec=farm.fcdsl
-	$(BIN)/pytest -q --am=examples/fleet/valid.py --spec=examples/fleet/fleet.fcdsl
-	@printf '\nThe next AM has a rare fault. Plain seeds miss it, and the search must find it.\n'
-	$(BIN)/pytest -q --am=examples/fleet/faulty.py --spec=examples/fleet/fleet.fcdsl --fcl-search=300; test $$? -eq 1
-	@printf '\nThe next AM has a fault, so it must fail.\n'
-	$(BIN)/pytest -q --am=examples/dragon/faulty.py --spec=dragon.fcdsl; test $$? -eq 1
-	@printf '\nThe loop mends it. The reply is a recording; the verification is real.\n'
-	$(BIN)/pytest-vibe --am examples/dragon/faulty.py --replay examples/recording --out vibe-runs/demo.py
+	@printf '\n2. An AM with a fault. It must fail, and the failure names the lines that decided.\n'
+	$(BIN)/pytest -q --am=examples/dragon/faulty.py --spec=dragon.fcdsl -x; test $$? -eq 1
+	@printf '\n3. The loop mends it. The reply is a recording; the verification is real.\n'
+	$(BIN)/pytest-vibe --am examples/dragon/faulty.py --replay examples/recording --out vibe-runs/demo.py $(DEMO_RUNS)
+	@printf '\n4. An AM with a rare fault. Plain seeds miss it, and the search must find it.\n'
+	$(BIN)/pytest -q --am=examples/fleet/faulty.py --spec=examples/fleet/fleet.fcdsl --fcl-search=$(DEMO_SEARCH); test $$? -eq 1
+	@printf '\n5. A hole in a spec: worse AMs that it would accept too.\n'
+	$(BIN)/pytest-fcl audit --am examples/dragon/valid.py --spec dragon.fcdsl $(DEMO_RUNS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

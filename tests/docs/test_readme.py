@@ -27,9 +27,12 @@ def test_the_demo(tmp_path, monkeypatch):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     make = ["make", "demo", "--old-file=.venv/installed", f"BIN={Path(sys.executable).parent}"]
+    make += ["DEMO_RUNS=--runs=5", "DEMO_SEARCH=200"]
     done = subprocess.run(make, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("valid.py is valid") == 3
+    assert "valid.py is valid" in done.stdout
+    assert "Found by the search" in done.stdout
+    assert "These spoiled AMs pass all constraints" in done.stdout
     assert "faulty.py is not valid" in done.stdout
     assert "class SmartAdaptation" in (tmp_path / "vibe-runs/demo.py").read_text(encoding="utf-8")
 
