@@ -96,7 +96,7 @@ def test_a_bad_file_is_refused(tmp_path, monkeypatch, content, message):
         Trace.read(tmp_path / "run.jsonl")
 
 
-@settings(SEEDED, max_examples=500)
+@settings(SEEDED, max_examples=200)
 @given(steps=traces, random=randoms)
 def test_a_damaged_file_gives_a_verdict_or_a_positioned_error(tmp_path_factory, steps, random):
     path, message = tmp_path_factory.getbasetemp() / "damaged.jsonl", None

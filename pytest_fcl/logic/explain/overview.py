@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,7 @@ class Overview:
     def _surroundings(self) -> Iterator[Row]:
         """The single components, which no AM controls, and the plain signals."""
         trace, span = self._trace, self._claim.node.span
-        for name in trace.schema.named:
+        for name in islice(trace.schema.named, _MOST_ROWS):  # without an ADSL, every id is one
             with suppress(TraceError):
                 point = Points(trace, self._steps[:1])
                 row = self._evaluator.rows(core.Named(span, name), point)[0]
@@ -239,7 +240,7 @@ class Overview:
     def _introduce(self, life: int) -> str:
         """With its first attribute that is a word and never changed, such as a role."""
         table = self._trace.table
-        rows = np.arange(*np.searchsorted(table.lives, [life, life + 1]))
+        rows = np.arange(*table.first_rows[life : life + 2])
         who = label(self._trace.id_of(rows[0]))
         for path in self._visible_paths(rows[:1]):
             values = self._trace.attribute(path).at(rows).tolist()

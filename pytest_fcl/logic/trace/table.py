@@ -43,11 +43,13 @@ class Table:
 
     @cached_property
     def codes(self) -> Array:
-        return np.repeat(self.life_codes, self._spans)
+        return np.repeat(self.life_codes.astype(np.int32), self._spans)
 
     @cached_property
     def steps(self) -> Array:
-        return self.steps_of(np.arange(len(self)))
+        steps = np.repeat(self._row_to_step.astype(np.int32), self._spans)
+        steps += np.arange(len(self), dtype=np.int32)
+        return steps
 
     def steps_of(self, rows: Array) -> Array:
         """Spares a large table the memory of `steps`."""
@@ -187,6 +189,9 @@ class Roster:
 
     def places(self, rows: Array) -> tuple[Array, Array]:
         """For each membership of these rows: the row, and its instance."""
+        if not self.names:
+            members = rows[self.contains(rows)]
+            return members, np.zeros_like(members)
         starts, stops = (np.searchsorted(self._by_row, (rows + n) * self._width) for n in (0, 1))
         return np.divmod(self._by_row[ranges(starts, stops - starts)[1]], self._width)
 
