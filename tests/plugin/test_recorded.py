@@ -57,7 +57,8 @@ def test_a_saved_trace_gets_the_verdicts_and_stories_of_its_live_run(verify, run
     saved = run_pytest(live.folder, "--spec=lamps.fcdsl", trace, "--fcl-report=report.json")
     assert (saved.slugs("failed"), saved.slugs("passed")) == ({"gets-lit"}, {"no-spare"})
     *story, where = saved.item("gets-lit").violations[0].story.split("\n")
-    assert story == told.replace(" (generated.py:8)", "").split("\n")
+    without_code = told.partition("\nWhat decided")[0].replace(" (generated.py:8)", "")
+    assert story == without_code.split("\n")
     assert where == "Step 1 is at traces/night-1.jsonl:2, and step 4 at traces/night-1.jsonl:5."
 
 
