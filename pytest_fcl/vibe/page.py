@@ -1,10 +1,7 @@
 """The HTML page of a run, made from its attempts."""
 
-from statistics import fmean
-
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.report.html_loop import Round, Story, loop_page
-from pytest_fcl.report.model import Report
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.loop import FeedbackLoop
 from pytest_fcl.vibe.project import Project
@@ -46,14 +43,6 @@ def _round(attempt: Attempt, loop: FeedbackLoop, log: RunLog) -> Round:
         feedback=read_text(feedback) if feedback.exists() else "",
         tokens=receipt.tokens,
         seconds=attempt.seconds + receipt.seconds,
-        goal_value=_goal_value(reports[0]) if reports else None,
+        goal_value=attempt.verdict.goal_value,
         kept=attempt.is_kept,
     )
-
-
-def _goal_value(report: Report) -> float | None:
-    """On the spec's seeds, which all attempts meet."""
-    metric = next(iter(report.goals), "")
-    means = [each.get(metric) for each in report.metrics.values()]
-    known = [mean for mean in means if mean is not None]
-    return fmean(known) if known else None

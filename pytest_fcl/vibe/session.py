@@ -43,7 +43,7 @@ class Session:
                 self._conclude(why)
             raise
         if result.ending == "valid":
-            ending = f"Valid {_effort(result)}. Wrote {out}.{self._tell_improvement(result)}"
+            ending = f"Valid {_effort(result)}. Wrote {out}.{self._tell_goal(result)}"
             say(ending)
             self._conclude(ending)
             return Exit.VALID
@@ -77,13 +77,16 @@ class Session:
             write_page(self._project, loop, self._log, ending)
             say(f"The whole run is in {self._log.html}")
 
-    def _tell_improvement(self, result: Result) -> str:
-        change = result.improvement
-        if change is None:
+    def _tell_goal(self, result: Result) -> str:
+        first, change = self._loop.kept[0], result.improvement
+        value = self._loop.kept[-1].verdict.goal_value
+        if value is None:
             return ""
-        metric, first = self._project.spec.goals[0].metric, self._loop.kept[0].iteration
+        metric = self._project.spec.goals[0].metric
+        if change is None:
+            return f" Its mean {metric} is {value:.4g}; --improve N asks for a better AM."
         runs = f"In {count(change.pairs, 'more run')}"
-        if result.best == first:
+        if result.best == first.iteration:
             return f" No later AM was better. {runs}, its mean {metric} was {change.base:.4g}."
         figures = tell_difference(metric, change)
         return f" {runs}, iteration {result.best} and the first valid AM gave {figures}."

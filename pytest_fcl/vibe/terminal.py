@@ -99,7 +99,7 @@ def tell_outcome(attempt: Attempt) -> str:
     if attempt.reached_fresh_seeds:
         outcome += f" ({sum(verdict.reports[-1].runs.values()):,} from fresh seeds)"
     if searched := sum(search.runs for search in verdict.reports[-1].searches.values()):
-        outcome += f" and a search of {searched:,}"
+        outcome += f", with no failure in {searched:,} more that searched for one"
     return f"{outcome}, and {tell_comparison(attempt)}" if attempt.comparison else outcome
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 from pytest_fcl.report.model import Counterexample, Item, Report
 from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
@@ -107,6 +108,15 @@ class Verdict:
     @property
     def runs(self) -> int:
         return sum(sum(report.runs.values()) for report in self.reports)
+
+    @property
+    def goal_value(self) -> float | None:
+        """The goal's mean on the spec's seeds, which all attempts meet."""
+        report = self.reports[0]
+        metric = next(iter(report.goals), "")
+        means = [each.get(metric) for each in report.metrics.values()]
+        known = [mean for mean in means if mean is not None]
+        return fmean(known) if known else None
 
     @property
     def rank(self) -> tuple[int, ...]:

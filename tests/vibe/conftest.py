@@ -73,7 +73,7 @@ def vibe(project, server, capsys):
 
 @pytest.fixture
 def no_child(monkeypatch):
-    """Run the real verifier in this process, which spares a start of Python for each attempt."""
+    """Run the real verifier in this process, which spares several starts of Python."""
 
     def run(self, folder, show):
         (folder / READS).touch()
@@ -83,6 +83,7 @@ def no_child(monkeypatch):
             write_json(folder / ANSWER, carry_out(task, folder / READS, progress.fileno()))
 
     monkeypatch.setattr(VerifierProcess, "_run", run)
+    monkeypatch.setattr("pytest_fcl.verifier.sweep.check_in_fresh_processes", lambda *_: None)
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_a_fault_is_mended_and_the_run_can_be_replayed(vibe, server, project, mo
     )
 
     assert run.status == 0
-    assert "valid in 204 runs (200 from fresh seeds) and a search of 40" in run.output
+    assert "valid in 204 runs (200 from fresh seeds), with no failure in 40 more" in run.output
     assert (project / "generated.py").read_text() == pumps.VALID
     assert [path.read_text() for path in run.log.glob("replaced/*/*")] == ["my own work"]
     assert server.keys == [KEY] * 2
@@ -99,7 +99,7 @@ def test_a_valid_am_costs_no_request_with_a_simulator_from_an_installed_plugin(
     assert (project / "generated.py").read_text() == pumps.VALID
 
 
-def test_a_simulator_that_fails_is_found_before_the_model_is_asked(vibe, server, project):
+def test_a_simulator_that_fails_is_found_before_the_model_is_asked(vibe, server, project, no_child):
     (project / "simulator.py").write_text(pumps.SIMULATOR.replace("pumped = 0", "1 / 0"))
 
     run = vibe()

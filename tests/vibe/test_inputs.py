@@ -1,12 +1,17 @@
 """A model that can edit files does not pass by doing so."""
 
 import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.vibe.inputs import InputWatch
+from pytest_fcl.vibe.inputs import InputWatch, note_reads, noted_reads
+from pytest_fcl.verifier.cores import GrowingWorkers
+from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.verify import verify_job, verify_on
 from tests.vibe import pumps
 from tests.vibe.pumps import reply
 
@@ -38,6 +43,18 @@ def test_an_edit_to_a_file_that_is_read_late_leaves_no_verdict(vibe, project):
     watched = (run.log / "inputs.json").read_text()
     assert '"physics.py"' in watched
     assert '"cache.txt": "output"' in watched
+
+
+def test_more_cores_give_the_same_report_and_note_what_they_read(project, no_child):
+    Path("am.py").write_text(pumps.FITS_OWN_SEEDS)
+    job, notes = make_job("am.py", "pumps.fcdsl", runs=20), project.parent / "notes" / "reads"
+    notes.parent.mkdir()
+
+    with closing(GrowingWorkers(job, 2, partial(note_reads, notes), seconds_alone=0)) as workers:
+        report = verify_on(job, workers)
+
+    assert report == verify_job(job)
+    assert project / "simulator.py" in noted_reads(notes)
 
 
 @pytest.mark.parametrize("name", ["pumps.fcdsl", "simulator.py", "data/demand.parquet"])

@@ -31,6 +31,8 @@ def test_the_run_resumes(vibe, server):
 def test_the_experiment_resumes():
     Path("reply.md").write_text(pumps.reply(pumps.VALID))
 
+    with Path("plan.yaml").open("a") as plan:
+        plan.write("search: 20\n")
     status = main(["experiment", "plan.yaml", "--resume", "--runs-folder=experiments"])
 
     assert status == 0

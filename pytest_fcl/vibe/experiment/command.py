@@ -83,7 +83,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         with locked(folder), resumable(f"add --resume={quote(str(folder))} to the same command"):
             write_json(folder / _MARKER, marker)
             project.watch.keep_in(folder)
-            say(keys.redact(f"Replies: {'; '.join(runner.origins)}") + f"\nLog: {folder}")
+            say(keys.redact(f"Replies from: {'; '.join(runner.origins)}") + f"\nLog: {folder}")
             runner.examiner.try_simulator()
             yardstick = runner.evaluate(reference) if reference else None
             _run_with_progress(runner, left, folder, done)

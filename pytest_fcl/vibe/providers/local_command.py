@@ -26,7 +26,7 @@ class CommandProvider:
         if model.settings:
             names = ", ".join(model.settings)
             raise FclError(f"Settings ({names}) do not reach a command; put them in the command.")
-        self.origin = f"{model.name}, through a command" if model.name else "a command"
+        self.origin = f"{model.name or 'a model'}, through --llm-command"
         self._command = command
         self._timeout = model.request_timeout
 
