@@ -35,7 +35,7 @@ def html(games: int) -> Cost:
 
 def experiment(loops: int) -> Cost:
     plan = f"spec: dragon.fcdsl\nmodels: [cat]\nrepeats: {loops}\nruns: 1\nconfirm_runs: 0\n"
-    plan += "evaluation_runs: 10\nfeedback: [full]\n"
+    plan += "search: 0\nevaluation_runs: 10\nfeedback: [full]\n"
     with project({"plan.yaml": plan, "reply.md": f"```python\n{VALID}```\n"}) as folder:
         model = f"--llm-command=cat {shlex.quote(str(folder / 'reply.md'))}"
         return command(folder, "pytest-vibe", "experiment", "plan.yaml", model, repeats=1)

@@ -67,10 +67,8 @@ def run(options: Mapping[str, Any]) -> Exit:
         if option := hidden_option(header.model):
             again += f" {option} ..."
         stack.enter_context(resumable(f"run: {again}"))
-        say(
-            f"Spec: {introduced(project.spec.path)}")
-        say(f"Replies from: {header.origin}\nLog: {log.folder}"
-        )
+        say(f"Spec: {introduced(project.spec.path)}")
+        say(f"Replies from: {header.origin}\nLog: {log.folder}")
         if withheld := keys.withheld():
             say(f"Kept from the simulator, as they hold secrets: {', '.join(withheld)}")
         return Session(project, log, provider, wanted).run()

@@ -64,7 +64,11 @@ def tell_comparison(attempt: Attempt) -> str:
     if comparison.difference is None:
         return f"no better (no run has a value for {comparison.metric})"
     figures = tell_difference(comparison.metric, comparison.difference)
-    return f"{'better' if comparison.is_better else 'no better'} ({figures})"
+    if comparison.is_better:
+        return f"better ({figures})"
+    low, high = comparison.difference.low or 0, comparison.difference.high or 0
+    is_noise = low <= 0 <= high
+    return f"{'no better' if is_noise else 'worse'} ({figures})"
 
 
 def _what_was_tried(latest: Attempt, attempts: Sequence[Attempt]) -> str:

@@ -85,7 +85,9 @@ class FeedbackLoop:
         while True:
             ending = self._iterate()
             best = self._deliver_best()
-            improvement = self._evaluate(best) if best and self._budget.improve else None
+            improvement = None
+            if best and (self._budget.improve or best is not self.attempts[-1]):
+                improvement = self._evaluate(best)
             if self.best is best:  # or else those runs have shown a fault in it
                 return self._result("valid" if best else ending, improvement)
 
@@ -112,6 +114,7 @@ class FeedbackLoop:
                     continue
                 reply = self._ask(iteration)
             if reply is None:
+                self._observer.notify("The token budget is spent.")
                 return "token-budget"
             text, receipt = reply
             self.receipts[iteration] = receipt
@@ -131,7 +134,8 @@ class FeedbackLoop:
             return self._budget.iterations
         # Replies that were paid for are judged, whatever a resumed run's budget is.
         logged = self._log.replies() if self._project.spec.goals else 0
-        return max(self.kept[0].iteration + self._budget.improve, logged)
+        first_valid = min(self.kept[0].iteration, self._budget.iterations)
+        return max(first_valid + self._budget.improve, logged)
 
     def _follows(self) -> list[int]:
         """The iterations whose replies and feedback the next request holds."""
@@ -155,6 +159,7 @@ class FeedbackLoop:
             return self._conversation.ask(iteration, follows)
 
     def _attempt(self, iteration: int, source: str | None, receipt: Receipt) -> None:
+        self.cases |= dict.fromkeys(self._log.read_cases(iteration))
         attempt = self._from_log(iteration, source)
         is_new = attempt is None
         if attempt is None:

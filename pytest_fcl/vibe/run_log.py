@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from msgspec import Struct
@@ -68,6 +69,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
 class _SavedAttempt(Struct):
     """What the reports do not tell."""
 
+    joined: dict[str, list[Any]] = {}
     comparison: Comparison | None = None
     seconds: float = 0
 
@@ -187,6 +189,11 @@ class RunLog:
             "seconds": attempt.seconds,
         }
         write_json(self.path(attempt.iteration, _ATTEMPT), summary)
+
+    def read_cases(self, iteration: int) -> list[str]:
+        """Those that had joined when that iteration was last verified."""
+        path = self.path(iteration, _ATTEMPT)
+        return read_json(path, _SavedAttempt).joined.get("cases", []) if path.exists() else []
 
     def read_attempt(self, iteration: int, source: str | None) -> Attempt | None:
         """None unless its verification was finished, and was of this source."""

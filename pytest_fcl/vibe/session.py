@@ -47,9 +47,8 @@ class Session:
             say(ending)
             self._conclude(ending)
             return Exit.VALID
-        why = "The token budget is spent. " if result.ending == "token-budget" else ""
         fate = "holds an AM that failed later" if self._delivery.delivered else "was not written"
-        ending = f"{why}No valid AM {_effort(result)}; {out} {fate}."
+        ending = f"No valid AM {_effort(result)}; {out} {fate}."
         say(ending)
         self._conclude(ending)
         say(f"To go on, use --resume with a higher --{result.ending}.")

@@ -63,11 +63,12 @@ def test_a_gain_within_the_noise_is_none(vibe, server):
 
 
 def test_a_best_am_that_fails_in_later_runs_is_given_up(vibe, server):
-    server.script = [reply(pumps.FITS_OWN_SEEDS), reply(pumps.VALID)]
+    server.script = [reply(pumps.FITS_OWN_SEEDS)]
 
-    run = vibe("--improve=1", "--no-confirm", "--no-search")
+    run = vibe("--improve=1", "--iterations=1", "--no-confirm", "--no-search")
+    again = vibe("--resume", "--iterations=2", "--improve=0")
 
-    assert run.status == 0
-    assert "Iteration 1 has failed in later runs" in run.output
+    assert (run.status, again.status) == (1, 1)
+    assert "generated.py holds an AM that failed later" in run.output
     assert HIGH in server.conversations[1][-1]
-    assert Path("generated.py").read_text() == pumps.VALID
+    assert "Iteration 2: 1 broken (high)" in again.output

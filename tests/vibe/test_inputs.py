@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.vibe.inputs import InputWatch, note_reads, noted_reads
 from pytest_fcl.verifier.cores import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.verify import verify_job, verify_on
+from pytest_fcl.vibe.inputs import InputWatch, note_reads, noted_reads
 from tests.vibe import pumps
 from tests.vibe.pumps import reply
 
