@@ -3,7 +3,7 @@
 import gc
 import sysconfig
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
 from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
-from pytest_fcl.am.worker.chance import process_lock, save_shared, shared_seeded
+from pytest_fcl.am.worker.chance import process_lock, shared_seeded
 from pytest_fcl.am.worker.footprint import Footprint
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
@@ -52,20 +52,21 @@ class Driver:
     def check_footprint(self) -> None:
         self.interleaves = self.interleaves and self._footprint.is_untouched()
 
-    @contextmanager
-    def simulating(self, case: Case) -> Iterator[Callable[[], bool]]:
-        """A simulator that draws from the shared generators repeats, and leaves no mark on them.
+    @property
+    def may_vary(self) -> bool:
+        """Its runs may differ without a draw from the generator that it is handed."""
+        return self._footprint.draws or not self._footprint.is_untouched()
 
-        The function that this gives tells whether it has drawn from them.
-        """
+    @contextmanager
+    def simulating(self, case: Case) -> Iterator[None]:
+        """A simulator that draws from the shared generators repeats, and leaves no mark on them."""
         with process_lock(), self._home.entered(), self._watchdog.watching(), _calm_collector():
             self.check_footprint()
             if self.interleaves:
-                yield lambda: False
+                yield
                 return
             with shared_seeded(derive_seed("simulator", case.seed)):
-                seeded = save_shared()
-                yield lambda: save_shared() != seeded
+                yield
 
 
 @contextmanager

@@ -131,7 +131,7 @@ class AdaptationLoop:
 
     def _wave(self, cases: list[Case], tracing: Tracing) -> list[Run]:
         lanes = [self._lane(number, case) for number, case in enumerate(cases)]
-        with self.driver.simulating(cases[0]) as has_drawn:
+        with self.driver.simulating(cases[0]):
             try:
                 self._refuse_interference(lanes)
                 seeds = [case.seed for case in cases]
@@ -140,7 +140,7 @@ class AdaptationLoop:
             finally:
                 for lane in lanes:
                     lane.simulation.close()
-            shared_chance = self._host.draws or has_drawn()
+            shared_chance = self._host.draws or self.driver.may_vary
         traced = [Reply()] * len(lanes)
         if (tracing is not None or len(lanes) > 1) and not self._am.unreadable:
             traced = self._host.finish()

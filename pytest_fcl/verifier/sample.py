@@ -31,7 +31,8 @@ class Sample:
     def is_exact(self) -> bool:
         """Nothing drew on chance, so every seed gives this run."""
         is_swept = self.plan.state and self.plan.state.swept
-        return self.tally.runs > 0 and not (self.tally.used_chance or is_swept)
+        may_vary = self.tally.used_chance or self.tally.am_varies or is_swept
+        return self.tally.runs > 0 and not may_vary
 
     def has(self, case: Case) -> bool:
         return case.edits is None and 0 <= case.seed - self.plan.sample.start < self.tally.runs
@@ -39,6 +40,8 @@ class Sample:
     def batches(self) -> Iterator[range]:
         """The seeds to run next. The caller adds each batch to the tally before it asks again."""
         least = self.plan.sample
+        if not least:
+            return
         if self.plan.has_default_size:
             yield least[:1]
             if self.is_exact or self.tally.is_halted:
@@ -81,9 +84,9 @@ class Sample:
         caps = [limits.SAMPLE_RUNS for one in self.spec.targets if self.decide(one) == "open"]
         for constraint in self.spec.constraints:
             is_judged = constraint.slug not in self.tally.coverage.unreadable
-            is_share = constraint.share and not constraint.is_advice
-            if is_share and is_judged and self.decide(constraint) == "open":
-                caps.append(_cap_of_share(constraint.share or 0))
+            decides = is_judged and not constraint.is_advice
+            if constraint.share and decides and self.decide(constraint) == "open":
+                caps.append(_cap_of_share(constraint.share))
         return max(caps, default=0)
 
 

@@ -189,5 +189,4 @@ def test_a_run_says_whether_its_seed_mattered():
     assert play(VALID).used_chance
     assert play(KEEPING["random"]).used_chance
     drawing = simulator_of("pass", "shared.random()", 1)
-    used = [alone(dragon_am(), case, simulator=drawing).used_chance for case in CASES[1:3]]
-    assert used == [False, True]
+    assert alone(dragon_am(), CASES[2], simulator=drawing).used_chance
