@@ -116,6 +116,17 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Reworded(Span):
+    """The place of something that was not written as such, and the text that stands for it."""
+
+    wording: str
+
+    @property
+    def text(self) -> str:
+        return self.wording
+
+
+@dataclass(frozen=True)
 class Mistake:
     span: Span
     message: str

@@ -94,11 +94,6 @@ def test_the_example_is_a_step_that_an_assignment_could_have_helped():
     assert (violation.misses, violation.example) == (((1, 3),), 2)
 
 
-def test_not_in_is_quoted_with_its_own_value():
-    formula = "forall u in Units: within(2, 2) (u not in Rest and u.hp > 0)"
-    assert "`u not in Rest` was false" in str(check(formula, run(a="rr")).violations[0])
-
-
 def test_zero_by_zero_is_named_as_the_cause():
     [violation] = check("x / y >= 0.5", Trace.from_columns({"x": [0], "y": [0]})).violations
     assert violation.values == {"x / y": "NaN", "x": "0", "y": "0"}
@@ -148,3 +143,18 @@ def test_a_numeric_id_does_not_read_as_a_count():
     step = {"components": {"Jobs": [{"id": 3}, {"id": 4}]}, "ensembles": {"Busy": [3, 4]}}
     [violation] = check("|Busy| <= 1", Trace.from_steps([step])).violations
     assert "`|Busy|` was 2 (#3 and #4)" in str(violation)
+
+
+@pytest.mark.parametrize(
+    ("formula", "said"),
+    [
+        ("forall u in Units: within(1, 1) (u not in Go and u.hp > 0)", "`u in Go` was true"),
+        ("forall u in Units: u ∉ {v in Go | v.hp > 0}", "`u in {v in Go | v.hp > 0}` held for"),
+        ("Late = STEP not in {1, 2}\nLate", "`STEP in {1, 2}` held"),
+        ("Go != Go intersect Units", "`Go == Go intersect Units` held"),
+        ("not (Go == Units) implies false", "`Go == Units` was false"),
+    ],
+)
+def test_no_text_is_quoted_with_the_value_of_another(formula, said):
+    violation = check(formula, run(a="g", b="r")).violations[0]
+    assert said in str(violation)

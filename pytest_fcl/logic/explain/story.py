@@ -119,8 +119,6 @@ class _Story:
 
     def _tell_parts(self, node: Node, wanted: bool, scene: Scene) -> None:
         match node:
-            case core.Not() if node.span == node.body.span and node.is_plain:
-                self._tell_whole(node, wanted, scene)
             case core.Not():
                 self._tell(node.body, not wanted, scene)
             case core.Connective() if not node.is_plain:
@@ -276,7 +274,7 @@ def _terms_to_quote(node: Node, scene: Scene) -> Iterator[Node]:
     match node:
         case core.Constant() | core.Variable() | core.Named():
             return
-        case core.Not() if node.span == node.body.span:  # `not in`: the body has no text of its own
+        case core.Connective() if _compares_sets(node):
             yield node
         case core.Connective() if _left_decides(node, scene):
             yield from _terms_to_quote(node.left, scene)
@@ -290,6 +288,12 @@ def _terms_to_quote(node: Node, scene: Scene) -> Iterator[Node]:
                 yield from (term for term in inner if not isinstance(term, core.Apply))
         case _:
             yield node
+
+
+def _compares_sets(node: core.Connective) -> bool:
+    """It was written as `==` or `subset`. Its parts have that text too, but not its value."""
+    parts = (part for part in node.left.walk() if part.span == node.right.span)
+    return any(isinstance(part, core.Member | core.Quantifier) for part in parts)
 
 
 def _left_decides(node: core.Connective, scene: Scene) -> bool:

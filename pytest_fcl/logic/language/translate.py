@@ -7,7 +7,7 @@ from typing import Any, Literal
 from lark import Token, Tree
 
 from pytest_fcl import limits
-from pytest_fcl.errors import Source, Span, did_you_mean, misspelt
+from pytest_fcl.errors import Reworded, Source, Span, did_you_mean, misspelt
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language import functions, intervals, names, sets, temporal
 from pytest_fcl.logic.language.formula import Compare, Constant, Interval, Node, Not
@@ -108,16 +108,18 @@ class Translator:
         left, right = self.term(first, scope), self.term(rest[0], scope)
         symbol = _RELATIONS.get(sign, str(sign))
         if sign.type == "SUBSET":
-            node = sets.subset(span, left, right)
-        elif sign.type != "RELATION":
-            node = sets.membership(span, left, right)
-        elif symbol not in ("==", "!="):
+            return truth(sets.subset(span, left, right))
+        if sign.type == "IN":
+            return truth(sets.membership(span, left, right))
+        if sign.type == "NOT_IN":
+            return truth(Not(span, sets.membership(_with_sign(span, sign, "in"), left, right)))
+        if symbol not in ("==", "!="):
             return truth(Compare(span, symbol, left.expect("number"), right.expect("number")))
-        elif sets.is_set(left) and sets.is_set(right):
-            node = sets.same_members(span, left, right)
-        else:
+        if not (sets.is_set(left) and sets.is_set(right)):
             return truth(equality(span, symbol, left, right))
-        return truth(Not(span, node) if sign.type == "NOT_IN" or symbol == "!=" else node)
+        if symbol == "!=":
+            return truth(Not(span, sets.same_members(_with_sign(span, sign, "=="), left, right)))
+        return truth(sets.same_members(span, left, right))
 
     def _negation(self, span: Span, scope: Scope, body: Syntax) -> Term:
         return truth(Not(span, self.truth(body, scope)))
@@ -253,6 +255,13 @@ class Translator:
             raise refusal(span_of(self._source, word), _no_such_function(word))
         arguments = [self.term(tree, scope) for tree in trees]
         return functions.call(self._schema, span, str(word), arguments)
+
+
+def _with_sign(span: Span, sign: Token, other: str) -> Span:
+    """What `not in` or `!=` denies has the opposite value, so it must not have the same text."""
+    text, place = span.source.text, span_of(span.source, sign)
+    wording = f"{text[span.start : place.start]} {other} {text[place.end : span.end]}"
+    return Reworded(span.source, span.start, span.end, wording)
 
 
 def _bare_name(tree: Syntax) -> str:
