@@ -1,5 +1,6 @@
 """The generic constraints, and the check of the assignments that one call made."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -144,8 +145,8 @@ class Accuser(NamedTuple):
     def _no_group(self, group: str | Stranger, call: Call) -> str:
         owners = [other.assignment.method for other in self.calls if group in other.groups]
         text = f"a group of `{owners[0]}`." if owners else "which is not one of its groups."
-        if not owners and isinstance(group, str) and (close := misspelt(group, call.groups)):
-            text += f" Did you mean {spell(close)}?"
+        if not owners and isinstance(group, str):
+            text += _suggest_group(group, call)
         names = ", ".join(map(spell, list(call.groups)[:_LISTED_GROUPS]))
         more = ", ..." if len(call.groups) > _LISTED_GROUPS else "."
         return f"{text} Use a string from `group_ids`: {names}{more}"
@@ -158,6 +159,23 @@ class Accuser(NamedTuple):
             if any(record["id"] == component for record in self.observation.listed[one.name]):
                 return "which is beyond the AM's control"
         return "which it was not given in this step"
+
+
+def _suggest_group(typed: str, call: Call) -> str:
+    """Never the group of another component, however alike the two ids are."""
+    candidates = [
+        name
+        for name, (_, instance) in call.groups.items()
+        if instance is None or _spaced(str(instance)) in _spaced(typed)
+    ]
+    close = misspelt(typed, candidates)
+    return f" Did you mean {spell(close)}?" if close else ""
+
+
+def _spaced(text: str) -> str:
+    """Its words and numbers, each between spaces."""
+    words = re.findall(r"\d+|[^\W\d_]+", text.casefold())
+    return f" {' '.join(words)} "
 
 
 def _spell(group: str | Stranger) -> str:

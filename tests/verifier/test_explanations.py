@@ -108,3 +108,10 @@ def test_what_follows_from_a_generic_fault_says_so(tmp_path):
     assert example.story.startswith(
         "This may be a consequence of the `assigns-once` fault in step 1"
     )
+
+
+@pytest.mark.parametrize(("typed", "suggests"), [("macth C1", True), ("match c", False)])
+def test_no_group_of_another_component_is_suggested(tmp_path, typed, suggests):
+    am = AM.replace('"match c1" if step == 3', f'"{typed}" if step == 5')
+    message = verified(tmp_path, am)["known-groups"].message
+    assert ('Did you mean "match c1"?' in message) == suggests
