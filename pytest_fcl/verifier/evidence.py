@@ -42,7 +42,8 @@ def mean_is_beyond(measure: Measure, bound: float, *, above: bool) -> bool:
 
     A mean can be bounded only if the values are. So the test allows for values that no run has
     shown, on the wrong side of the bound by the sample's whole range, or by as much as the mean is
-    on the right side, or by 1 for a count.
+    on the right side, or by 1 for a count. A metric that has never varied may be all or nothing,
+    such as a score of 100, so it may also fall to 0.
     """
     limit = Fraction(bound)
     lead = (measure.total - measure.runs * limit) * (1 if above else -1)
@@ -50,6 +51,8 @@ def mean_is_beyond(measure: Measure, bound: float, *, above: bool) -> bool:
         return False
     spread = Fraction(measure.most[0]) - Fraction(measure.least[0])
     worst_loss = max(spread, lead / measure.runs, Fraction(measure.is_whole))
+    if above and not spread:
+        worst_loss = max(worst_loss, limit)
     squares = measure.total_of_squares - 2 * limit * measure.total + measure.runs * limit**2
     gains, squared_gains = float(lead / worst_loss), float(squares / worst_loss**2)
 

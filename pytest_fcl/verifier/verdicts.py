@@ -218,15 +218,14 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
         shown += f" (standard error {measure.deviation / math.sqrt(measure.runs):.2g})"
     wants_above = target.operator.startswith(">")
     worst, seed = measure.least if wants_above else measure.most
-    story = (
-        f"The {target.statistic} of {target.metric} is {shown}, over {count(measure.runs, 'run')}"
-    )
+    story = f"The {target.statistic} of {target.metric} is {shown}"
+    story += f", over {count(measure.runs, 'run')}"
     if measure.runs < runs:
         story += " with a value"
     story += f" (seed {seed} gave {figure(worst)}); {needed}"
     if is_open:
         story += f" {_TOO_CLOSE}"
-    if is_open and worst == value == target.bound:
+    if is_open and worst == value:
         extreme = "min" if wants_above else "max"
         story += f" To ask it of every run, write `{extreme} {target.metric} {_bound(target)}`."
     return replace(statistic_example("target", story), seed=seed, case=str(seed))

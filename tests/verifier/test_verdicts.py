@@ -51,6 +51,11 @@ def test_the_interval_ends_where_the_test_changes_its_mind():
     assert 0.2 < rate.low < rate.observed < rate.high < 0.42
 
 
+def test_a_score_that_has_not_failed_yet_needs_as_many_runs_as_a_share():
+    assert not evidence.mean_is_beyond(measure_of([100] * 100), 99, above=True)
+    assert evidence.mean_is_beyond(measure_of([100] * 600), 99, above=True)
+
+
 def test_means_are_exact_and_extremes_name_their_first_seed():
     assert measure_of([1e16, 1.0, -1e16, 1.0]).statistic("mean") == 0.5
     assert measure_of([1e300, -1e300]).deviation == pytest.approx(2**0.5 * 1e300)
