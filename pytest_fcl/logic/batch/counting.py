@@ -47,12 +47,6 @@ class Ramp:
 Ends: TypeAlias = Array | Ramp
 
 
-def covered(starts: Ends, stops: Ends, size: int) -> Array:
-    """The indexes below `size` that lie in any of the ranges."""
-    depth = np.bincount(starts, minlength=size + 1) - np.bincount(stops, minlength=size + 1)
-    return np.flatnonzero(np.cumsum(depth[:-1]))
-
-
 class Hits:
     """Truth values in a row. A range runs from its start up to, but not including, its stop."""
 

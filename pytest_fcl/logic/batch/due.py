@@ -64,4 +64,4 @@ def steps_of(evaluator: Evaluator, window: Window, points: Points) -> Iterator[P
     """All that lie in the window of any point, in portions of a bounded size."""
     for _, some in by_lives(points, window.reach.components):
         spread = evaluator.extent(window, some)[0]
-        yield spread.points if len(some) == 1 else spread.points.take(spread.covered())
+        yield spread.points if len(some) == 1 else spread.covered_points()

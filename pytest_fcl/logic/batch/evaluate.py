@@ -17,7 +17,7 @@ from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
-from pytest_fcl.logic.language.formula import Node, Reach
+from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import missing
 from pytest_fcl.logic.trace.columns import Column
 from pytest_fcl.logic.trace.labels import Labelled, kinds_of
@@ -122,9 +122,7 @@ class Evaluator(Membership):
             case core.Window() | core.Until() | core.Occurrences():
                 return self._over_steps(node, points)
             case core.Prev():
-                began = points.edge(Reach(node.free, past=True))
-                back = np.maximum(began - points.steps, -node.steps)
-                return self.values(node.body, points.shifted(back, node.free))
+                return self.values(node.body, points.earlier(node))
             case core.Removed():
                 last = trace.table.deaths[trace.table.lives[self.rows(node.component, points)]]
                 goes_on = last < trace.run_ends[trace.runs_of(points.index)]
@@ -170,7 +168,7 @@ class Evaluator(Membership):
             return self._until(node, points)
         if isinstance(node, core.Window) and not node.asks_for_all:
             return self.counts(node, points).holds
-        spread = points.spread(node.reach.components, *points.window(node.reach))
+        spread = points.over(node.reach)
         truths = self._truths_within(node.body, spread)
         if isinstance(node, core.Occurrences):
             return Hits(truths).count(spread.starts, spread.stops)

@@ -13,7 +13,7 @@ from pytest_fcl.logic.batch.coverage import CloseCall, Coverage, coverage_of
 from pytest_fcl.logic.batch.due import Due, follow, where
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.margins import Margins, share_margins
-from pytest_fcl.logic.batch.outcome import Failures, Outcome
+from pytest_fcl.logic.batch.outcome import Outcome
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.explain.blame import Blame, stays_behind
 from pytest_fcl.logic.explain.evidence import TraceScene
@@ -61,10 +61,7 @@ class Judgement:
                 if isinstance(found, Due):
                     miss = found.claim.node, not found.claim.wanted
                     outcome.add(found, where(evaluator, miss, found.points))
-        self._outcome_of = {
-            one: outcome for outcome in self._outcomes for one in outcome.violations()
-        }
-        self._failed = list(self._outcome_of)
+        self._failed = [one for outcome in self._outcomes for one in outcome.violations()]
         self.holds = not self._failed
 
     @cached_property
@@ -154,8 +151,8 @@ class Judgement:
 
     def place(self, run: int, index: int) -> Due:
         """A violation's claim, and the steps in a row at which it failed."""
-        failed, point = self._entry(run, index)
-        return failed.stretch(point)
+        entry, point = (column[self._offsets[run] + index] for column in self._by_step[1:])
+        return self._failed[entry].stretch(int(point))
 
     def violation(self, run: int, index: int, sentence: str, blame: Blame | None) -> Violation:
         due = self.place(run, index)
@@ -164,10 +161,5 @@ class Judgement:
             stays = stays_behind(due.claim, due.points, violation.example or 1, blame)
         facts = violation.facts
         if self._share is not None:
-            outcome = self._outcome_of[self._entry(run, index)[0]]
-            facts = (self._share_in(outcome, run), *facts)
+            facts = (self._share_in(self._outcomes[due.claim.side], run), *facts)
         return structs.replace(violation, constraint=sentence, facts=facts, stays=tuple(stays))
-
-    def _entry(self, run: int, index: int) -> tuple[Failures, int]:
-        entry, point = (column[self._offsets[run] + index] for column in self._by_step[1:])
-        return self._failed[entry], int(point)

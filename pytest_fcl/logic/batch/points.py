@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, distinct_tuples, offsets_of, ranges, true_places
-from pytest_fcl.logic.batch.counting import Ends, Ramp, covered
-from pytest_fcl.logic.language.formula import Interval, Reach
+from pytest_fcl.logic.batch.counting import Ends, Ramp
+from pytest_fcl.logic.language.formula import Interval, Prev, Reach
 from pytest_fcl.logic.trace.trace import Trace
 
 
@@ -56,6 +56,11 @@ class Points:
     def shifted(self, by: Array | int, variables: Iterable[str]) -> Points:
         rows = {name: self.rows[name] + by for name in variables}
         return Points(self.trace, self.steps + by, rows)
+
+    def earlier(self, node: Prev) -> Points:
+        """Where `prev` reads: so many steps back, but not before the run or a life began."""
+        began = self.edge(Reach(node.free, past=True))
+        return self.shifted(np.maximum(began - self.steps, -node.steps), node.free)
 
     def projected(self, variables: frozenset[str]) -> tuple[Points, Array]:
         """The distinct points that are left with only these variables, and where each one went."""
@@ -140,6 +145,10 @@ class Points:
         steps: Array = self.steps + by
         return steps.clip(low, high, out=steps)
 
+    def over(self, reach: Reach, length: float = np.inf) -> Spread:
+        """The steps of each point's window."""
+        return self.spread(reach.components, *self.window(reach, length))
+
     def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> Spread:
         """Points that hold each range of steps in a row, following these variables' components."""
         if not variables or not len(self):
@@ -189,4 +198,10 @@ class Spread:
     stops: Ends
 
     def covered(self) -> Array:
-        return covered(self.starts, self.stops, len(self.points))
+        """The indexes of the points that lie in any of the ranges."""
+        size = len(self.points) + 1
+        depth = np.bincount(self.starts, minlength=size) - np.bincount(self.stops, minlength=size)
+        return np.flatnonzero(np.cumsum(depth[:-1]))
+
+    def covered_points(self) -> Points:
+        return self.points.take(self.covered())

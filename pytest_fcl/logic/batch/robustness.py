@@ -147,7 +147,7 @@ class Robustness(Evaluator):
         return self.numbers(node, points)
 
     def _refined_count(self, must_rise: bool, node: core.Occurrences, points: Points) -> Array:
-        spread = points.spread(node.reach.components, *points.window(node.reach))
+        spread = points.over(node.reach)
         body = self.margins(node.body, spread.points)
         starts, stops = np.asarray(spread.starts), np.asarray(spread.stops)
         sign = -1 if must_rise else 1

@@ -72,9 +72,8 @@ class Unfinished(Robustness):
                 return self._truth(node.unfolded, points)
             case core.Quantifier():
                 body = core.Not(node.span, node.body) if node.universal else node.body
-                least, most = self._size(
-                    core.Filter(node.span, node.variable, node.domain, body), points
-                )
+                witnesses = core.Filter(node.span, node.variable, node.domain, body)
+                least, most = self._size(witnesses, points)
                 return (most == 0, least == 0) if node.universal else (least > 0, most > 0)
             case core.Member(element=core.Variable() | core.Named() as component):
                 return self._membership(node.domain, points, self.rows(component, points))
@@ -83,7 +82,7 @@ class Unfinished(Robustness):
                 removed = self.truths(node, points)
                 return removed, removed | self._is_last(self.trace.table.steps[rows], points)
             case core.Prev():
-                return self._truth(node.body, self._earlier(node, points))
+                return self._truth(node.body, points.earlier(node))
             case core.Window() | core.Until():
                 certain, possible = np.empty(len(points), bool), np.empty(len(points), bool)
                 for chosen, some in by_lives(points, node.reach.components):
@@ -120,9 +119,9 @@ class Unfinished(Robustness):
             case core.Size():
                 return self._size(node.domain, points)
             case core.Prev():
-                return self._number(node.body, self._earlier(node, points))
+                return self._number(node.body, points.earlier(node))
             case core.Occurrences():
-                spread = points.spread(node.reach.components, *points.window(node.reach))
+                spread = points.over(node.reach)
                 certain, possible = map(Hits, self._truth(node.body, spread.points))
                 ends = spread.starts, spread.stops
                 return certain.count(*ends).astype(float), possible.count(*ends).astype(float)
@@ -176,18 +175,17 @@ class Unfinished(Robustness):
         spread = points.spread(node.reach.components, *longest)
         certain, possible = map(Hits, self._truth(node.body, spread.points))
         size, to_come = np.subtract(spread.stops, spread.starts), self._to_come(node, points)
+        sure_hits, hits = (one.count(spread.starts, spread.stops) for one in (certain, possible))
         if node.asks_for_all:
-            ends = spread.starts, spread.stops
-            return (certain.count(*ends) == size) & (to_come == 0), possible.count(*ends) == size
+            return (sure_hits == size) & (to_come == 0), hits == size
         shift = np.subtract(spread.starts, longest[0])
         least = certain.count(np.add(shortest[0], shift), np.add(shortest[1], shift))
-        most = possible.count(spread.starts, spread.stops) + to_come
-        fewest, most_needed = (
-            times_needed(one, np.floor) for one in self._number(node.times, points)
-        )
+        most = hits + to_come
+        times = self._number(node.times, points)
+        fewest, most_needed = (times_needed(one, np.floor) for one in times)
         if isinstance(node.times, core.Count) and node.times.reach == node.reach:
             # It needs every step that will ever be in reach, so one miss is too many.
-            most = np.where(possible.count(spread.starts, spread.stops) < size, -1, most)
+            most = np.where(hits < size, -1, most)
         is_fair = ~np.isnan(lengths[0])
         return is_fair & (least >= most_needed), is_fair & (most >= fewest) & (fewest < np.inf)
 
@@ -199,15 +197,12 @@ class Unfinished(Robustness):
             goals, breaks = Hits(right), Hits(~left)
             if node.reach.past:
                 goal = goals.nth_before(window.stops, 1)
-                results.append(
-                    np.greater_equal(goal, window.starts)
-                    & (breaks.nth_before(way.stops, 1) <= goal)
-                )
+                is_reached = np.greater_equal(goal, window.starts)
+                results.append(is_reached & (breaks.nth_before(way.stops, 1) <= goal))
             else:
                 goal = goals.nth_from(window.starts, 1)
-                results.append(
-                    np.less(goal, window.stops) & (breaks.nth_from(way.starts, 1) >= goal)
-                )
+                is_reached = np.less(goal, window.stops)
+                results.append(is_reached & (breaks.nth_from(way.starts, 1) >= goal))
         is_unbroken = Hits(~lefts[1]).count(way.starts, way.stops) == 0
         return results[0], results[1] | (is_unbroken & (self._to_come(node, points) > 0))
 
@@ -226,10 +221,6 @@ class Unfinished(Robustness):
     def _is_last(self, steps: Array, points: Points) -> Array:
         ends = self.trace.run_ends[self.trace.runs_of(points.index)]
         return np.broadcast_to(steps == ends, len(points))
-
-    def _earlier(self, node: core.Prev, points: Points) -> Points:
-        began = points.edge(Reach(node.free, past=True))
-        return points.shifted(np.maximum(began - points.steps, -node.steps), node.free)
 
 
 def _unfiltered(domain: Node) -> Node:
@@ -253,6 +244,6 @@ def _estimate(function: str, operands: list[Range]) -> tuple[Array | float, Arra
     is_unknown = np.isnan(corners).any(axis=0)
     if function == "/":
         is_unknown |= (operands[1][0] <= 0) & (operands[1][1] >= 0)
-    return np.where(is_unknown, -np.inf, corners.min(0)), np.where(
-        is_unknown, np.inf, corners.max(0)
-    )
+    low = np.where(is_unknown, -np.inf, corners.min(0))
+    high = np.where(is_unknown, np.inf, corners.max(0))
+    return low, high

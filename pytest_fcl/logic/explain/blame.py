@@ -129,8 +129,7 @@ class _Finder:
                 steps = next(steps_of(evaluator, node, points))
                 yield from self._where_wrong(node.body, wanted, steps)
             case core.Until():
-                spread = points.spread(node.reach.components, *points.window(node.reach))
-                steps = spread.points.take(spread.covered())
+                steps = points.over(node.reach).covered_points()
                 yield from self._where_wrong(node.right, wanted, steps)
                 yield from self._where_wrong(node.left, wanted, steps)
             case core.Quantifier(joining=True):
@@ -199,12 +198,9 @@ class _Finder:
                 for operand in node.operands:
                     yield from self._of_term(operand, must_rise, points)
             case core.Prev():
-                began = points.edge(core.Reach(node.free, past=True))
-                earlier = points.shifted(np.maximum(began - points.steps, -node.steps), node.free)
-                yield from self._of_term(node.body, must_rise, earlier)
+                yield from self._of_term(node.body, must_rise, points.earlier(node))
             case core.Occurrences():
-                spread = points.spread(node.reach.components, *points.window(node.reach))
-                steps = spread.points.take(spread.covered())
+                steps = points.over(node.reach).covered_points()
                 yield from self._where_wrong(node.body, bool(must_rise), steps)
             case core.Member(element=core.Variable()) | core.Quantifier():
                 for truth in (True, False):
@@ -264,9 +260,8 @@ class _Finder:
         match domain:
             case core.Filter():
                 yield from self.of_member(domain.domain, wanted, points, rows)
-                yield from self._where_wrong(
-                    domain.body, wanted, points.binding(domain.variable, rows)
-                )
+                members = points.binding(domain.variable, rows)
+                yield from self._where_wrong(domain.body, wanted, members)
             case core.Union():
                 yield from self.of_member(domain.left, wanted, points, rows)
                 yield from self.of_member(domain.right, wanted, points, rows)

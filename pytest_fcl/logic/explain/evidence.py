@@ -151,7 +151,7 @@ class TraceScene:
         if node.reach.past or stretch.needed != 1 or stretch.hits:
             return None
         length = stretch.last - self.step + _STEPS_AFTER_A_DEADLINE
-        later = point.spread(reach.components, *point.window(reach, length)).points
+        later = point.over(reach, length).points
         later = later.where(later.steps > stretch.last + self._offset)
         hits = later.steps[Robustness(self._trace, exact=False).truths(node.body, later)]
         if not len(hits) or stretch.last < stretch.first:
