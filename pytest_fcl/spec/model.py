@@ -287,3 +287,12 @@ class Spec:
     goals: tuple[Goal, ...] = ()
     """The first is the goal. The others are only reported."""
     log: "Log | None" = None
+
+    @property
+    def advice_slugs(self) -> frozenset[str]:
+        return frozenset(one.slug for one in self.constraints if one.is_advice)
+
+    @property
+    def lenient_slugs(self) -> frozenset[str]:
+        """Of the constraints that a run may break: advice, and shares of runs."""
+        return frozenset(one.slug for one in self.constraints if not one.binds_every_run)

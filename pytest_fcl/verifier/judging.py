@@ -38,7 +38,8 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
     if spec.architecture and runs[0].case.edits is not None:
         for name, values in extremes(spec.architecture, trace):
             for record, value in zip(traced, values.tolist(), strict=True):
-                record.extremes[name] = value
+                if value < np.inf:  # Else the run has none, and only its batch has the name.
+                    record.extremes[name] = value
     return block
 
 

@@ -56,7 +56,7 @@ def _open(spec_path: Path, path: Path) -> tuple[Spec, Trace, list[str]]:
 
 
 def verify_recorded(job: Job, plan: Plan) -> StateResult:
-    tally = Tally(frozenset(one.slug for one in job.spec.constraints if one.is_advice))
+    tally = Tally(job.spec.advice_slugs)
     examples: dict[FailureKey, Counterexample] = {}
     observations: dict[str, Observations] = defaultdict(Observations)
     warnings: list[str] = []

@@ -43,22 +43,23 @@ class _Verification:
         self._plan = plan
         self._workers = workers
         self._show_progress = show_progress or (lambda *_: None)
-        advice = frozenset(one.slug for one in job.spec.constraints if one.is_advice)
-        self._sample = Sample(job.spec, plan, Tally(advice))
-        self._whole = Tally(advice)
+        self._sample = Sample(job.spec, plan, Tally(job.spec.advice_slugs))
+        self._whole = Tally(job.spec.advice_slugs)
         self._finds: dict[FailureKey, Find] = {}
 
     def result(self) -> StateResult:
         job, plan, whole = self._job, self._plan, self._whole
         state = plan.state
         assert state
-        for seeds in self._sample.batches() if plan.sample else ():
+        for seeds in self._sample.batches():
             cases = (case_of(state, seed) for seed in seeds)
             self._run(cases, len(seeds), [self._sample.tally, whole])
         if not whole.is_halted:
             picked = [case for case in plan.cases if not self._sample.has(case)]
             self._run(picked, len(picked), [whole])
-        search = self._search() if job.search and plan.sample and not whole.is_halted else None
+        search = None
+        if job.search and plan.sample and not whole.is_halted:
+            search = self._search()
         verdicts = StateVerdicts(job, self._sample, whole, self._examples())
         items = verdicts.items()
         for item in items:
@@ -84,11 +85,11 @@ class _Verification:
         searcher = Searcher(job, plan, whole, self._workers, show_progress)
         search = searcher.search()
         self._finds = searcher.finds
-        for record in {
-            find.record.case.name: find.record for find in self._finds.values()
-        }.values():
+        examples = {key: find.record for key, find in self._finds.items()}
+        distinct = {record.case.name: record for record in examples.values()}
+        for record in distinct.values():
             whole.add(record)
-        whole.examples |= {key: find.record for key, find in self._finds.items()}
+        whole.examples |= examples
         whole.coverage.unreadable = searcher.trials.unreadable | whole.coverage.unreadable
         return search
 

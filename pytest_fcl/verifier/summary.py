@@ -266,10 +266,12 @@ def _risk(summaries: list[StateSummary], has_shares: bool) -> str:
     if not sizes:
         return "There is no chance in them, so other seeds give the same."
     runs = count(min(sizes), "run")
+    if len(set(sizes)) > 1:
+        runs += " or more"
     if len(summaries) > 1:
-        runs += (
-            " of each initial state" if len(set(sizes)) == 1 else " or more of each initial state"
-        )
+        runs += " of each initial state"
+    if len(sizes) < len(summaries):
+        runs += " that has chance in it"
     one_in = math.floor(1 / highest_failure_rate(min(sizes)))
     none = "Shares aside, no violation" if has_shares else "No violation"
     if one_in < 2:

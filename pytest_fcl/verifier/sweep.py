@@ -25,6 +25,8 @@ from pytest_fcl.verifier.records import HALTING, Block, FailureKey, Record
 
 _BATCH_ROWS = 30_000
 """Steps and component-steps: enough to hide the cost of a judgement, and a few megabytes."""
+_LONGEST_NAME = 100
+"""Of a case in a file's name. One that the search could not shrink may have thousands of digits."""
 
 
 class BlockRequest(NamedTuple):
@@ -32,7 +34,7 @@ class BlockRequest(NamedTuple):
     repeats_first: bool = False
     """The first case is run twice, to see that it repeats. The worse of the two runs counts."""
     is_search: bool = False
-    """No trace is saved, and every failing record keeps its run."""
+    """Shares and advice are not judged, no trace is saved, and each failing run is kept."""
 
 
 class ExampleRequest(NamedTuple):
@@ -46,6 +48,8 @@ class Sweep:
     def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
         assert job.am
         self._job = job
+        binding = tuple(one for one in job.spec.constraints if one.binds_every_run)
+        self._binding_spec = dataclasses.replace(job.spec, constraints=binding)
         # Whoever steps through one case would meet each breakpoint again in a repeat.
         self._is_debugged = job.settings.in_process and job.is_selection
         self._resources = ExitStack()
@@ -62,10 +66,11 @@ class Sweep:
 
     def block(self, request: BlockRequest) -> Block:
         block = Block(confinement=self.confinement)
+        spec = self._binding_spec if request.is_search else self._job.spec
         for batch in _batches(self._runs(request, block)):
             if request.repeats_first and not block.records and not self._is_debugged:
                 check_in_fresh_processes(self._job.spec, self._loop.driver, batch)
-            judged = judge_runs(self._job.spec, batch)
+            judged = judge_runs(spec, batch)
             block.records += judged.records
             block.coverage.add(judged.coverage)
             _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
@@ -117,8 +122,7 @@ class Sweep:
         """How many constraints it breaks: of those that every run must meet, and of all."""
         spec = self._job.spec
         broken = judge_runs(spec, [run]).records[0].failed
-        lenient = {one.slug for one in spec.constraints if not one.binds_every_run}
-        return len(broken - lenient), len(broken)
+        return len(broken - spec.lenient_slugs), len(broken)
 
     def _repeat(self, run: Run, follow: Collection[int] = ()) -> tuple[Run, bool]:
         """The same case's run again, and whether the AM acted as before."""
@@ -136,7 +140,8 @@ class Sweep:
 
     def _save(self, run: Run) -> None:
         if self._job.trace_folder and run.steps:
-            path = self._job.trace_folder / f"{run.case.state}-{run.case.name}.jsonl"
+            name = run.case.name[:_LONGEST_NAME]
+            path = self._job.trace_folder / f"{run.case.state}-{name}.jsonl"
             schema = replace(
                 self._job.spec.schema, cut_short=bool(run.stopped), metrics=run.metrics
             )

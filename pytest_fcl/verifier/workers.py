@@ -65,8 +65,8 @@ def sweep_blocks(
             return
 
 
-def sweep_records(workers: Workers, cases: list[Case], is_search: bool = False) -> Iterator[Record]:
-    for block in sweep_blocks(workers, cases, len(cases), is_search=is_search):
+def sweep_records(workers: Workers, cases: list[Case]) -> Iterator[Record]:
+    for block in sweep_blocks(workers, cases, len(cases)):
         yield from block.records
 
 
@@ -158,11 +158,13 @@ class _IdleSweeps:
     def _watch(self) -> None:
         """Nobody tells a worker that a job is over, and pools call no exit handlers."""
         main = threading.main_thread()
+
+        def is_due(entry: _Entry) -> bool:
+            return not main.is_alive() or time.monotonic() - entry.since > _IDLE_SECONDS
+
         while True:
             main.join(_WATCH_SECONDS)
-            self.close(
-                lambda one: not main.is_alive() or time.monotonic() - one.since > _IDLE_SECONDS
-            )
+            self.close(is_due)
             with self._lock:
                 if not self._entries:
                     self._is_watched = False

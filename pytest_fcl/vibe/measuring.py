@@ -11,7 +11,7 @@ _FAILING_CASES = 5
 
 def measure(job: Job, workers: Workers) -> Measurement:
     goal = job.spec.goals[0]
-    lenient = {one.slug for one in job.spec.constraints if not one.binds_every_run}
+    lenient = job.spec.lenient_slugs
     runs: dict[str, list[MeasuredRun]] = {}
     failing: list[str] = []
     losses: list[tuple[float, Case]] = []

@@ -76,3 +76,34 @@ def test_a_run_with_no_chance_in_it_is_made_once_and_not_searched(verify_lamps):
     assert (report.valid, report.runs["Night"], report.searches["Night"].runs) == (True, 1, 0)
     drawing = lamps.am('"lit" if random.random() < 0.9 else "dark"')
     assert not verify_lamps(drawing, spec.replace(" in 99% of runs", ""), fixed).valid
+
+
+def one_lamp(luck, head=""):
+    return f"""{head}
+def simulate(random, heat=0):
+    for _ in range(3):
+        room = dict(id="room", luck={luck}, mode="calm")
+        yield dict(Lamps=[dict(id="l1", watts=10)], room=room)
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "luck"),
+    [("from random import Random", "Random().random() // 1"), ("import os", "os.getpid() * 0")],
+)
+def test_one_run_is_not_enough_if_the_simulator_can_vary_by_itself(verify_lamps, head, luck):
+    steady = lamps.am().replace("import os, random, sys, time", "")
+    report = verify_lamps(steady, 'initial state "Night"\n' + SHORT, one_lamp(luck, head))
+    assert report.runs["Night"] == 100
+
+
+def test_advice_that_cannot_be_judged_does_not_end_it(verify_lamps):
+    spec = STATE + SHORT + 'advice "Unreadable."\n  room.mode > 3\n'
+    report = verify_lamps(lamps.am(), spec, one_lamp("random.random()"), search=40)
+    assert (report.valid, report.searches["Night"].runs) == (True, 40)
+
+
+def test_it_goes_on_from_a_pushed_run_that_drew_nothing(verify_lamps):
+    simulator = one_lamp("random.random() if heat < 5 else 2")
+    report = verify_lamps(lamps.am(), f"{STATE}  heat: 0..9\n{SHORT}", simulator, search=200)
+    assert (report.valid, report.searches["Night"].runs) == (True, 200)

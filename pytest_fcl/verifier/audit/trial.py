@@ -42,7 +42,7 @@ class Trial:
         """`spoilers`, and the `records` that are known already, go by the initial state's slug."""
         self._job, self._workers, self._spoilers = job, workers, spoilers or {}
         self._records = records or {plan.slug: [] for plan in job.plans}
-        self._advice = frozenset(one.slug for one in job.spec.constraints if one.is_advice)
+        self._advice = job.spec.advice_slugs
         self.verified_sizes = self.sizes
         self.runs = 0
 
@@ -151,7 +151,7 @@ class Trial:
         return [replace(case, spoiler=self._spoilers.get(case.state)) for case in cases]
 
     def _broken(self, tally: Tally) -> set[str]:
-        lenient = {one.slug for one in self._job.spec.constraints if not one.binds_every_run}
+        lenient = self._job.spec.lenient_slugs
         return (tally.failures.keys() - lenient) | (tally.coverage.unreadable.keys() - self._advice)
 
     def _run(self, cases: list[Case], tally: Tally) -> list[Record]:

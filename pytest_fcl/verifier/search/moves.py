@@ -50,10 +50,11 @@ class Moves:
     def neighbour(self, parent: Record) -> Case:
         edits = list(parent.case.edits or ())
         has_draws = any(parent.draws)
+        has_pushes = any(isinstance(edit, Push) for edit in edits)
         weights = {
             self._rolled: 5 * has_draws,
             self._pushed: 3 * has_draws,
-            self._repushed: 2 * any(isinstance(edit, Push) for edit in edits),
+            self._repushed: 2 * (has_draws and has_pushes),
             self._dialled: 4 * bool(self._state.swept),
         }
         if not any(weights.values()):
@@ -70,7 +71,7 @@ class Moves:
         return case_of(self._state, seed, tuple(latest.values()))
 
     def _rolled(self, parent: Record, edits: list[Edit]) -> list[Edit]:
-        steps = drawing_steps(parent.draws)
+        steps = _drawing_steps(parent.draws)
         most = min(len(steps), max(4, len(steps) // 8))
         chosen = self._random.sample(steps, self._log_uniform(1, most))
         return edits + [Roll(step, self._random.randrange(1, _VARIANTS)) for step in chosen]
@@ -92,7 +93,7 @@ class Moves:
                 push._replace(steps=push.steps + more),
                 push._replace(step=earlier, steps=push.steps + push.step - earlier),
                 push._replace(depth=min(push.depth + random.randint(1, push.depth), DEEPEST_PUSH)),
-                push._replace(step=random.choice(drawing_steps(parent.draws))),
+                push._replace(step=random.choice(_drawing_steps(parent.draws))),
             ]
         )
         return [*others, changed]
@@ -124,7 +125,7 @@ class Moves:
 
     def _needle(self, draws: Sequence[int], depth: int) -> Push:
         random = self._random
-        steps = drawing_steps(draws)
+        steps = _drawing_steps(draws)
         # The first draws set a run up, and no later step has their like.
         step = steps[0] if random.random() < 0.15 else random.choice(steps)
         return Push(step, 1, random.randrange(draws[step - 1]), 1, random.randrange(2), depth)
@@ -132,7 +133,7 @@ class Moves:
     def _burst(self, draws: Sequence[int]) -> Push:
         """A stretch of luck that all goes one way."""
         random = self._random
-        step = random.choice(drawing_steps(draws))
+        step = random.choice(_drawing_steps(draws))
         depth = self._log_uniform(1, 6)
         affordable = random.randint(MOST_SURPRISE // 3, MOST_SURPRISE) // depth
         width = 1
@@ -147,7 +148,7 @@ class Moves:
         return min(int(least * ((most + 1) / least) ** self._random.random()), most)
 
 
-def drawing_steps(draws: Sequence[int]) -> list[int]:
+def _drawing_steps(draws: Sequence[int]) -> list[int]:
     return [step for step, count in enumerate(draws, 1) if count]
 
 

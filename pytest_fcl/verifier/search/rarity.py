@@ -8,7 +8,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.spec.case_names import LAST_POSITION, Dial, Edit, Push, Roll, parameter_key
 from pytest_fcl.spec.model import InitialState
 from pytest_fcl.verifier.records import FailureKey, Record
-from pytest_fcl.verifier.search.moves import Moves, drawing_steps
+from pytest_fcl.verifier.search.moves import Moves
 from pytest_fcl.verifier.search.trials import Trials
 
 _LEAST_RUNS = 300
@@ -47,7 +47,7 @@ class Estimator:
             (step, draw) for step, count in enumerate(found.draws, 1) for draw in range(count)
         ]
         alike = [place for place in everywhere if place[1] == needle.draw]
-        pools = [everywhere, alike, [(needle.step, needle.draw)]]
+        pools = [pool for pool in (everywhere, alike, [(needle.step, needle.draw)]) if pool]
         sets = list(map(set, pools))
         depth = needle.depth - 1
         weights = []
@@ -103,8 +103,8 @@ class Estimator:
         """Some steps and parameters are drawn anew, as a fresh run would draw them."""
         random = self._random
         # Which steps can be chosen must not depend on the draws, or the walk would be biased.
-        is_seeded_once = drawing_steps(record.draws) in ([], [1])
-        steps = range(1, 2 if is_seeded_once else len(record.draws) + 1)
+        last_step = len(record.draws) if any(record.draws[1:]) else 1
+        steps = range(1, last_step + 1)
         choices: list[Edit] = [Roll(step, random.getrandbits(31)) for step in steps]
         for name in self._state.swept:
             choices.append(Dial(parameter_key(name), random.randint(0, LAST_POSITION)))

@@ -8,7 +8,7 @@ from pytest_fcl.report.model import Search
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey, Record
 from pytest_fcl.verifier.search.hunt import Hunt
-from pytest_fcl.verifier.search.moves import Moves, drawing_steps
+from pytest_fcl.verifier.search.moves import Moves
 from pytest_fcl.verifier.search.rarity import Estimator
 from pytest_fcl.verifier.search.shrink import Shrinker
 from pytest_fcl.verifier.search.trials import Trials
@@ -50,48 +50,53 @@ class Searcher:
         self._moves = Moves(plan.state, self._random)
         self._hunt = Hunt(self._moves, self._random, known.arcs)
         self._known = set(known.examples)
-        self._lenient = {one.slug for one in job.spec.constraints if not one.binds_every_run}
-        self._open = (
-            {one.slug for one in job.spec.constraints} - self._lenient - set(known.failures)
-        )
+        self._open = {one.slug for one in job.spec.constraints} - set(known.failures)
         self._steers_steps = False
+        self._shrunk: list[Record] = []
+        """One for each of the first finds."""
 
     def search(self) -> Search:
+        self._hunt_in_rounds()
+        self._shrink_finds()
+        self._rate_finds()
+        self._shrink_finds()  # those that the rating came upon
+        return Search(runs=self.trials.made, steers_steps=self._steers_steps, found=len(self.finds))
+
+    def _hunt_in_rounds(self) -> None:
         trials = self.trials
         round_size = min(max(_SMALLEST_ROUND, trials.budget // _MOST_ROUNDS), _LARGEST_ROUND)
-        while trials.left and not (
-            self.finds and trials.made >= trials.budget * _PART_AFTER_A_FIND
-        ):
+        while trials.left:
+            if self.finds and trials.made >= trials.budget * _PART_AFTER_A_FIND:
+                return
             cases = self._hunt.propose(round_size)
             if trials.left <= trials.budget * _PART_FOR_SHRINKING:
                 # Too few runs are left to shrink a find, and a fresh case needs no shrinking.
                 cases = [self._moves.fresh() for _ in cases]
             for record in trials.run(cases):
                 self._hunt.learn(record, self._open)
-        for key, find in list(self.finds.items()):
-            self._shrink(key, find)
-        for index, (key, find) in enumerate(list(self.finds.items())):
-            estimator = Estimator(trials, self._moves, self._random, self._state, key)
-            find.rate = estimator.rate(
-                find.record, trials.left // max(1, min(2, len(self.finds) - index))
-            )
-        return Search(runs=trials.made, steers_steps=self._steers_steps, found=len(self.finds))
+
+    def _shrink_finds(self) -> None:
+        """One run often breaks several constraints, and is then shrunk once for all of them."""
+        while len(self._shrunk) < len(self.finds):  # Shrinking may come upon more.
+            key, find = list(self.finds.items())[len(self._shrunk)]
+            earlier = next((one for one in self._shrunk if key in one.violations), None)
+            find.record = earlier or Shrinker(self.trials, self._moves, find.record, key).shrunk()
+            self._shrunk.append(find.record)
+
+    def _rate_finds(self) -> None:
+        """Each gets half of the runs that are left, and the last gets them all."""
+        waiting = list(self.finds.items())
+        while waiting:
+            key, find = waiting.pop(0)
+            runs = self.trials.left // 2 if waiting else self.trials.left
+            estimator = Estimator(self.trials, self._moves, self._random, self._state, key)
+            find.rate = estimator.rate(find.record, runs)
 
     def _note(self, record: Record) -> None:
         """No violation is dropped, whichever part of the search came upon it."""
-        self._steers_steps |= drawing_steps(record.draws) not in ([], [1])
+        self._steers_steps |= any(record.draws[1:])
         for key in record.violations:
-            if key.slug not in self._lenient and key not in self._known:
+            if key not in self._known:
                 self._known.add(key)
                 self._open.discard(key.slug)
                 self.finds[key] = Find(record, self.trials.made)
-
-    def _shrink(self, key: FailureKey, find: Find) -> None:
-        """One run often breaks several constraints, and is then shrunk once for all of them."""
-        for earlier in self.finds.values():
-            if earlier is find:
-                break
-            if key in earlier.record.violations:
-                find.record = earlier.record
-                return
-        find.record = Shrinker(self.trials, self._moves, find.record, key).shrunk()

@@ -13,11 +13,11 @@ class Trials:
     workers: Workers
     budget: int
     show_progress: Callable[[int], None]
+    on_record: Callable[[Record], None]
     made: int = 0
     is_halted: bool = False
     unreadable: dict[str, str] = field(default_factory=dict)
     """By slug: why a constraint could not be judged on some run."""
-    on_record: Callable[[Record], None] = lambda record: None
 
     @property
     def left(self) -> int:
