@@ -80,6 +80,8 @@ def test_a_duration_needs_a_time(formula):
     [
         "iff iff TIME == 7 and count + norm + time + s == 4",
         "Ready = iff\niff and Ready",
+        "Ready = iff\niff ∧ Ready",
+        "Ready = iff\niff not in {false}",
         "count[0, 1](iff) == count",
         "`cpu-load` == 2 and `next` == 3",
         "forall iff in {1}: iff == 1",

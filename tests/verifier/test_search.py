@@ -2,9 +2,16 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 
 import pytest
 
+from pytest_fcl.spec.case_names import Push
+from pytest_fcl.spec.load import load_spec
+from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.verifier.search.moves import Moves
 from tests.plugin import lamps
 
 QUEUE = """
@@ -80,7 +87,7 @@ def test_a_run_with_no_chance_in_it_is_made_once_and_not_searched(verify_lamps):
 
 def one_lamp(luck, head=""):
     return f"""{head}
-def simulate(random, heat=0):
+def simulate(random):
     for _ in range(3):
         room = dict(id="room", luck={luck}, mode="calm")
         yield dict(Lamps=[dict(id="l1", watts=10)], room=room)
@@ -103,7 +110,7 @@ def test_advice_that_cannot_be_judged_does_not_end_it(verify_lamps):
     assert (report.valid, report.searches["Night"].runs) == (True, 40)
 
 
-def test_it_goes_on_from_a_pushed_run_that_drew_nothing(verify_lamps):
-    simulator = one_lamp("random.random() if heat < 5 else 2")
-    report = verify_lamps(lamps.am(), f"{STATE}  heat: 0..9\n{SHORT}", simulator, search=200)
-    assert (report.valid, report.searches["Night"].runs) == (True, 200)
+def test_it_goes_on_from_a_pushed_run_that_drew_nothing():
+    moves = Moves(load_spec(find_spec(Path("dragon.fcdsl"))).states[0], Random(0))
+    parent = SimpleNamespace(case=moves.case(1, [Push(1, 1, 0, 1, 0, 9)]), draws=[0, 0])
+    assert moves.neighbour(parent).edits == ()

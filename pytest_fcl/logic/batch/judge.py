@@ -152,7 +152,7 @@ class Judgement:
     def place(self, run: int, index: int) -> Due:
         """A violation's claim, and the steps in a row at which it failed."""
         entry, point = (column[self._offsets[run] + index] for column in self._by_step[1:])
-        return self._failed[entry].stretch(int(point))
+        return self._failed[int(entry)].stretch(int(point))
 
     def violation(self, run: int, index: int, sentence: str, blame: Blame | None) -> Violation:
         due = self.place(run, index)
