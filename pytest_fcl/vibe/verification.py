@@ -1,6 +1,7 @@
 """The loop's child process: it reads a task, calls the verifier, and writes the answer."""
 
 import dataclasses
+import gc
 import os
 import sys
 from contextlib import closing
@@ -16,6 +17,9 @@ from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.measurement import Measurement
 
 TASK, ANSWER, READS = "task.json", "answer.json", "reads"
+
+_ALLOCATIONS_PER_COLLECTION = 100_000
+"""At Python's usual threshold, collecting takes a large part of a short verification."""
 
 
 class Seeds(Struct, frozen=True, kw_only=True):
@@ -92,6 +96,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
 
 
 def main(folder: Path, progress: int) -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     os.set_inheritable(progress, False)
     note_reads(folder / READS)
     try:
@@ -100,6 +105,7 @@ def main(folder: Path, progress: int) -> None:
         answer = Answer(errors=[error_of(exception)])
     write_json(folder / ANSWER, answer)
     os.write(progress, b"\n")
+    gc.freeze()  # or the collector would walk all that imports have made, just before the end
 
 
 if __name__ == "__main__":
