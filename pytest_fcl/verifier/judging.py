@@ -1,5 +1,6 @@
 """Judges a batch of runs as one trace, and gives each run its record."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,7 +25,8 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
     traced = [record for record in block.records if record.length or recorded]
     if not traced:
         return block
-    trace = recorded or Trace.from_runs([run.steps for run in runs if run.steps], spec.schema)
+    traced_runs = [run for run in runs if run.steps]
+    trace = recorded or Trace.from_runs([run.steps for run in traced_runs], spec.schema)
     has_margins = not recorded or trace.length + len(trace.table) <= _MOST_MEASURED_ROWS
     for constraint in spec.constraints:
         try:
@@ -33,7 +35,8 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
             where = f"Seed {traced[error.run].case.name}"
             if recorded:
                 where = recorded.locate(error.step or 0)
-            block.coverage.unreadable[constraint.slug] = f"{where}: {error}"
+            earlier = _unreadable_in(spec, constraint, traced_runs[: error.run])
+            block.coverage.unreadable[constraint.slug] = earlier or f"{where}: {error}"
     block.coverage.assignments, block.coverage.moves = ensemble_use(trace)
     if spec.architecture and runs[0].case.edits is not None:
         for name, values in extremes(spec.architecture, trace):
@@ -41,6 +44,13 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
                 if value < np.inf:  # Else the run has none, and only its batch has the name.
                     record.extremes[name] = value
     return block
+
+
+def _unreadable_in(spec: Spec, constraint: Constraint, runs: Sequence[Run]) -> str | None:
+    """A run before the one that was named may lack another value. The first must be told, or the
+    report would depend on how the runs were cut into batches."""
+    alone = dataclasses.replace(spec, constraints=(constraint,))
+    return judge_runs(alone, runs).coverage.unreadable.get(constraint.slug)
 
 
 def _record_of(run: Run) -> Record:

@@ -122,3 +122,10 @@ def test_the_example_is_on_the_shortest_failing_run_and_few_seeds_are_kept(verif
     (item, *_) = verify_lamps(lamps.am('"dark"'), SPEC).failures
     assert item.violations[0].parameters["steps"] == 2
     assert (item.failed_runs, item.failed_seeds) == (60, list(range(10)))
+
+
+def test_an_error_names_the_first_seed_that_cannot_be_judged(verify_lamps):
+    # The first seed has a luck of 0.13, and the second one of 0.96.
+    formula = "(room.luck > 0.9 implies room.mode > 1) and (room.luck < 0.2 implies room.mode > 2)"
+    report = verify_lamps(lamps.am(), f'{lamps.STATE}constraint "x"\n  {formula}')
+    assert "cannot be judged. Seed 1:" in report.errors[0].message
