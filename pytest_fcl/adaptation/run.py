@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.am.messages import Path
-from pytest_fcl.logic.explain.violation import Steps
+from pytest_fcl.logic.explain.wording import Steps
 
 Stop = Literal["load", "exception", "timeout", "limit", "violation", "unassigned"]
 """`unassigned`: the AM left out a component, and the run cannot go on without its assignment.

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
-from pytest_fcl.logic.explain.violation import Steps, Violation
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.explain.wording import Steps
 from pytest_fcl.logic.language.formula import Ensemble, Formula
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.timeline import Row, Timeline

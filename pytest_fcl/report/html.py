@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
-from pytest_fcl.logic.explain.violation import name_steps
+from pytest_fcl.logic.explain.wording import name_steps
 from pytest_fcl.report.comparison import legend_of, rounded, table_of
 from pytest_fcl.report.html_timeline import draw, name_window
 from pytest_fcl.report.messages import tell_table

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from pytest_fcl.logic.explain.violation import Steps, name_steps
+from pytest_fcl.logic.explain.wording import Steps, name_steps
 from pytest_fcl.report.timeline import Readings, Row, Timeline, Track
 
 CLOSE_UP_STEPS = 12

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from pytest_fcl.logic.explain.violation import Steps, Violation
+from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.explain.wording import Steps
 from pytest_fcl.logic.language.formula import Formula
 
 if TYPE_CHECKING:

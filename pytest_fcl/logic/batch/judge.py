@@ -16,9 +16,9 @@ from pytest_fcl.logic.batch.margins import Margins, share_margins
 from pytest_fcl.logic.batch.outcome import Outcome
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.explain.blame import Blame, stays_behind
-from pytest_fcl.logic.explain.evidence import TraceScene
 from pytest_fcl.logic.explain.facts import Share
 from pytest_fcl.logic.explain.story import tell
+from pytest_fcl.logic.explain.trace_scene import TraceScene
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import plans_of
 from pytest_fcl.logic.language.formula import Formula

@@ -15,7 +15,7 @@ from pytest_fcl.logic.batch.coverage import CloseCall
 from pytest_fcl.logic.batch.due import members_of, steps_of
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.robustness import EDGE, TRUTH, Robustness
-from pytest_fcl.logic.explain.evidence import moment_of
+from pytest_fcl.logic.explain.trace_scene import moment_of
 from pytest_fcl.logic.explain.wording import list_ids
 from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.claims import Always, Both, Claim, Each, If, Plan, misses_allowed

@@ -9,8 +9,6 @@ from pytest_fcl.errors import printable
 from pytest_fcl.logic.explain.facts import Fact
 from pytest_fcl.logic.explain.wording import Steps, join_words, list_ids, name_steps
 
-__all__ = ["Stay", "Steps", "Violation", "name_steps"]
-
 
 class Stay(Struct, frozen=True, kw_only=True):
     """Assignments to one group, by one line, that a failed claim depends on."""
