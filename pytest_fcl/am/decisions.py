@@ -9,21 +9,26 @@ import ast
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from pytest_fcl.am.messages import Path
 from pytest_fcl.am.outline import Function, Outline, Statement
 
-_MOST_VISITS = 2_000
-_MOST_ASSIGNMENTS = 50
+_MOST_VISITS = 1_000
+_MOST_ASSIGNMENTS = 20
 # How far it is from a line to the next one behind it.
 _PASSING = 0.1
 """From one that only passes a value on."""
-_CHOOSING = 0.6
-_CONDITION = 0.5
+_CHOOSING = 0.4
+_CONDITION = 0.8
 """Added for a condition that let the line run. One that kept it from running tells more."""
-_DETOUR = 0.5
-"""Added for a line that did not run, or ran only for other components."""
+_EXIT = 2.0
+"""Added instead for an early exit that was not taken."""
+_FOR_OTHERS = 0.5
+_IDLE = 1.0
+"""Added for a line that might have changed a value, but did not run."""
+_ELSEWHERE = 2.0
 _NEXT_DOUBT = 2.0
 
 
@@ -78,6 +83,10 @@ class _Search:
         self._outline, self._doubt, self._path, self._lines_run = outline, doubt, path, lines_run
         self._events: dict[Statement, list[int]] = defaultdict(list)
         self._statements: dict[int, Statement] = {}
+        # The same is asked many times, and a crowd makes many events.
+        self._held = cache(self._find_held)
+        self._remote_writers = cache(lambda *asked: list(outline.remote_writers(*asked)))
+        self._names_group = cache(outline.names_group)
         self._assigned = {str(component) for component, _ in path.assigned}
         for index, event in enumerate(path.events):
             if statement := outline.by_line.get(event.line):
@@ -117,8 +126,9 @@ class _Search:
             others = list(filter(_assigns, statements))
         # Another of the AM's methods may have a group of the same name, but not this component.
         functions = self._outline.called_from(self._method(made))
-        for statement in [one for one in others if one.function in functions] or others:
-            yield 0, self._approach(statement)
+        own = [one for one in others if one.function in functions]
+        for statement in own or others:
+            yield _ELSEWHERE * bool(functions and not own), self._approach(statement)
 
     def _method(self, made: list[int]) -> Function | None:
         """The one that was given the component."""
@@ -138,7 +148,7 @@ class _Search:
             elif self._is_decisive(depth, lead):
                 yield 0, self._lead(before)
             else:
-                yield _CONDITION + depth * _PASSING, self._lead(before)
+                yield _CONDITION if statement.is_inside(guard) else _EXIT, self._lead(before)
         for variable in sorted(lead.variables):
             yield from self._sources(variable, lead)
         if event is not None:
@@ -153,7 +163,9 @@ class _Search:
         """Whether it is the one nearest to a line that did not run, or that names a group."""
         if lead.event is None:
             return not any(self._events[one] for one in lead.statement.guards[:depth])
-        return depth == 0 and (self._names_a_group(lead.statement) or _assigns(lead.statement))
+        statement = lead.statement
+        is_choice = self._names_a_group(statement) or _assigns(statement) or bool(statement.changes)
+        return depth == 0 and is_choice and statement.is_inside(statement.guards[0])
 
     def _sources(self, variable: str, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
         """The statements that made a variable's value, or might have."""
@@ -171,10 +183,15 @@ class _Search:
         elif function and is_parameter:
             yield from self._arguments(function, variable, event)
         since = self._statements[bound].line if bound >= 0 else 0
-        for writer in local:
-            if variable in writer.changes or since < writer.line < lead.statement.line:
-                other = self._approach(writer, before=event)
-                yield _DETOUR * (other.event is None or self._is_for_others(other.event)), other
+        between = range(since + 1, lead.statement.line)
+        others = [one for one in local if variable in one.changes or one.line in between]
+        if function:
+            others += self._remote_writers(function, variable)
+        for other in (self._approach(writer, before=event) for writer in others):
+            if other.event is None:
+                yield _IDLE, other
+            else:
+                yield _FOR_OTHERS * self._is_for_others(other.event), other
 
     def _arguments(
         self, function: Function, parameter: str, event: int | None
@@ -238,7 +255,7 @@ class _Search:
         has_run = statement.line in self._lines_run and not self._wanted_by(statement)
         return _Lead(statement, None, frozenset(statement.reads if has_run else ()))
 
-    def _held(self, event: int) -> set[str]:
+    def _find_held(self, event: int) -> set[str]:
         """The ids of the components that a statement reads."""
         reads = self._statements[event].reads
         return {str(one) for name, one in self._path.events[event].held.items() if name in reads}
@@ -252,7 +269,7 @@ class _Search:
         return bool(held) and self._doubt.component not in held
 
     def _wanted_by(self, statement: Statement) -> str | None:
-        wanted = (one for one in self._doubt.wanted if self._outline.names_group(statement, one))
+        wanted = (one for one in self._doubt.wanted if self._names_group(statement, one))
         return next(wanted, None)
 
     def _is_telling(self, lead: _Lead) -> bool:
@@ -267,7 +284,7 @@ class _Search:
 
     def _names_a_group(self, statement: Statement) -> bool:
         groups = filter(None, (self._doubt.group, *self._doubt.wanted))
-        return any(self._outline.names_group(statement, one) for one in groups)
+        return any(self._names_group(statement, one) for one in groups)
 
     def _note(self, lead: _Lead) -> str:
         statement, event = lead.statement, lead.event

@@ -2,8 +2,10 @@
 
 import ast
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 _CHANGING_METHODS = """
     add append appendleft clear difference_update discard extend insert intersection_update pop
@@ -45,9 +47,20 @@ class Statement:
         return isinstance(self.node, ast.If | ast.While)
 
     @property
+    def quoted_lines(self) -> range:
+        """All of them, except where a long expression has a comparison on a line of its own."""
+        comparisons = [node for node in self.nodes() if isinstance(node, ast.Compare)]
+        if len(comparisons) == 1 and not self.is_condition:
+            return range(comparisons[0].lineno, (comparisons[0].end_lineno or 0) + 1)
+        return range(self.line, self.last_line + 1)
+
+    @cached_property
     def chooses(self) -> bool:
         """Whether it compares, computes or orders, rather than just passing a value on."""
         return self.is_condition or any(map(_chooses, self.nodes()))
+
+    def is_inside(self, head: "Statement") -> bool:
+        return head.line <= self.line <= (head.node.end_lineno or 0)
 
     def nodes(self) -> Iterator[ast.AST]:
         for part in self.parts:
@@ -74,6 +87,10 @@ class Outline:
             for statement in self.statements
             for line in range(statement.line, statement.last_line + 1)
         }
+        self._writers: dict[str, list[Statement]] = defaultdict(list)
+        for statement in self.statements:
+            for variable in statement.binds | statement.changes:
+                self._writers[variable].append(statement)
         self._texts = {
             name: _text(statement.node.value)
             for statement in self.statements
@@ -84,7 +101,17 @@ class Outline:
         """The constants that hold a string."""
 
     def writers(self, variable: str) -> list[Statement]:
-        return [one for one in self.statements if variable in one.binds | one.changes]
+        return self._writers.get(variable, [])
+
+    def remote_writers(self, function: Function, variable: str) -> Iterator[Statement]:
+        """Those of other functions that change a local variable: as their argument, or closure."""
+        for other in self.called_from(function)[1:]:
+            calls = [one for one in self.callers(other) if one.function is function]
+            for writer in self.statements:
+                for name in writer.changes if writer.function is other else ():
+                    is_closure = name == variable and other in ast.walk(function)
+                    if is_closure or any(one.argument(other, name) == {variable} for one in calls):
+                        yield writer
 
     def callers(self, function: Function) -> list[Statement]:
         names = {function.name, f"self.{function.name}"}
@@ -107,7 +134,9 @@ class Outline:
         if not statement.function or statement.is_condition or statement.binds & self._texts.keys():
             return False
         keys = [node.slice for node in statement.nodes() if isinstance(node, ast.Subscript)]
-        keys += [key for node in statement.nodes() for key in getattr(node, "keys", ())]
+        for table in (node for node in statement.nodes() if isinstance(node, ast.Dict)):
+            pairs = zip(table.keys, table.values, strict=True)
+            keys += [key for key, value in pairs if key and isinstance(value, ast.Constant)]
         for node in statement.nodes():
             text = _text(node) or self._texts.get(_variable(node), "")
             start = text.partition("{")[0].partition("%")[0].rstrip()

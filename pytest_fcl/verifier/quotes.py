@@ -47,15 +47,19 @@ def quotes_for(doubts: list[Doubt], traced: Run, am: AmFile) -> list[Quote]:
     """`traced` has followed the steps of the doubts."""
     if not doubts or any(doubt.step not in traced.paths for doubt in doubts):
         return []
-    outline, source = Outline(am.source), am.source.split("\n")
+    try:
+        outline = Outline(am.source)
+    except RecursionError:  # A chain of hundreds of `elif`.
+        return []
+    source = am.source.split("\n")
     lines_run = {line for _, line in traced.arcs}
     quotes = []
     for line, note in deciding_lines(outline, doubts, traced.paths, lines_run)[:_MOST_QUOTES]:
-        lines = source[line - 1 : outline.by_line[line].last_line]
-        code = " ".join(text.strip() for text in lines)
+        lines = outline.by_line[line].quoted_lines
+        code = " ".join(source[number - 1].strip() for number in lines)
         if len(code) > _LONGEST_CODE:
             code = f"{code[: _LONGEST_CODE - 3]}..."
-        quotes.append(Quote(line=line, code=printable(code), note=note))
+        quotes.append(Quote(line=lines.start, code=printable(code), note=note))
     return quotes
 
 

@@ -44,6 +44,20 @@ def test_it_follows_arguments_and_results_through_helpers(failure):
     assert "am.py:16: return environment.farm.wheat >= COSTS[group] / 2" in found.story
 
 
+def test_it_finds_a_plan_that_a_helper_fills(failure):
+    old = """        for warrior in warriors:
+            plan[warrior.name] = "cave"
+"""
+    new = """        def note(orders, villager):
+            if villager.hp > 99:
+                orders[villager.name] = group_ids[1]
+        for warrior in warriors:
+            note(plan, warrior)
+"""
+    story = failure("dragon_plan.py", old, new, "warriors-go").story
+    assert "am.py:17: if villager.hp > 99:  <- false" in story
+
+
 def test_an_unknown_group_is_traced_to_where_it_was_written(failure):
     found = failure(
         "dragon_plan.py",
