@@ -6,8 +6,9 @@ holder, so the request of a worker that died is taken by the next one that needs
 
 import pickle
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,14 +23,30 @@ _BLOCKS_PER_WORKER = 4
 
 
 class SharingWorker:
-    def __init__(self, local: LocalWorker, folder: Path, worker_count: int) -> None:
-        folder.mkdir(exist_ok=True)
-        self.blocks_wanted = worker_count * _BLOCKS_PER_WORKER
+    """Makes the runs that fall to this process."""
+
+    def __init__(self, local: LocalWorker, sharing: "Sharing") -> None:
+        self.blocks_wanted = sharing.most_begun
         self._sweep = local.sweep
+        self._sharing = sharing
+
+    def map(self, work: Work[Request, Result], requests: Iterable[Request]) -> Iterator[Result]:
+        return self._sharing.map(partial(work, self._sweep), requests)
+
+    def close(self) -> None:
+        pass
+
+
+class Sharing:
+    def __init__(self, folder: Path, worker_count: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self.most_begun = worker_count * _BLOCKS_PER_WORKER
         self._folder = folder
         self._calls = count()
 
-    def map(self, work: Work[Request, Result], requests: Iterable[Request]) -> Iterator[Result]:
+    def map(
+        self, work: Callable[[Request], Result], requests: Iterable[Request]
+    ) -> Iterator[Result]:
         call = next(self._calls)
         begun: deque[tuple[Path, Request]] = deque()
         for index, request in enumerate(requests):
@@ -38,20 +55,19 @@ class SharingWorker:
             # An error is raised below, in its turn, unless an earlier result ends the sweep.
             with suppress(Timeout, FclError):
                 self._fill(file, work, request, wait=False)
-            while begun and (begun[0][0].exists() or len(begun) > self.blocks_wanted):
+            while begun and (begun[0][0].exists() or len(begun) > self.most_begun):
                 yield self._result(work, *begun.popleft())
         for file, request in begun:
             yield self._result(work, file, request)
 
-    def close(self) -> None:
-        pass
-
-    def _result(self, work: Work[Request, Result], file: Path, request: Request) -> Any:
+    def _result(self, work: Callable[[Request], Result], file: Path, request: Request) -> Any:
         self._fill(file, work, request, wait=True)
         return pickle.loads(file.read_bytes())
 
-    def _fill(self, file: Path, work: Work[Request, Result], request: Request, wait: bool) -> None:
+    def _fill(
+        self, file: Path, work: Callable[[Request], Result], request: Request, wait: bool
+    ) -> None:
         if not file.exists():
             with FileLock(file.with_suffix(".lock"), blocking=wait):
                 if not file.exists():
-                    write_atomically(file, pickle.dumps(work(self._sweep, request)))
+                    write_atomically(file, pickle.dumps(work(request)))

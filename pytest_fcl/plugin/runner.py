@@ -4,7 +4,7 @@ import bdb
 import json
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import pytest
 from msgspec import Struct, convert
@@ -18,6 +18,9 @@ from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.state import verify_state
 from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
 from pytest_fcl.verifier.workers import LocalWorker, Workers
+
+if TYPE_CHECKING:
+    from pytest_fcl.plugin.blocks import Sharing
 
 _ATTRIBUTE = "fcl_delivery"
 
@@ -82,6 +85,8 @@ class Runner:
             if self._job.recorded:
                 from pytest_fcl.verifier.recorded import verify_recorded
 
+                if FOLDER_KEY in self._xdist:
+                    return verify_recorded(self._job, plan, self._sharing(plan).map)
                 return verify_recorded(self._job, plan)
             result = verify_state(self._job, plan, self._workers(plan), self._progress.show)
             self._progress.clear()
@@ -96,8 +101,12 @@ class Runner:
             return self._local
         from pytest_fcl.plugin.blocks import SharingWorker
 
-        folder = Path(self._xdist[FOLDER_KEY]) / plan.slug
-        return SharingWorker(self._local, folder, self._xdist["workercount"])
+        return SharingWorker(self._local, self._sharing(plan))
+
+    def _sharing(self, plan: Plan) -> "Sharing":
+        from pytest_fcl.plugin.blocks import Sharing
+
+        return Sharing(Path(self._xdist[FOLDER_KEY]) / plan.slug, self._xdist["workercount"])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(
@@ -125,7 +134,7 @@ class Runner:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         """An xdist worker that has no item left helps the others with their runs."""
         result = yield
-        if self._job.am and FOLDER_KEY in self._xdist and not session.config.getoption("maxfail"):
+        if FOLDER_KEY in self._xdist and not session.config.getoption("maxfail"):
             items = (item for item in session.items if isinstance(item, ConstraintItem))
             for plan in {item.plan.slug: item.plan for item in items}.values():
                 if plan.slug not in self._results:

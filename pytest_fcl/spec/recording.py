@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_fcl.errors import FclError, Mistake, TraceError
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.schema import Schema
-from pytest_fcl.logic.log.declaration import Log, trace_of_rows
+from pytest_fcl.logic.log.declaration import Log, refuse_endless, trace_of_rows
 from pytest_fcl.logic.log.formats import SUFFIXES, read_recording, suffix_of
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.trace import Trace
@@ -17,6 +17,10 @@ from pytest_fcl.logic.trace.validation import never_listed
 from pytest_fcl.spec.load import draft_spec
 from pytest_fcl.spec.lookup import shown
 from pytest_fcl.spec.model import Spec
+
+_LARGE_BYTES = 10_000_000
+_FIRST_ROWS = 50_000
+"""Those of a large log are read ahead, so that one past the limit is refused at once."""
 
 
 class Recording(NamedTuple):
@@ -53,15 +57,18 @@ def _is_visible_file(path: Path, folder: Path) -> bool:
 
 def open_recording(spec_path: Path, path: Path) -> Recording:
     """The names come from the architecture if there is one, and else from the file."""
-    architecture = None
+    architecture = log = None
     with suppress(FclError):  # it comes back below
-        architecture = draft_spec(spec_path, Schema())[0].architecture
+        draft, _ = draft_spec(spec_path, Schema())
+        architecture, log = draft.architecture, draft.log
     mentioned = f"time {read_text(spec_path)}".casefold()
 
     def is_wanted(column: str) -> bool:
         return all(name in mentioned for name in column.casefold().split("."))
 
     path = Path(shown(path))
+    if log and path.is_file() and path.stat().st_size > _LARGE_BYTES:
+        _screen(spec_path, read_recording(path, None, is_wanted, _FIRST_ROWS))
     read = read_recording(path, architecture.schema if architecture else None, is_wanted)
     if isinstance(read, Trace):
         spec, mistakes = draft_spec(spec_path, read.schema)
@@ -74,6 +81,13 @@ def open_recording(spec_path: Path, path: Path) -> Recording:
     return _open_table(spec_path, read)
 
 
+def _screen(spec_path: Path, first_rows: Trace | Rows) -> None:
+    if isinstance(first_rows, Rows):
+        spec, mistakes = draft_spec(spec_path, first_rows.schema)
+        if spec.log and not mistakes:
+            refuse_endless(first_rows, spec.log)
+
+
 def _require_listed(spec: Spec, trace: Trace) -> None:
     for constraint in spec.constraints:
         if problem := never_listed(constraint.formula, trace.members, trace.has_ensembles):
@@ -84,16 +98,15 @@ def _open_table(spec_path: Path, rows: Rows) -> Recording:
     spec, mistakes = draft_spec(spec_path, rows.schema)
     if mistakes:
         return Recording(spec, [_with_cause(one, rows) for one in mistakes], None, [])
-    warnings = []
-    if rows.title_lines:
-        warnings.append(f"warning: {rows.file}: The text above the header was taken for a title.")
+    warnings = [f"warning: {rows.note}"] if rows.note else []
     return Recording(spec, [], trace_of_rows(rows, spec.log or Log()), warnings)
 
 
 def _with_cause(mistake: Mistake, rows: Rows) -> Mistake:
-    """One cell that is not a number makes a whole column text, and the spec seem wrong."""
-    if "a string" not in mistake.message:
-        return mistake
-    words = re.findall(r"(?<=`)[^`]+(?=`)|\w+", mistake.span.text.casefold())
-    columns = [name for name in rows.first_texts if name.casefold().rpartition(".")[2] in words]
-    return Mistake(mistake.span, " ".join([mistake.message, *map(rows.why_text, columns)]))
+    """The spec may only seem wrong, if the header was mistaken or one cell made a column text."""
+    causes = [rows.note] if rows.note else []
+    if "a string" in mistake.message:
+        words = re.findall(r"(?<=`)[^`]+(?=`)|\w+", mistake.span.text.casefold())
+        columns = [name for name in rows.first_texts if name.casefold().rpartition(".")[2] in words]
+        causes += map(rows.why_text, columns)
+    return Mistake(mistake.span, " ".join([mistake.message, *causes]))

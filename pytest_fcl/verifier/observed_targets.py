@@ -32,7 +32,7 @@ class Observations:
     """How many have the metric."""
     is_signal: bool = False
 
-    def add(self, metric: str, trace: Trace, file: str) -> None:
+    def read(self, metric: str, trace: Trace, file: str) -> None:
         path = in_any_case(metric, trace.schema.values)
         if path in trace.schema.values:
             steps, values = _numbers(trace, path)
@@ -44,6 +44,14 @@ class Observations:
         elif trace.schema.is_table:
             hint = did_you_mean(metric, trace.schema.values)
             raise TraceError(f"{file} has no column `{metric}`, which a target reads.{hint}")
+
+    def add(self, other: "Observations") -> None:
+        self.size += other.size
+        self.sums += other.sums
+        self.least = min(self.least, other.least)
+        self.most = max(self.most, other.most)
+        self.files += other.files
+        self.is_signal |= other.is_signal
 
     def _take(self, values: list[float], places: list[str]) -> None:
         self.files += 1

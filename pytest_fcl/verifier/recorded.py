@@ -1,9 +1,11 @@
 """Judges recorded runs, one for each file, with no AM and no simulator."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.run import Run
@@ -20,7 +22,7 @@ from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.judging import judge_runs
 from pytest_fcl.verifier.observed_targets import Observations, judged_target
-from pytest_fcl.verifier.records import FailureKey
+from pytest_fcl.verifier.records import Block, FailureKey
 from pytest_fcl.verifier.sample import Sample
 from pytest_fcl.verifier.summary import StateResult, summarise
 from pytest_fcl.verifier.tally import Tally
@@ -55,24 +57,31 @@ def _open(spec_path: Path, path: Path) -> tuple[Spec, Trace, list[str]]:
     return spec, trace, warnings
 
 
-def verify_recorded(job: Job, plan: Plan) -> StateResult:
-    tally = Tally(job.spec.advice_slugs)
+class _JudgedFile(NamedTuple):
+    block: Block
+    examples: dict[FailureKey, Counterexample]
+    observations: dict[str, Observations]
+    """By metric."""
+    warnings: list[str]
+
+
+_Map = Callable[[Callable[[int], _JudgedFile], range], Iterable[_JudgedFile]]
+
+
+def verify_recorded(job: Job, plan: Plan, map_files: _Map = map) -> StateResult:
+    """`map_files` may share the files with other processes. Its results come in order."""
+    tally = Tally(frozenset(one.slug for one in job.spec.constraints if one.is_advice))
     examples: dict[FailureKey, Counterexample] = {}
     observations: dict[str, Observations] = defaultdict(Observations)
     warnings: list[str] = []
-    for number, (spec, trace) in enumerate(_recordings(job, plan, warnings)):
-        run = _run_of(trace, number, job.is_excerpt)
-        block = judge_runs(spec, [run], trace)
-        if job.is_excerpt:
-            block.records[0].stopped = None  # what the file does hold is a whole excerpt
-        tally.add_block(block)
-        keys = tally.examples.keys() - examples.keys()
-        for key, example in explain_run(replace(job, spec=spec, recorded=trace), run, keys).items():
-            examples[key] = _placed(example, trace, shown(plan.files[number]))
-            if not run.stopped and _is_only_unfinished(spec, key, trace):
-                example.story += f"\n{_MAY_BE_EXCERPT}"
-        for metric in {target.metric for target in spec.targets}:
-            observations[metric].add(metric, trace, shown(plan.files[number]))
+    judge_file = partial(_judge_file, job, plan, examples.keys())
+    for judged in map_files(judge_file, range(len(plan.files))):
+        tally.add_block(judged.block)
+        for key, example in judged.examples.items():
+            examples.setdefault(key, example)
+        for metric, observed in judged.observations.items():
+            observations[metric].add(observed)
+        warnings += judged.warnings
 
     sample = Sample(job.spec, plan, tally)
     items = StateVerdicts(job, sample, tally, examples).items()
@@ -85,17 +94,35 @@ def verify_recorded(job: Job, plan: Plan) -> StateResult:
     return StateResult(items, summary)
 
 
-def _recordings(job: Job, plan: Plan, warnings: list[str]) -> Iterator[tuple[Spec, Trace]]:
-    """One at a time. Each has its own reading of the spec, since its columns may differ."""
-    assert job.recorded
-    yield job.spec, job.recorded
-    for path in plan.files[1:]:
+def _judge_file(
+    job: Job, plan: Plan, explained: Collection[FailureKey], number: int
+) -> _JudgedFile:
+    """Each file has its own reading of the spec, since its columns may differ."""
+    file = shown(plan.files[number])
+    spec, trace = job.spec, job.recorded
+    warnings: list[str] = []
+    if number or not trace:  # the job holds the first
         try:
-            spec, trace, more = _open(job.spec.path, path)
+            spec, trace, warnings = _open(spec.path, plan.files[number])
         except SpecError as error:
-            raise TraceError(f"{shown(path)} does not fit the spec.\n{error}") from None
-        warnings += more
-        yield spec, trace
+            raise TraceError(f"{file} does not fit the spec.\n{error}") from None
+
+    run = _run_of(trace, number, job.is_excerpt)
+    block = judge_runs(spec, [run], trace)
+    [record] = block.records
+    if job.is_excerpt:
+        record.stopped = None  # what the file does hold is a whole excerpt
+    keys = [key for key in record.violations if key not in explained]
+    examples = explain_run(replace(job, spec=spec, recorded=trace), run, keys)
+    for key, example in examples.items():
+        _place(example, trace, file)
+        if not run.stopped and _is_only_unfinished(spec, key, trace):
+            example.story += f"\n{_MAY_BE_EXCERPT}"
+
+    observations = {target.metric: Observations() for target in spec.targets}
+    for metric, observed in observations.items():
+        observed.read(metric, trace, file)
+    return _JudgedFile(block, examples, observations, warnings)
 
 
 def _run_of(trace: Trace, number: int, is_excerpt: bool) -> Run:
@@ -121,12 +148,11 @@ def _is_only_unfinished(spec: Spec, key: FailureKey, trace: Trace) -> bool:
     return judgement.holds and (formula.share is None or not judgement.coverage.shortfall)
 
 
-def _placed(example: Counterexample, trace: Trace, file: str) -> Counterexample:
-    """It says where its steps stand in the file."""
+def _place(example: Counterexample, trace: Trace, file: str) -> None:
+    """Say where its steps stand in the file."""
     example.file = printable(file)
     if example.steps:
         steps = sorted({min(step, trace.length) for step in example.steps})
         example.places = [printable(trace.locate(step - 1)) for step in steps]
         example.story += f"\nStep {steps[0]} is at {example.places[0]}"
         example.story += f", and step {steps[1]} at {example.places[1]}." if steps[1:] else "."
-    return example

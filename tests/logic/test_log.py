@@ -116,6 +116,7 @@ def test_parquet_is_read_by_its_own_name(read, tmp_path):
         (CLEAN + "2026-03-15T00:00:00Z,9", ":5: The header has 4 columns, but this row has 2."),
         (CLEAN + "ts,req,event,cpu-load,more\n" + "1,2,3,4,5\n" * 9, ":5: The header has 4"),
         (CLEAN.replace("request", '"a\nb"', 1).replace("response", '"x'), ":4: This row cannot"),
+        (CLEAN + "1,2,3,4,5\n" * 9, "log.csv:5 was taken for the header"),
         (CLEAN.replace("event", "req"), ":1: Two columns are named `req`."),
         (CLEAN.replace("ts,", "at,"), "The table has no column `ts`."),
         (CLEAN.replace("request", "é").encode("latin-1"), ":2: This is not UTF-8"),
@@ -168,6 +169,24 @@ def test_a_crowded_log_is_refused_with_advice(read, monkeypatch):
     assert read(CLEAN).trace
     with pytest.raises(TraceError, match=r"limit of 3.*`component Request by req until \.\.\.`"):
         read(CLEAN, spec=SPEC.replace('until event == "response"', ""))
+
+
+def test_the_first_rows_show_that_a_large_log_is_crowded(read, monkeypatch):
+    monkeypatch.setattr(limits, "LOG_COMPONENT_ROWS", 2)
+    monkeypatch.setattr("pytest_fcl.spec.recording._LARGE_BYTES", 0)
+    monkeypatch.setattr("pytest_fcl.spec.recording._FIRST_ROWS", 3)
+    with pytest.raises(TraceError, match="2 or more Requests"):
+        read(CLEAN + "never,read\n", spec=SPEC.replace('until event == "response"', ""))
+
+
+def test_a_time_of_day_is_plain_text_unless_it_is_declared_or_falls(read):
+    rows, rule = ["9:59:58,1\n", "10:00:03,2\n", "1:00:00 PM,3\n"], 'constraint "A." x == STEP'
+    trace = read("time,x\n" + "".join(rows), spec=rule).trace
+    assert trace.times is None
+    assert check('x == 2 iff time == "10:00:03"', trace).holds
+    for order, spec in [(rows, f"log time time\n{rule}"), (rows[::-1], rule)]:
+        with pytest.raises(TraceError, match=r"log\.csv:2, column `time`: .* is not a date"):
+            read("time,x\n" + "".join(order), spec=spec)
 
 
 LOG = 'log\n component Job by job until done\n component Host by host\nconstraint "A." done'

@@ -1,20 +1,18 @@
-from types import SimpleNamespace
-
 import pytest
 from filelock import FileLock
 
 from pytest_fcl import SimulatorError
-from pytest_fcl.plugin.blocks import SharingWorker
+from pytest_fcl.plugin.blocks import Sharing
 
 
 def results(folder, done, failing=None):
-    def work(sweep, request):
+    def work(request):
         if request == failing:
             raise SimulatorError("It broke.")
         done.append(request)
         return request * 10
 
-    return SharingWorker(SimpleNamespace(sweep=None), folder, 2).map(work, range(5))
+    return Sharing(folder, 2).map(work, range(5))
 
 
 def test_a_request_that_was_claimed_and_never_finished_is_made_up_for(tmp_path):
@@ -24,8 +22,8 @@ def test_a_request_that_was_claimed_and_never_finished_is_made_up_for(tmp_path):
         with FileLock(tmp_path / "0-1.lock"):
             yield from range(5)
 
-    worker = SharingWorker(SimpleNamespace(sweep=None), tmp_path, 2)
-    made = worker.map(lambda sweep, request: first.append(request) or request * 10, requests())
+    worker = Sharing(tmp_path, 2)
+    made = worker.map(lambda request: first.append(request) or request * 10, requests())
     assert list(made) == list(results(tmp_path, second)) == [0, 10, 20, 30, 40]
     assert (first, second) == ([0, 2, 3, 4, 1], [])
 

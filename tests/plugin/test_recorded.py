@@ -66,3 +66,16 @@ def test_a_key_that_is_given_twice_is_refused(judge):
     run = judge(json.dumps(STEP), json.dumps(STEP).replace('"load": 1', '"load": 9, "load": 1'))
     assert run.status == 4
     assert "My log.jsonl:2: The key `load` is given twice" in run.output
+
+
+def test_xdist_workers_share_the_files_and_give_the_same_verdicts(run_pytest, tmp_path):
+    spec = 'constraint "Low." as low\n load < 3\ntarget "Calm." as calm\n mean load < 1'
+    (tmp_path / "load.fcdsl").write_text(spec)
+    (tmp_path / "logs").mkdir()
+    for load in range(6):
+        (tmp_path / f"logs/{load}.csv").write_text(f"load\n0\n{load}\n")
+    words = tmp_path, "--spec=load.fcdsl", "--fcl-trace=logs", "--fcl-report=report.json"
+    alone, shared = run_pytest(*words), run_pytest(*words, lamps.XDIST, "-n2")
+    assert shared.slugs("failed") == {"low", "calm"}
+    assert shared.item("low").violations[0].file == "logs/3.csv"
+    assert [shared.item(slug) for slug in ("low", "calm")] == [*map(alone.item, ("low", "calm"))]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,29 @@ _DATE_AND_TIME = re.compile(
         \s* (?P<utc> Z | UTC | GMT )? (?P<offset> [-+]\d\d (?: :?\d\d )? )? )?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 _SPREADSHEET_DAYS = 36_526, 54_789
 """The years 2000 to 2049."""
 _AS_ISO = "Write it as in 2026-03-04 10:15:00."
 
 
+def are_times_of_day(cells: Array) -> bool:
+    """Whether these are times such as 10:15:00, with no date, that mostly rise.
+
+    They cannot serve as a clock, since days may lie between two of them. They only show that the
+    file does not have its newest row first.
+    """
+    if not all(type(cell) is str and _TIME_OF_DAY.fullmatch(cell) for cell in cells):
+        return False
+    clocks = [_iso_clock(_split(f"day {cell}")) for cell in cells]
+    falls = sum(later < earlier for earlier, later in pairwise(clocks))
+    rises = sum(later > earlier for earlier, later in pairwise(clocks))
+    return rises > falls or not falls
+
+
 def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
-    """`name` is a column's own. The unit is that of numbers; without one, they are seconds."""
-    cells = rows.columns[name]
+    """The unit is that of numbers. Without one, they are seconds."""
+    cells = rows.column(name)
     is_empty = np.isnat(cells) if cells.dtype.kind == "M" else np.equal(cells, np.array(None))
     if is_empty.any():
         raise rows.refusal(int(is_empty.argmax()), name, "This row has no time.")
@@ -51,10 +67,10 @@ def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
         if rows.first_texts.get(name):  # the cells above it are numbers
             row = rows.first_texts[name]
             raise rows.refusal(row, name, f"{spell(values[row])} is not a number.")
-        moments = _moments(rows, name, values)
-        if len({moment.tzinfo is None for moment in moments}) == 1:
-            return np.fromiter(map(since_1970, moments), np.int64), parse_time(moments[0])[1]
-    return _one_by_one(rows, name, moments if types_of(values) == {str} else values)
+        values = _moments(rows, name, values)
+        if len({moment.tzinfo is None for moment in values}) == 1:
+            return np.fromiter(map(since_1970, values), np.int64), parse_time(values[0])[1]
+    return _one_by_one(rows, name, values)
 
 
 def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:

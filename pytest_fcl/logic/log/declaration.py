@@ -16,7 +16,7 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import ComponentSet, Fields, Schema, in_any_case
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.log.dates import read_times
+from pytest_fcl.logic.log.dates import are_times_of_day, read_times
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, types_of
 from pytest_fcl.logic.trace.table import Table
@@ -85,8 +85,7 @@ def trace_of_rows(rows: Rows, log: Log) -> Trace:
     order: Array | slice = slice(None)
     times, form = None, "seconds"
     time = in_any_case(log.time or "time", rows.columns)
-    if log.time or time in rows.columns:
-        rows.column(time)
+    if log.time or (time in rows.columns and not are_times_of_day(rows.columns[time])):
         times, form = read_times(rows, time, log.unit)
         order = _order_of(times, rows, is_doubtful=not log.time and form == "seconds")
     trace = Trace(
@@ -99,6 +98,16 @@ def trace_of_rows(rows: Rows, log: Log) -> Trace:
         locate=lambda step: rows.locate(int(np.arange(rows.length)[order][step])),
     )
     return _with_components(trace, rows, order, log) if log.components else trace
+
+
+def refuse_endless(rows: Rows, log: Log) -> None:
+    """Some of a table's rows can show that it is past the limit, in whatever order they come."""
+    for component in log.components:
+        if not component.until:
+            ids = len(set(rows.column(component.column).tolist()) - {None})
+            # A row starts one life at most, and none ends.
+            if ids * (ids + 1) // 2 > limits.LOG_COMPONENT_ROWS:
+                raise _too_crowded(rows, component, ids)
 
 
 def _order_of(times: Array, rows: Rows, is_doubtful: bool) -> Array | slice:
@@ -119,7 +128,7 @@ def _with_components(trace: Trace, rows: Rows, order: Array | slice, log: Log) -
     types = [_updates(trace, rows, order, one) for one in log.components]
     sizes = [int(updates.spans.sum()) for updates in types]
     if sum(sizes) > limits.LOG_COMPONENT_ROWS:
-        raise _too_crowded(rows, log.components[np.argmax(sizes)], max(sizes), sum(sizes))
+        raise _too_crowded(rows, log.components[np.argmax(sizes)], max(sizes) // rows.length)
 
     # Each type has its own codes, since a request and a host may both be called 1.
     first_codes = offsets_of(np.array([len(updates.ids) for updates in types]))
@@ -183,12 +192,11 @@ def _as_id(rows: Rows, column: str, row: int, cell: object) -> object:
     raise rows.refusal(row, column, f"An id is a string or a whole number, not {spell(cell)}.")
 
 
-def _too_crowded(rows: Rows, component: LogComponent, own: int, total: int) -> TraceError:
-    crowd = f"about {own // rows.length:,} {component.set_name} alive at a time"
-    size = f"With {crowd}, its living components × rows are {total:,}"
+def _too_crowded(rows: Rows, component: LogComponent, alive: int) -> TraceError:
+    crowd = f"With {alive:,} or more {component.set_name} alive at once"
     declared = f"component {component.noun} by {component.column}"
     advice = f"Say when one ends, with `{declared} until ...`, or split the log."
     if component.until:
         advice = f"Make the `until` of `{declared}` end each one, or split the log."
-    limit = f"past the limit of {limits.LOG_COMPONENT_ROWS:,}"
-    return TraceError(f"{rows.file} is too large. {size}, {limit}. {advice}")
+    size = f"its living components × rows are past the limit of {limits.LOG_COMPONENT_ROWS:,}"
+    return TraceError(f"{rows.file} is too large. {crowd}, {size}. {advice}")

@@ -1,16 +1,21 @@
-"""Tables as text: CSV and TSV."""
+"""Tables as text: CSV and TSV.
+
+CleverCSV finds the separator, and `csv` reads the cells and counts the lines. DuckDB is not used
+here, since its detection skips the rows above a wider one without a word.
+"""
 
 import csv
 import io
 import re
 import statistics
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import chain, count, filterfalse, islice
 from pathlib import Path
 from typing import Any
 
+import clevercsv
 import numpy as np
 
 from pytest_fcl.errors import TraceError
@@ -21,9 +26,9 @@ from pytest_fcl.logic.trace.columns import as_array, types_of
 from pytest_fcl.logic.trace.text import blocks_of
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
-_SEPARATORS = "\t;|,"
-"""The comma comes last, since it also stands in numbers and in prose."""
+_SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 100
+_SAMPLE_CHARACTERS = 100_000
 _BATCH_ROWS = 512
 _REMEMBERED_CELLS = 5_000
 """For each column. A larger dict would not stay in the processor's cache."""
@@ -67,32 +72,37 @@ _POINTS = _Notation(point=".", thousands=",")
 _COMMAS = _Notation(point=",", thousands=".")
 
 
-def read_delimited(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
+def read_delimited(path: Path, is_wanted: Callable[[str], bool], most_rows: int | None) -> Rows:
     """Only the wanted columns are kept."""
     lines = chain.from_iterable(io.StringIO(text) for _, text in blocks_of(path))
-    sample = list(islice(lines, _SAMPLE_LINES))
-    separator = max(_SEPARATORS, key=lambda one: _rows_of_one_width(sample, one))
-    records = _records(path, chain(sample, lines), separator)
+    first_lines = list(islice(lines, _SAMPLE_LINES))
+    sample = "".join(first_lines)[:_SAMPLE_CHARACTERS].replace("\0", "")  # CleverCSV refuses NUL
+    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+    separator = (dialect and dialect.delimiter) or ","
+    records = _records(path, chain(first_lines, lines), separator)
     head = list(islice(records, _SAMPLE_LINES))
     if not head:
         raise TraceError(f"{path}:1: {NO_STEPS}")
-    title_lines = _header_place([cells for _, cells in head])
-    header_line, header = head[title_lines]
+    title_rows = _title_rows([cells for _, cells in head])
+    header_line, header = head[title_rows]
     names = [cell.strip() for cell in header[: _width(header)]]
     if repeated := [name for name in names if name and is_wanted(name) and names.count(name) > 1]:
         raise TraceError(f"{path}:{header_line}: Two columns are named `{repeated[0]}`.")
 
     columns = {place: _Cells() for place, name in enumerate(names) if name and is_wanted(name)}
     line_numbers = array("q")
-    body = _body(path, chain(head[title_lines + 1 :], records), header, line_numbers)
+    below = islice(chain(head[title_rows + 1 :], records), most_rows)
+    body = _body(path, below, header, line_numbers)
     while batch := list(islice(body, _BATCH_ROWS)):
         by_column = list(zip(*batch, strict=False))
         for place, cells in columns.items():
             cells.add(by_column[place])
 
-    rows = Rows(len(line_numbers), str(path), np.asarray(line_numbers), title_lines=title_lines)
+    rows = Rows(len(line_numbers), str(path), np.asarray(line_numbers))
+    if title_rows:
+        rows.note = f"{path}:{header_line} was taken for the header, and all above it for a title."
     rows.kinds = dict.fromkeys(filter(None, names), "any")
-    has_decimal_commas = separator == ";" and re.search(r"\d,\d", "".join(sample))
+    has_decimal_commas = separator == ";" and re.search(r"\d,\d", sample)
     notations = (_COMMAS, _POINTS) if has_decimal_commas else (_POINTS, _COMMAS)
     for place, cells in columns.items():
         cells.enter(rows, names[place], notations)
@@ -126,14 +136,8 @@ def _body(
             yield cells
 
 
-def _rows_of_one_width(lines: list[str], separator: str) -> int:
-    """How many of these lines the separator cuts into the same number of cells."""
-    cuts = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines)
-    return max((rows for cut, rows in cuts.items() if cut), default=0)
-
-
-def _header_place(head: list[list[str]]) -> int:
-    """The header is the first row that is as wide as a usual one. A title is narrower."""
+def _title_rows(head: list[list[str]]) -> int:
+    """How many rows stand above the header. A title is narrower than a usual row."""
     usual = statistics.median_high(map(_width, head))
     header = next(cells for cells in head if _width(cells) >= usual)
     # A log may gain a column halfway. Its first header then counts, so that no row is lost.

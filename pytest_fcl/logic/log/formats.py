@@ -3,7 +3,8 @@
 import gc
 import glob
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,6 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import joined
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.log.delimited import read_delimited
 from pytest_fcl.logic.log.rows import Rows, rows_of_table
 from pytest_fcl.logic.trace.columns import Columns, assemble, types_of
 from pytest_fcl.logic.trace.jsonl import Objects, read_objects, read_steps
@@ -31,29 +31,39 @@ def suffix_of(path: Path) -> str:
 
 
 def read_recording(
-    path: Path, schema: Schema | None = None, is_wanted: Callable[[str], bool] = bool
+    path: Path,
+    schema: Schema | None = None,
+    is_wanted: Callable[[str], bool] = bool,
+    most_rows: int | None = None,
 ) -> Trace | Rows:
-    """A trace must fit the schema. A table may leave out the columns that are not wanted."""
-    # Decoding makes millions of dicts and lists, and no cycle. Looking for one doubles the time.
+    """A trace must fit the schema.
+
+    A table may leave out the columns that are not wanted, and the rows after `most_rows`.
+    """
+    with _without_collection():
+        if suffix_of(path) in (".csv", ".tsv"):
+            from pytest_fcl.logic.log.delimited import read_delimited  # slow to import
+
+            return read_delimited(path, is_wanted, most_rows)
+        if suffix_of(path) == ".parquet":
+            return _read_parquet(path, is_wanted, most_rows)
+        batches = read_objects(path)
+        first = next(batches, Objects([], range(0)))
+        if _are_rows(first.values):
+            return _rows_of_objects(path, chain([first], batches), most_rows)
+        return read_steps(path, chain([first], batches), schema)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Decoding makes millions of dicts and lists, and no cycle. To look for one takes as long."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return _read(path, schema, is_wanted)
+        yield
     finally:
         if was_collecting:
             gc.enable()
-
-
-def _read(path: Path, schema: Schema | None, is_wanted: Callable[[str], bool]) -> Trace | Rows:
-    if suffix_of(path) in (".csv", ".tsv"):
-        return read_delimited(path, is_wanted)
-    if suffix_of(path) == ".parquet":
-        return _read_parquet(path, is_wanted)
-    batches = read_objects(path)
-    first = next(batches, Objects([], range(0)))
-    if _are_rows(first.values):
-        return _rows_of_objects(path, chain([first], batches))
-    return read_steps(path, chain([first], batches), schema)
 
 
 def _are_rows(objects: list[Any]) -> bool:
@@ -67,7 +77,7 @@ def _are_rows(objects: list[Any]) -> bool:
     return False
 
 
-def _rows_of_objects(path: Path, batches: Iterable[Objects]) -> Rows:
+def _rows_of_objects(path: Path, batches: Iterable[Objects], most_rows: int | None) -> Rows:
     source, lines, length = Columns(), [], 0
     for objects, numbers in batches:
         if types_of(objects) - {dict}:
@@ -77,6 +87,8 @@ def _rows_of_objects(path: Path, batches: Iterable[Objects]) -> Rows:
         source.add_records(objects, slice(length, length + len(objects)))
         lines.append(np.asarray(numbers))
         length += len(objects)
+        if most_rows and length >= most_rows:
+            break
     rows = Rows(length, str(path), joined(lines))
     _refuse_changed_case(rows, source)
     rows.take_from(source)
@@ -97,7 +109,7 @@ def _refuse_changed_case(rows: Rows, source: Columns) -> None:
                 )
 
 
-def _read_parquet(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
+def _read_parquet(path: Path, is_wanted: Callable[[str], bool], most_rows: int | None) -> Rows:
     import duckdb
 
     try:
@@ -110,7 +122,9 @@ def _read_parquet(path: Path, is_wanted: Callable[[str], bool]) -> Rows:
                 raise TraceError(f"{path} is past the limit of {limits.LOG_ROWS:,} rows.")
             all_names = table.columns
             names = list(filter(is_wanted, all_names)) or all_names[:1]
-            columns = table.select(", ".join(map(_quoted, names))).fetchnumpy()
+            columns = (
+                table.select(", ".join(map(_quoted, names))).limit(most_rows or length).fetchnumpy()
+            )
     except duckdb.Error as error:
         cause = re.sub(r"^[\w ]+ Error: ", "", str(error).splitlines()[0])
         raise TraceError(f"Cannot read {path}: {cause}") from None

@@ -27,8 +27,8 @@ class Rows:
     kinds: Fields = field(default_factory=dict)
     first_texts: dict[str, int] = field(default_factory=dict)
     """For a column that was taken as text, the first row whose cell is not a number."""
-    title_lines: int = 0
-    """How many lines of text stand above the header."""
+    note: str = ""
+    """What the user should know about how the file was read."""
 
     @property
     def schema(self) -> Schema:
