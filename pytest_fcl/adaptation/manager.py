@@ -18,6 +18,7 @@ from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, WorkerError
 from pytest_fcl.files import write_atomically
 from pytest_fcl.logic.explain.violation import Violation
+from pytest_fcl.logic.trace.jsonl import append_steps
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.model import Architecture, Constraint
@@ -43,6 +44,7 @@ class Manager:
 
     The `fallback` AM decides a step in which the AM fails, or would make a violation certain.
     The `checkpoint` file is written after each step, and a new Manager goes on from it.
+    Each step is appended to the `record` file, as a trace that `--fcl-trace` can judge.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Manager:
         *,
         fallback: FileName | None = None,
         checkpoint: FileName | None = None,
+        record: FileName | None = None,
         seed: int = 0,
         timeout: float = limits.AM_CALL_SECONDS,
         in_process: bool = False,
@@ -63,7 +66,10 @@ class Manager:
         settings = Settings(timeout=timeout, in_process=in_process, fallback=fallback_file)
         self._set_up(architecture, constraints, AmFile.read(Path(am)), settings, seed)
         self._checkpoint = None if checkpoint is None else Path(checkpoint).absolute()
+        self._record = None if record is None else Path(record).absolute()
         try:
+            if self._record:
+                append_steps(self._record, [])  # so that a path that cannot work fails at once
             self._resume()
             for one in self._ams:
                 one.require_loadable()
@@ -128,7 +134,7 @@ class Manager:
                 _stop(self._ams)
                 self._observer.enter(observation, [])
                 ruling, log = self._decide(observation)
-            return self._conclude(ruling, log)
+            return self._conclude(observation, ruling, log)
 
     def _decide(self, observation: Observation) -> tuple[Ruling, FaultLog]:
         log = FaultLog(lengths=self._parameter_lengths)
@@ -136,11 +142,13 @@ class Manager:
         question = self._am.controller.ask(0, observation, self.step + 1, obligations)
         return self._guard.rule(question, self._am.answer(question, log), log), log
 
-    def _conclude(self, ruling: Ruling, log: FaultLog) -> Assignments:
+    def _conclude(self, observation: Observation, ruling: Ruling, log: FaultLog) -> Assignments:
         self.step += 1
         assignments = Assignments(ruling.decision.assignments)
         self.violations = assignments.violations = ruling.violations
         self.fallback = assignments.fallback = ruling.fallback
+        if self._record:
+            append_steps(self._record, [observation.step])
         if self._checkpoint:
             write_atomically(self._checkpoint, self._save())
         for one in self._ams if ruling.fallback else [self._am]:
@@ -163,14 +171,14 @@ class Manager:
         self.close()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """A copy has the obligations so far, workers of its own, and no checkpoint."""
+        """A copy has the obligations so far, workers of its own, and writes no files."""
         with self._lock:
             return self._recipe, self.confinement, self._save()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         recipe, self.confinement, saved = state
         self._set_up(*recipe)
-        self._checkpoint = None
+        self._checkpoint = self._record = None
         self._restore(saved)
 
     def _save(self) -> bytes:

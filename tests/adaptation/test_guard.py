@@ -178,6 +178,22 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_kept():
         assert Path(name).read_bytes() == before
 
 
+def test_the_record_is_a_trace_of_what_stood(run_pytest):
+    Path("h.fcdsl").write_text(FCDSL + 'constraint "Prompt."\n  eventually[0, 5s] |On| == 2')
+    manage("eager", "first", record="log.jsonl", checkpoint="saved").assign(
+        state(5, 20) | {"time": 0}
+    )
+    manager = manage("fierce", "first", record="log.jsonl", checkpoint="saved")
+    found = [manager.assign(state(20) | {"time": time}).violations for time in (4, 6)]
+    assert str(found[1][-1]).startswith("Prompt.\n")
+    assert "steps 1-2 (0 s to 4 s)" in str(found[1][-1])
+    arguments = "--fcl-trace=log.jsonl", "--fcl-excerpt", "--fcl-report=report.json"
+    report = run_pytest(Path.cwd(), "--fcl-spec=h.fcdsl", *arguments).report
+    assert [item.constraint for item in report.failures] == ["Prompt."]
+    with pytest.raises(FclError, match="not a trace"):
+        manage("idle", record="idle.py")
+
+
 def test_a_copy_has_the_obligations_and_is_independent():
     manager = manage("idle")
     manager.assign(state(1))

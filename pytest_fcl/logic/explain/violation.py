@@ -75,6 +75,8 @@ class Violation(Struct, frozen=True, kw_only=True):
     """The most telling come first."""
     unreadable: bool = False
     """From a monitor: a value that the constraint reads was missing or of the wrong kind."""
+    is_titled: bool = False
+    """It prints under its constraint's sentence, as one from a monitor of a whole spec does."""
 
     @property
     def seen(self) -> tuple[str, ...]:
@@ -103,4 +105,5 @@ class Violation(Struct, frozen=True, kw_only=True):
         return printable("\n".join([*self.seen, *self.assignments(am_name)]))
 
     def __str__(self) -> str:
-        return self.describe()
+        title = f"{printable(self.constraint)}\n" if self.is_titled else ""
+        return title + self.describe()

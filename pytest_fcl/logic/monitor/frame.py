@@ -54,7 +54,7 @@ class Frame:
     __slots__ = (
         *("clock", "ended", "ensembles", "failure", "final", "living", "memo", "names", "now"),
         *("only_signals", "removals", "schema", "sets", "start_time", "strict", "time", "values"),
-        *("seen_sets", "seen_ensembles", "has_ensembles", "if_timeless"),
+        *("seen_sets", "seen_ensembles", "has_ensembles", "time_before", "if_timeless"),
     )
 
     def __init__(self, schema: Schema, strict: bool = True) -> None:
@@ -65,6 +65,8 @@ class Frame:
         self.time: int | None = None
         """In microseconds, like `start_time`, which is that of step 1."""
         self.start_time: int | None = None
+        self.time_before: int | None = None
+        """That of the step before, which is the last that a missed deadline had."""
         self.if_timeless: str | None = None
         """What to say to a first step without a time, if a constraint needs one."""
         self.values: dict[str, Any] = NOBODY
@@ -184,7 +186,7 @@ class Frame:
     def _read_time(self, step: dict[str, Any]) -> None:
         if self.now and ("time" in step) != (self.time is not None):
             raise ValueError(validation.NO_TIME)
-        self.time = self.clock.read(step["time"])
+        self.time_before, self.time = self.time, self.clock.read(step["time"])
         if not self.now:
             self.start_time = self.time
 

@@ -87,13 +87,19 @@ class Obligations:
         self.found: list[tuple[Occurrence, Violation]] = []
         self.collected: list[tuple[Occurrence, Violation]] = []
         self.has_failed = False
+        self.sentences: set[str] = set()
+        """The names of the constraints that go by a sentence, and not by their formula."""
         self.shares: dict[tuple[str, int], _Cases] = {}
         """By constraint and side, for those that need to hold only in a share of their cases."""
         self._told: dict[tuple[str, str], None] = {}
         """The latest errors. An operator that looks back meets the same one in many steps."""
 
     def collect(self) -> list[Violation]:
-        self.collected, self.found = self.found, []
+        self.collected = [
+            (occurrence, replace(violation, is_titled=violation.constraint in self.sentences))
+            for occurrence, violation in self.found
+        ]
+        self.found = []
         self.has_failed |= bool(self.collected)
         return [violation for _, violation in self.collected]
 

@@ -37,7 +37,8 @@ class MonitorScene:
 
     def moment(self, first: int, last: int) -> Moment:
         frame, times = self.compiler.frame, None
-        known = {self.occurrence.step: self.occurrence.time, frame.now: frame.time}
+        known = {self.occurrence.step: self.occurrence.time}
+        known |= {frame.now - 1: frame.time_before, frame.now: frame.time}
         start, end = known.get(first), known.get(last)
         if start is not None and end is not None:
             times = frame.clock.spell(start), frame.clock.spell(end)

@@ -48,6 +48,7 @@ class Watch:
         self._compiler = Compiler(self._frame, roots)
         operators, explainer = self._compiler.operators, partial(explain, self._compiler)
         self._obligations = Obligations(self._frame, operators.web, explainer)
+        self._obligations.sentences = {name for name, one in constraints if name != one.text}
         self._plans = [plan for one in constraints for plan in plans_of(*one)]
         self._program = Program(self._compiler, self._obligations, self._plans)
         self._secret = {name for name, formula in constraints if _reads(formula, hidden)}

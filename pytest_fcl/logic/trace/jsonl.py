@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from pytest_fcl.errors import TraceError
-from pytest_fcl.files import write_atomically
+from pytest_fcl.errors import FclError, TraceError
+from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
 from pytest_fcl.logic.language.values import plain
@@ -36,10 +36,22 @@ class Objects(NamedTuple):
 
 
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
+    write_atomically(path, _as_lines([{"schema": msgspec.to_builtins(schema)}, *steps]))
+
+
+def append_steps(path: Path, steps: Iterable[Mapping[str, Any]]) -> None:
+    """The file is opened each time, so it may be rotated. One that is no trace is left alone."""
+    with writing(path), path.open("a+b") as file:
+        file.seek(0)
+        if file.read(1) not in (b"", b"{"):
+            raise FclError(f"{path} is not a trace, so no steps can be added to it.")
+        file.write(_as_lines(steps).encode())
+
+
+def _as_lines(objects: Iterable[Mapping[str, Any]]) -> str:
     # The standard encoder keeps the infinities, which msgspec would turn into null.
     encode = json.JSONEncoder(default=_as_json).encode
-    lines = map(encode, [{"schema": msgspec.to_builtins(schema)}, *steps])
-    write_atomically(path, "\n".join(lines) + "\n")
+    return "".join(f"{encode(one)}\n" for one in objects)
 
 
 def _as_json(value: Any) -> object:
