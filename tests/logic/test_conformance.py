@@ -31,7 +31,7 @@ def online(lines):
     monitor = Monitor(FORMULA)
     for violations in map(monitor.step, lines):
         if violations and violations[0].unreadable:
-            raise TraceError(violations[0].facts[0].error)
+            raise TraceError(violations[0].facts[0].error.removesuffix(" It was read for 1."))
     return monitor.finish().holds
 
 
