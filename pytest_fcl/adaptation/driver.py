@@ -159,6 +159,8 @@ class SimulatorRun:
             self.metrics = read_metrics(outcome.metrics, self._observer.metrics)
         if outcome and outcome.final is not None:
             observation = self._observer.observe(outcome.final, self._lengths)
+            if self._before and "time" in self._before.step:
+                observation.step.setdefault("time", self._before.step["time"])
             self._check_sequence(observation)
             self.final = observation.step | {"final": True}
 

@@ -4,17 +4,21 @@ import ast
 import re
 import warnings
 from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
 from pytest_fcl import limits
+from pytest_fcl.adaptation.observer import Observation
 from pytest_fcl.adaptation.run import Fault, Stop
 from pytest_fcl.am.file import AmFile
-from pytest_fcl.am.layout import Shape, shape_of
+from pytest_fcl.am.layout import Shape, entries_of, shape_of
 from pytest_fcl.am.messages import Failure
-from pytest_fcl.errors import did_you_mean, printable
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.errors import SimulatorError, did_you_mean, printable
+from pytest_fcl.spec.model import Architecture, Attribute
 
 _SHOWN_FRAMES = 4
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_NONE = re.compile(r"\b(none|null|nan)\b", re.IGNORECASE)
 _ONLY_ARGUMENTS = "An AM decides from its arguments alone."
 _STOPS: dict[str, Stop] = {
     "timeout": "timeout",
@@ -72,6 +76,33 @@ _OF_A_CALL = {
 
 def stop_of(fault: Fault) -> Stop:
     return _STOPS.get(fault.code, "load" if fault.constraint == "loads" else "exception")
+
+
+def refuse_untold_none(
+    fault: Fault, observation: Observation, architecture: Architecture, am: AmFile
+) -> None:
+    """An AM that trips over a None is not at fault if nothing told its author to expect one."""
+    if fault.code != "exception" or "NoneType" not in fault.message.partition("\n")[0]:
+        return
+    for entry in entries_of(architecture):
+        for attribute in entry.type.attributes if entry.shown else ():
+            *parents, name = attribute.path.split(".")
+            is_read = not attribute.hidden and re.search(rf"\b{name}\b", am.source)
+            if not is_read or _may_be_none(attribute, architecture):
+                continue
+            for record in observation.listed[entry.key]:
+                if reduce(getitem, parents, record)[name] is None:
+                    raise SimulatorError(
+                        f"The `{attribute.path}` of {entry.type.name} {record['id']} is None, and "
+                        "the AM failed on that. Give it a value, or mark it `optional` in the ADSL."
+                    )
+
+
+def _may_be_none(attribute: Attribute, architecture: Architecture) -> bool:
+    paragraphs = architecture.description.split("\n\n")
+    texts = [one for one in paragraphs if attribute.path.rpartition(".")[2] in one]
+    is_told = _NONE.search(" ".join([attribute.name or "", attribute.description or "", *texts]))
+    return attribute.optional or None in attribute.values or bool(is_told)
 
 
 def word_failure(

@@ -19,7 +19,7 @@ from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Controller, FaultLog, Question, RestartingAm, Settings
 from pytest_fcl.adaptation.driver import Driver, SimulatorRun
-from pytest_fcl.adaptation.failures import stop_of
+from pytest_fcl.adaptation.failures import refuse_untold_none, stop_of
 from pytest_fcl.adaptation.guarding import Guard, Ruling
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
 from pytest_fcl.adaptation.repeats import who_varies
@@ -204,6 +204,10 @@ class AdaptationLoop:
         """Whether the run goes on."""
         try:
             ruling = self._rule(lane, question, reply, tracing)
+            if lane.log.fatal:
+                refuse_untold_none(
+                    lane.log.fatal, question.observation, self._architecture, self._am
+                )
         except SimulatorError as error:
             lane.simulation.locate(error)
             raise

@@ -108,7 +108,8 @@ class _Search:
             if is_telling and lead.statement not in told:
                 told.add(lead.statement)
                 yield lead.statement, distance, self._note(lead)
-            distance += _CHOOSING if is_telling else _PASSING
+            if lead.event is not None or lead.variables:  # What held a line back comes with it.
+                distance += _CHOOSING if is_telling else _PASSING
             for detour, behind in self._behind(lead):
                 order += 1
                 heapq.heappush(queue, (distance + detour, order, behind))

@@ -75,6 +75,23 @@ def test_a_state_has_its_time_which_never_goes_back(run_port):
         run_port(yielding(port_state(time=2), port_state(time=1)))
 
 
+def test_a_final_state_without_a_time_keeps_the_last(run_port):
+    def simulate(random):
+        yield port_state(time=5)
+        return Outcome(port_state())
+
+    assert [step["time"] for step in run_port(simulate).steps] == [5, 5]
+
+
+def test_a_none_that_the_am_was_not_told_of_is_the_simulators_mistake(tmp_path, spec):
+    am, state = port_am("components[0].load + 1"), port_state(Cranes=[crane(load=None)])
+    with pytest.raises(SimulatorError, match=r"`load` of Crane c1 is None, .* `optional`"):
+        play(am, spec, yielding(state), in_process=True)
+    told = port_spec(tmp_path, PORT_ADSL.replace("load type number", "load type number optional"))
+    assert play(am, told, yielding(state), in_process=True).stopped == "exception"
+    assert play(port_am("None + 1"), spec, yielding(state), in_process=True).stopped == "exception"
+
+
 def test_a_named_component_keeps_its_own_id(run_port):
     run = run_port(yielding(port_state(tide={"id": 3, "height": None})))
     assert run.steps[0]["names"] == {"tide": 3}

@@ -36,7 +36,7 @@ What decided for v3 in step 2:
   am.py:42: plan[villager] = "attack"  <- never ran in this run
   am.py:44: plan[villager] = "cave\""""
     )
-    assert (found.line, found.lines[-1]) == (42, 47)
+    assert (found.line, found.lines[-1]) == (41, 47)
 
 
 def test_it_follows_arguments_and_results_through_helpers(failure):
