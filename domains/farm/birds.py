@@ -39,10 +39,11 @@ class Flock:
         habits = self._habits
         taste = [one.weights for one in habits.tastes if one.from_clock <= clock][-1]
         self._guards = guards
+        draw, take_off_chance = self._random.random, habits.take_off_chance
         for bird in self._birds:
             activity = bird.activity
             if activity == RESTING:
-                if self._random.random() < habits.take_off_chance:
+                if draw() < take_off_chance:
                     self._take_off(bird, taste)
             elif activity in _SCARABLE and self._is_guarded(bird.position):
                 self._scare(bird)

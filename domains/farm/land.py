@@ -31,6 +31,8 @@ class Field:
     def __init__(self, plot: Plot, number: int, settings: Settings) -> None:
         self.id = plot.id
         self.left, self.top, self.right, self.bottom = plot.left, plot.top, plot.right, plot.bottom
+        self.edges = float(plot.left), float(plot.top), float(plot.right), float(plot.bottom)
+        """As floats, which Python compares with a position much faster."""
         self.centre = Location((self.left + self.right) / 2, (self.top + self.bottom) / 2)
         self.area = (self.right - self.left) * (self.bottom - self.top)
         columns, rows = range(self.left, self.right + 1), range(self.top, self.bottom + 1)
@@ -53,6 +55,7 @@ class Field:
 def field_at(point: complex, fields: list[Field]) -> Field | None:
     x, y = point.real, point.imag
     for field in fields:
-        if field.left <= x <= field.right and field.top <= y <= field.bottom:
+        left, top, right, bottom = field.edges
+        if left <= x <= right and top <= y <= bottom:
             return field
     return None

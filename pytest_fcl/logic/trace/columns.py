@@ -6,7 +6,8 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
+from itertools import compress, repeat
+from operator import contains, itemgetter
 from typing import Any, Protocol
 
 import msgspec
@@ -183,9 +184,9 @@ class LazyColumns(Columns):
         try:
             values = list(map(itemgetter(key), records))
         except KeyError:
-            holders = [index for index, record in enumerate(records) if key in record]
-            values = [records[index][key] for index in holders]
-            places = np.array(holders)
+            has_it = bytes(map(contains, records, repeat(key)))
+            values = list(map(itemgetter(key), compress(records, has_it)))
+            places = np.flatnonzero(np.frombuffer(has_it, np.uint8))
         if values:
             self.add_values(key, values, places)
 
