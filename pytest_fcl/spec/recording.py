@@ -77,7 +77,9 @@ def open_recording(spec_path: Path, path: Path) -> Recording:
         return Recording(spec, mistakes, None if mistakes else read, [])
     if architecture:
         rule = f"{shown(spec_path)} has an architecture, and so judges only the trace format"
-        raise TraceError(f"{path} is a table, but {rule}.")
+        ways = "Write a spec with `log` and no `architecture` for it"
+        other = "have `Manager(record=FILE)` write the run in that format"
+        raise TraceError(f"{path} is a table, but {rule}. {ways}, or {other}.")
     return _open_table(spec_path, read)
 
 

@@ -39,7 +39,7 @@ def recorded_job(spec_path: Path, paths: list[Path], is_excerpt: bool = False) -
         given = paths[0].resolve() if paths[0].is_dir() else paths[0]
         name, slug = given.name, slug_of(Path(given.name.removesuffix(".gz")).stem, "trace")
     else:
-        name, slug = count(len(files), "file"), "traces"
+        name, slug = f"the set of {count(len(files), 'file')}", "traces"
     plan = Plan(
         printable(name),
         slug,

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl import Trace
+from pytest_fcl import Trace, check
 from tests.domains.breakers import EXAMPLES, changed
 
 
@@ -32,8 +32,9 @@ def test_the_last_minute_am_follows_the_spec_alone(verify, deadline):
     am = EXAMPLES / "obligations/last_minute.py"
     run = verify(am, "--fcl-save-traces=traces", spec="deadline.fcdsl", files=files)
     assert run.report.valid
-    steps = Trace.read(run.folder / "traces/farmers-and-warriors-42.jsonl").to_steps()
-    assert [n for n, step in enumerate(steps, 1) if "Attack" in step["ensembles"]] == [deadline]
+    trace = Trace.read(run.folder / "traces/farmers-and-warriors-42.jsonl")
+    assert trace.lengths[0] >= deadline
+    assert check(f"|Attack| > 0 iff STEP == {deadline}", trace).holds
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,7 @@ def assert_is_the_clean_log(trace):
     assert (trace.times - trace.times[0]).tolist() == [0, 0, 10_801_250_000]
     cells = "`cpu-load` == none iff STEP == 2"
     assert check(f"({cells}) and eventually `cpu-load` == 1234.5", trace).holds
-    lives = [[one["id"] for one in step["components"]["Requests"]] for step in trace.to_steps()]
-    assert lives == [[7], [7], [8]]
+    assert check("|Requests| == 1 and forall r in Requests: r.id == 7 iff STEP < 3", trace).holds
 
 
 SAVED = {
@@ -153,6 +152,12 @@ def test_a_number_has_its_unit_and_is_exact(read):
     spec = 'log time t in ns\nconstraint "A." true'
     times = read("t\n1773482400000001000\n1773482400300001000\n", spec=spec).trace.times
     assert np.diff(times).tolist() == [300_000]
+
+
+def test_a_spreadsheets_days_are_dates(read):
+    spec = 'log time t in d\nconstraint "A." true'
+    trace = read("t\n46095.4166666667\n46095.4170138889\n", spec=spec).trace
+    assert [trace.time_of(0), trace.time_of(1)] == ["2026-03-14 10:00:00", "2026-03-14 10:00:30"]
 
 
 def test_a_column_called_time_is_sorted_only_if_it_is_declared(read):

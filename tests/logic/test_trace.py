@@ -34,14 +34,22 @@ def test_files_as_people_save_them(tmp_path, content):
     assert check(HOLDS, trace).holds
 
 
+@pytest.mark.parametrize("values", [[3, 1, 2], ["10:00", "9:00", "noon"], [None, 1e18, 2]])
+def test_a_signal_called_time_is_like_any_other(values):
+    steps = [{"values": {"time": value}} for value in values]
+    for trace in Trace.from_steps(steps), Trace.from_columns({"time": values}):
+        assert check(f"STEP == 3 iff time == {json.dumps(values[2])}", trace).holds
+
+
 def test_a_saved_trace_keeps_its_schema_and_values(tmp_path):
     steps = [STEP, {"final": True, "values": {"p": False, "x": float("inf")}}]
     original = Trace.from_steps(steps)
     write_trace(tmp_path / "run.jsonl", steps, original.schema)
     saved = Trace.read(tmp_path / "run.jsonl")
     assert saved.schema == original.schema
-    assert saved.to_steps() == original.to_steps()
-    assert saved.to_steps(first=2)[0]["values"] == steps[1]["values"]
+    assert (saved.lengths.tolist(), saved.length) == ([1], 2)
+    assert check(f"STEP == 1 implies ({HOLDS})", saved).holds
+    assert check("next (not p and x > 1e308)", saved).holds
 
 
 @pytest.mark.parametrize(

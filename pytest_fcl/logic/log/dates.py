@@ -35,6 +35,7 @@ _DATE_AND_TIME = re.compile(
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
 _SPREADSHEET_DAYS = 36_526, 54_789
 """The years 2000 to 2049."""
+_SPREADSHEET_1970 = 25_569
 _AS_ISO = "Write it as in 2026-03-04 10:15:00."
 
 
@@ -61,6 +62,8 @@ def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
     if cells.dtype.kind == "M":
         return cells.astype(np.int64), "local"
     if cells.dtype.kind in "if" and cells.ndim == 1:
+        if unit == "d" and _may_be_days(cells):
+            return _from_spreadsheet(cells), "local"
         return _from_numbers(rows, name, unit), "seconds"
     values = cells.tolist()
     if types_of(values) == {str}:
@@ -82,7 +85,7 @@ def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
         problem = f"{spell(cells[row].item())} is too large for a time in {unit or 'seconds'}."
         advice = f"Give its unit under `log`, as in `time {name} in ms`."
         raise rows.refusal(row, name, f"{problem} {advice}")
-    if rows.file and not unit and _may_be_days(cells):
+    if rows.file and not unit and cells.dtype.kind == "f" and _may_be_days(cells):
         problem = f"{spell(cells[0].item())} may be a spreadsheet's date, which counts days."
         advice = f"Under `log`, write `time {name} in d` or `time {name} in s`."
         raise rows.refusal(0, name, f"{problem} {advice}")
@@ -93,9 +96,15 @@ def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
     return np.asarray(whole * int(scale) + fraction)
 
 
+def _from_spreadsheet(days: Array) -> Array:
+    """A spreadsheet keeps milliseconds. Finer digits are the error of a fraction of a day."""
+    milliseconds = np.rint((days - _SPREADSHEET_1970) * MICROSECONDS["d"] / 1000)
+    return np.asarray(milliseconds.astype(np.int64) * 1000)
+
+
 def _may_be_days(cells: Array) -> bool:
     first, last = _SPREADSHEET_DAYS
-    return bool(cells.dtype.kind == "f" and first < cells.min() and cells.max() < last)
+    return bool(first < cells.min() and cells.max() < last)
 
 
 def _one_by_one(rows: Rows, name: str, values: list[Any]) -> tuple[Array, Form]:

@@ -21,6 +21,7 @@ import numpy as np
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.schema import Kind
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.columns import as_array, types_of
 from pytest_fcl.logic.trace.text import blocks_of
@@ -60,12 +61,12 @@ class _Notation:
     def ambiguous(self, texts: list[str]) -> str | None:
         """A cell such as 1,234, if no other shows whether it is over a thousand."""
         marked = [text for text in texts if self._thousands in text]
+        if not marked:
+            return None
         pattern = re.compile(rf"[-+−]?[1-9][0-9]{{0,2}}[{self._thousands}][0-9]{{3}}")
         may_be_decimal = all(map(pattern.fullmatch, marked))
-        return marked[0] if marked and may_be_decimal and not self._has_point(texts) else None
-
-    def _has_point(self, texts: list[str]) -> bool:
-        return any(self._point in text for text in texts)
+        has_point = any(self._point in text for text in texts)
+        return marked[0] if may_be_decimal and not has_point else None
 
 
 _POINTS = _Notation(point=".", thousands=",")
@@ -100,7 +101,8 @@ def read_delimited(path: Path, is_wanted: Callable[[str], bool], most_rows: int 
 
     rows = Rows(len(line_numbers), str(path), np.asarray(line_numbers))
     if title_rows:
-        rows.note = f"{path}:{header_line} was taken for the header, and all above it for a title."
+        taken = f"{path}:{header_line} was taken for the header, split at {spell(separator)}"
+        rows.note = f"{taken}, and all above it for a title."
     rows.kinds = dict.fromkeys(filter(None, names), "any")
     has_decimal_commas = separator == ";" and re.search(r"\d,\d", sample)
     notations = (_COMMAS, _POINTS) if has_decimal_commas else (_POINTS, _COMMAS)

@@ -15,9 +15,9 @@ from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.schema import ComponentSet, Schema, read_schema_line
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace import validation
+from pytest_fcl.logic.trace.builder import LEFT_OUT, Batch, TraceBuilder
 from pytest_fcl.logic.trace.clock import Clock
 from pytest_fcl.logic.trace.columns import Columns, as_objects, types_of
-from pytest_fcl.logic.trace.intake import LEFT_OUT, Batch, Intake
 from pytest_fcl.logic.trace.trace import Trace, name_step
 from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, problem_with
 
@@ -60,7 +60,7 @@ class StepReader:
         """`locate` names a step, counted from 0, in an error."""
         self.schema = schema
         self._locate = locate
-        self._intake = Intake()
+        self._builder = TraceBuilder()
         self._clock = Clock()
         self._has_ensembles = False
         self._is_indexed: dict[str, bool] = {}
@@ -68,10 +68,10 @@ class StepReader:
 
     @property
     def is_empty(self) -> bool:
-        return self._intake.length == len(self._intake.finals)
+        return self._builder.length == len(self._builder.finals)
 
     def add(self, steps: list[Any]) -> None:
-        start = self._intake.length
+        start = self._builder.length
         try:
             self._add(Batch(steps), start)
         except (TypeError, AttributeError, LookupError, ValueError):
@@ -80,9 +80,9 @@ class StepReader:
             raise
 
     def trace(self) -> Trace:
-        intake = self._intake
-        if intake.finals and intake.finals[0] < intake.length - 1:
-            self._refuse(intake.finals[0] + 1, "A step follows the final state.")
+        builder = self._builder
+        if builder.finals and builder.finals[0] < builder.length - 1:
+            self._refuse(builder.finals[0] + 1, "A step follows the final state.")
         if self.is_empty:
             raise TraceError(validation.NO_STEPS)
         suspects = joined(list(self._suspect_steps()))
@@ -90,7 +90,8 @@ class StepReader:
             step = int(suspects.min())
             self._refuse(step, problem_with(self._outline(step), self.schema))
         self._check_ids()
-        trace = intake.trace(self.schema)
+        builder.time_form = self._clock.form
+        trace = builder.trace(self.schema)
         trace.has_ensembles = self._has_ensembles
         trace.locate = self._locate
         return trace
@@ -101,7 +102,7 @@ class StepReader:
 
     def _add(self, batch: Batch, start: int) -> None:
         """Any malformed step ends in one of the errors that `add` catches."""
-        intake = self._intake
+        builder = self._builder
         _require(batch.parts.keys() <= STEP_KEYS)
         for step, final in zip(batch.steps, batch.parts.get("final", ()), strict=False):
             if final is not LEFT_OUT and final is not False:
@@ -110,25 +111,25 @@ class StepReader:
             _require(_all_are(lists, LISTS))
         for name, lists in batch.ensembles.items():
             self._check_shape(name, lists, start)
-        self._check_times(batch, start)
+        self._read_times(batch, start)
         if self.schema:
             _require(batch.sets.keys() <= self.schema.components.keys())
         else:
             slips = [
-                *_slips(batch.parts.get("components", []), batch.sets, intake.sets),
-                *_slips(batch.parts.get("ensembles", []), batch.ensembles, intake.ensembles),
+                *_slips(batch.parts.get("components", []), batch.sets, builder.sets),
+                *_slips(batch.parts.get("ensembles", []), batch.ensembles, builder.ensembles),
             ]
             for index, problem in sorted(slips):
                 self._refuse(start + index, problem)
 
-        known = len(intake.codes)
-        intake.add(batch)
+        known = len(builder.codes)
+        builder.add(batch)
         self._has_ensembles |= "ensembles" in batch.parts
-        new_ids = list(islice(reversed(intake.codes), len(intake.codes) - known))
+        new_ids = list(islice(reversed(builder.codes), len(builder.codes) - known))
         _require(types_of(new_ids) <= {str, int} or all(map(is_id, new_ids)))
         if self.schema:
             for name in batch.sets:
-                _require(_fits(intake.attributes[name], self.schema.components[name]))
+                _require(_fits(builder.attributes[name], self.schema.components[name]))
 
     def _check_shape(self, name: str, lists: list[Any], start: int) -> None:
         _require(_all_are(lists, (dict, *LISTS)))
@@ -148,21 +149,21 @@ class StepReader:
         if is_indexed:
             _require(_all_are(list(chain.from_iterable(map(dict.values, filled))), LISTS))
 
-    def _check_times(self, batch: Batch, start: int) -> None:
+    def _read_times(self, batch: Batch, start: int) -> None:
         if "time" not in batch.parts and self._clock.latest is None:
             return
         for index, step in enumerate(batch.steps, start):
             began_without = index > 0 and self._clock.latest is None
             if "time" in step and not began_without:
                 try:
-                    self._clock.read(step["time"])
+                    self._builder.times.append(self._clock.read(step["time"]))
                 except ValueError as error:
                     self._refuse(index, str(error))
             elif "time" in step or self._clock.latest is not None:
                 self._refuse(index, validation.NO_TIME)
 
     def _check_ids(self) -> None:
-        table, _ = self._intake.table
+        table, _ = self._builder.table
         if len(types_of(table.ids.tolist())) > 1:
             by_text: dict[str, object] = {}
             for code, one in enumerate(table.ids):
@@ -172,12 +173,12 @@ class StepReader:
 
     def _suspect_steps(self) -> Iterator[Array]:
         """Those that list a component twice, or whose ensembles have one that they cannot have."""
-        intake = self._intake
-        table, _ = intake.table
+        builder = self._builder
+        table, _ = builder.table
         is_repeated = (np.diff(table.life_codes) == 0) & (table.births[1:] <= table.deaths[:-1])
         yield table.births[1:][is_repeated]
-        for name, listing in intake.ensembles.items():
-            rows, steps = intake.member_rows[name], listing.steps
+        for name, listing in builder.ensembles.items():
+            rows, steps = builder.member_rows[name], listing.steps
             yield steps[rows < 0]
             declared = self.schema.ensembles[name] if self.schema else None
             if declared and declared.members:
@@ -189,7 +190,7 @@ class StepReader:
                 yield steps[~self._are_in(rows, [declared.per])]
 
     def _are_in(self, rows: Array, sets: Collection[str]) -> Array:
-        table, by_set = self._intake.table
+        table, by_set = self._builder.table
         is_member = np.zeros(len(table) + 1, bool)  # the last stands for the row -1
         for name in by_set.keys() & sets:
             is_member[by_set[name]] = True
@@ -197,13 +198,13 @@ class StepReader:
 
     def _outline(self, step: int) -> dict[str, Any]:
         """A step as it was given, but for its values."""
-        intake = self._intake
-        ids = intake.table[0].ids
+        builder = self._builder
+        ids = builder.table[0].ids
         outline: dict[str, Any] = {"components": {}, "ensembles": {}}
-        for name, listing in intake.sets.items():
+        for name, listing in builder.sets.items():
             members = ids[listing.codes[listing.steps == step]]
             outline["components"][name] = [{"id": one} for one in members]
-        for name, listing in intake.ensembles.items():
+        for name, listing in builder.ensembles.items():
             is_here = listing.steps == step
             members = ids[listing.codes[is_here]]
             outline["ensembles"][name] = {} if listing.is_indexed else members.tolist()

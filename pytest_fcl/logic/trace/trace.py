@@ -19,7 +19,6 @@ from pytest_fcl.logic.trace.columns import (
     ColumnSource,
     Piece,
     as_array,
-    as_objects,
     assemble,
     types_of,
 )
@@ -90,7 +89,7 @@ class Trace:
     @staticmethod
     def from_runs(runs: Sequence[Sequence[Mapping[str, Any]]], schema: Schema) -> "Trace":
         """Runs of the adaptation loop, to be judged at once. Nothing is checked or copied."""
-        from pytest_fcl.logic.trace.intake import trace_of_runs
+        from pytest_fcl.logic.trace.builder import trace_of_runs
 
         return trace_of_runs(runs, schema)
 
@@ -229,45 +228,3 @@ class Trace:
         """The rows of all the components in these steps."""
         steps = np.arange(first, last + 1)
         return joined([roster.members(steps)[1] for roster in self.populations.values()])
-
-    def to_steps(self, run: int = 0, first: int = 1, last: int | None = None) -> list[Any]:
-        """Some steps of a run in the trace format, with nested attributes by dotted path."""
-        steps = np.arange(self.run_starts[run], self.run_starts[run + 1])[first - 1 : last]
-        result: list[Any] = [{"components": {}, "ensembles": {}, "values": {}} for _ in steps]
-        if not result:
-            return result
-        for path in self.signals.fields:
-            _copy(self.signal(path), path, steps, [step["values"] for step in result])
-        for name in self.aliases.fields:
-            _copy(self.alias(name), name, steps, [step.setdefault("names", {}) for step in result])
-        if self.times is not None:
-            for step, time in zip(result, self.times[steps].tolist(), strict=True):
-                is_number = self.time_form == "seconds"
-                step["time"] = time / 1e6 if is_number else spell_time(time, self.time_form)
-        for name, roster in self.populations.items():
-            owners, rows = roster.members(steps)
-            components: list[dict[str, Any]] = [{} for _ in rows]
-            for path in ("id", *self.schema.components[name].attributes):
-                _copy(self.attribute(path), path, rows, components)
-            for step in result:
-                step["components"][name] = []
-            for owner, component in zip(owners.tolist(), components, strict=True):
-                result[owner]["components"][name].append(component)
-        living = self.living(steps[0], steps[-1])
-        for name, roster in self.ensembles.items():
-            for row, instance in zip(*roster.places(living), strict=True):
-                home, key = result[self.table.steps[row] - steps[0]]["ensembles"], name
-                if roster.names:
-                    home, key = home.setdefault(name, {}), roster.names[instance]
-                home.setdefault(key, []).append(self.id_of(row))
-        if steps[-1] > self.last_steps[run]:
-            result[-1]["final"] = True
-        return result
-
-
-def _copy(column: Column, path: str, places: Array, records: list[dict[str, Any]]) -> None:
-    present = [True] * len(places) if column.present is None else column.present[places].tolist()
-    values = as_objects(column.at(places))
-    for record, value, exists in zip(records, values, present, strict=True):
-        if exists:
-            record[path] = value

@@ -1,5 +1,6 @@
 """Turns steps, given as dicts, into a trace's arrays. It checks nothing."""
 
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -47,9 +48,9 @@ class Listing:
     def __len__(self) -> int:
         return len(self._codes)
 
-    def extend(self, codes: Iterable[int], sizes: Array, steps: Array) -> None:
+    def extend(self, codes: Sequence[int], sizes: Array, steps: Array) -> None:
         """The members of some groups, with the size and the step of each group."""
-        self._codes.frombytes(np.fromiter(codes, np.intc, int(sizes.sum())).tobytes())
+        self._codes.frombytes(struct.Struct(f"{len(codes)}i").pack(*codes))
         self._steps.frombytes(np.repeat(steps, sizes).tobytes())
 
     def extend_instances(self, keys: Iterable[Any], sizes: Array) -> None:
@@ -73,13 +74,14 @@ class Listing:
         return self.has_instances and len(self._instances) == len(self)
 
 
-class Intake:
+class TraceBuilder:
     def __init__(self, columns: type[Columns] = Columns) -> None:
         self.length = 0
         self.run_lengths: Sequence[int] = ()
         """Empty if all the steps are of one run."""
         self.finals: list[int] = []
-        self.times: list[Array] = []
+        self.times = array("q")
+        """The caller reads these, since it may have to check them."""
         self.time_form: Form = "seconds"
         self.signals = columns()
         self.aliases = columns()
@@ -97,16 +99,13 @@ class Intake:
         self.finals += [
             step for step, final in enumerate(parts.get("final", ()), self.length) if final
         ]
-        if "time" in parts:
-            times, forms = zip(*map(parse_time, parts["time"]), strict=True)
-            self.times.append(np.array(times, np.int64))
-            self.time_form = forms[0]
         steps = np.arange(places.start, places.stop, dtype=np.intc)
         for name, lists in batch.sets.items():
             listing = self.sets[name]
             components = list(chain.from_iterable(lists))
             rows = slice(len(listing), len(listing) + len(components))
-            listing.extend(self._codes_of(map(itemgetter("id"), components)), _sizes(lists), steps)
+            ids = [component["id"] for component in components]
+            listing.extend(self._codes_of(ids), _sizes(lists), steps)
             self.attributes[name].add_records(components, rows, skip="id")
         for name, lists in batch.ensembles.items():
             self._add_members(self.ensembles[name], lists, steps)
@@ -122,10 +121,13 @@ class Intake:
             filled = list(chain.from_iterable(map(dict.values, filled)))
             sizes = _sizes(filled)
             listing.extend_instances(keys, sizes)
-        listing.extend(self._codes_of(chain.from_iterable(filled)), sizes, steps)
+        listing.extend(self._codes_of(list(chain.from_iterable(filled))), sizes, steps)
 
-    def _codes_of(self, ids: Iterable[Any]) -> Iterable[int]:
-        return map(self.codes.__getitem__, ids)
+    def _codes_of(self, ids: list[Any]) -> Sequence[int]:
+        if len(ids) < 2:
+            return [self.codes[one] for one in ids]
+        codes: tuple[int, ...] = itemgetter(*ids)(self.codes)  # quicker, and a tuple from two up
+        return codes
 
     def trace(self, schema: Schema | None) -> Trace:
         """Without a schema, the names are those that the steps have."""
@@ -140,7 +142,7 @@ class Intake:
             ensembles={name: self._roster(name) for name in self.ensembles},
             signals=self.signals,
             aliases=self.aliases,
-            times=joined(self.times) if self.times else None,
+            times=np.asarray(self.times) if self.times else None,
             time_form=self.time_form,
         )
 
@@ -213,10 +215,15 @@ class Intake:
 
 
 def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
-    intake = Intake(LazyColumns)
-    intake.run_lengths = list(map(len, runs))
-    intake.add(Batch(list(chain.from_iterable(runs))))
-    return intake.trace(schema)
+    builder = TraceBuilder(LazyColumns)
+    builder.run_lengths = list(map(len, runs))
+    batch = Batch(list(chain.from_iterable(runs)))
+    builder.add(batch)
+    if "time" in batch.parts:
+        times, forms = zip(*map(parse_time, batch.parts["time"]), strict=True)
+        builder.times.extend(times)
+        builder.time_form = forms[0]
+    return builder.trace(schema)
 
 
 def _by_code_and_step(codes: Array, steps: Array) -> Array:
