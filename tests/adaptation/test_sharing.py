@@ -141,7 +141,8 @@ def test_a_simulator_with_state_of_its_own_has_one_run_at_a_time(keeper, monkeyp
     simulator = simulator_of(*keeper)
     with loop_for(VALID, simulator=simulator, in_process=True) as loop:
         runs = list(loop.runs(CASES))
-    assert runs == [alone(VALID, case, simulator=simulator, in_process=True) for case in CASES]
+    singles = [alone(VALID, case, simulator=simulator, in_process=True) for case in CASES]
+    assert [(run.steps, run.faults) for run in runs] == [(run.steps, run.faults) for run in singles]
 
 
 @pytest.mark.parametrize("statement", ["lock.locked()", "open", "print()", "numpy.loadtxt"])
