@@ -148,6 +148,11 @@ def test_a_key_may_not_change_its_case(read):
         read(SAVED["rows.jsonl"].replace('"event": "response"', '"Event": "response"'), "log.jsonl")
 
 
+def test_a_number_in_quotes_is_named(read):
+    with pytest.raises(FclError, match=r'`x` is text, because log\.jsonl:2 has "5"'):
+        read('{"x": null}\n{"x": "5"}', "log.jsonl", 'constraint "A." x == none or x < 9')
+
+
 def test_a_number_has_its_unit_and_is_exact(read):
     spec = 'log time t in ns\nconstraint "A." true'
     times = read("t\n1773482400000001000\n1773482400300001000\n", spec=spec).trace.times

@@ -65,6 +65,8 @@ class Rows:
                 values = np.where(column.present, as_objects(values), np.array(None))
             if values.dtype == object and "string" in source.kinds.get(path, ()):
                 values = np.where(values == "", np.array(None), values)
+                texts = (row for row, cell in enumerate(values) if type(cell) is str)
+                self.first_texts[path] = next(texts, 0)
             self.columns[path] = values
 
 
