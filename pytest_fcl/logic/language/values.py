@@ -117,7 +117,7 @@ def read_for(components: Iterable[object]) -> str:
 
 
 def timeless(node: Node) -> str:
-    remedy = "Give each step a `time`, or write the bounds in steps, without a unit."
+    remedy = "Give each step a `time`, in seconds or with a date, or write the bounds in steps."
     return f"`{node.text}` needs the time, but the steps have none. {remedy}"
 
 
