@@ -104,7 +104,8 @@ class Reporter:
         return report
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
-        if (report := self._report) and not config.option.collectonly:
+        report = self._report
+        if report is not None and not config.option.collectonly:
             terminalreporter.write_sep("=", "fcl")
             for line in summary_lines(report):
                 terminalreporter.write_line(line)
@@ -117,5 +118,5 @@ class Reporter:
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         from pytest_fcl.report.html import render_section
 
-        if self._report:
+        if self._report is not None:
             prefix.append(render_section(self._report))

@@ -254,6 +254,9 @@ class Report(Struct, kw_only=True):
         """The failed items that make the AM not valid."""
         return [item for item in self.items if item.decides and item.outcome == "failed"]
 
+    def __bool__(self) -> bool:
+        return self.valid
+
     def __str__(self) -> str:
         """The verdict, and all that stands between the AM and a valid one."""
         deciding = [item for item in self.items if item.decides]

@@ -172,7 +172,7 @@ class RunLog:
     def write_attempt(self, attempt: Attempt, cases: list[str]) -> None:
         reports = attempt.verdict.reports if attempt.source is not None else []
         for name, report in itertools.zip_longest(_REPORTS, reports):
-            if report:
+            if report is not None:
                 write_json(self.path(attempt.iteration, name), report)
             else:
                 self.path(attempt.iteration, name).unlink(missing_ok=True)

@@ -92,7 +92,7 @@ def test_a_pass_says_what_risk_is_left(verify_lamps):
 def test_an_am_that_tests_no_constraint_is_not_valid(verify_lamps):
     spec = lamps.STATE + 'constraint "Spares are weak."\n  forall l in Spare: l.watts < 5\n'
     report = verify_lamps(lamps.am(), spec)
-    assert (report.valid, report.failures) == (False, [])
+    assert (bool(report), report.failures) == (False, [])
     assert "it put no constraint to the test" in report.verdict
     assert report.items[4].coverage.vacuous in str(report)
 
