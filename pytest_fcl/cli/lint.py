@@ -10,7 +10,7 @@ from pytest_fcl.figures import count
 from pytest_fcl.spec.explanation import reading
 from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
 from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
-from pytest_fcl.spec.lookup import choose_spec, shown
+from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec, shown
 from pytest_fcl.spec.model import LikelyMistake, Spec
 
 
@@ -67,6 +67,7 @@ def _simulator_mistakes(spec: Spec) -> tuple[Mistake, ...]:
         problem = 'The architecture has no `simulator "..."`, so this state cannot be simulated.'
         return tuple(LikelyMistake(state.span, problem) for state in spec.states[:1])
     try:
+        add_pytest_paths()
         find_simulator(spec)
     except SpecError as error:
         return error.mistakes

@@ -13,7 +13,7 @@ from pytest_fcl.report.audit import Audit
 from pytest_fcl.report.comparison import Comparison
 from pytest_fcl.report.model import as_json, error_of
 from pytest_fcl.report.progress import Progress
-from pytest_fcl.spec.lookup import choose_spec
+from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec
 from pytest_fcl.verifier.job import Job, make_job
 
 _UNFINISHED = "No verdict: the command did not finish."
@@ -25,6 +25,7 @@ def job_of(options: Namespace, am: Path) -> Job:
         runs = whole_number("--runs", options.runs, 1, limits.STATE_RUNS)
     if options.seed is not None:
         seed = whole_number("--seed", options.seed, 0, limits.SEED)
+    add_pytest_paths()
     return make_job(am, choose_spec(options.spec), runs=runs, seed=seed)
 
 

@@ -1,6 +1,8 @@
 """Finding spec files, by name or in the pytest configuration, and showing their paths."""
 
 import os
+import shlex
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -109,13 +111,27 @@ def configuration_file(start: Path) -> Path | None:
     return None
 
 
+def add_pytest_paths() -> None:
+    """Let a command import what pytest could: from `pythonpath`, and beside `conftest.py`."""
+    folders = [Path.cwd()] if Path("conftest.py").is_file() else []
+    if file := configuration_file(Path.cwd()):
+        paths = _settings(file).get("pythonpath", [])
+        names = shlex.split(paths) if isinstance(paths, str) else paths
+        folders += [file.parent / name for name in names]
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+
+
+def _settings(file: Path) -> dict[str, Any]:
+    section = _read_section(file, _CONFIGURATION_FILES[file.name])
+    return dict(section.get("ini_options", section))
+
+
 def _configured_spec(start: Path) -> tuple[str, Path] | None:
     """`fcl_spec` and its file."""
     file = configuration_file(start)
     if not file:
         return None
-    settings = _read_section(file, _CONFIGURATION_FILES[file.name])
-    value = settings.get("ini_options", settings).get("fcl_spec")
+    value = _settings(file).get("fcl_spec")
     return (str(value), file) if value else None
 
 

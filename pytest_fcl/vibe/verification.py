@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_fcl.report.model import Error, Report, error_of
+from pytest_fcl.spec.lookup import add_pytest_paths
 from pytest_fcl.vibe.inputs import note_reads
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.measurement import Measurement
@@ -100,6 +101,7 @@ def main(folder: Path, progress: int) -> None:
     os.set_inheritable(progress, False)
     note_reads(folder / READS)
     try:
+        add_pytest_paths()
         answer = carry_out(read_json(folder / TASK, Task), folder / READS, progress)
     except Exception as exception:
         answer = Answer(errors=[error_of(exception)])
