@@ -32,6 +32,8 @@ class Settings:
     """For one call of the AM."""
     in_process: bool = False
     measure_arcs: bool = False
+    measure_conditions: bool = False
+    """The arcs also tell the parts of a line such as `a and b` apart."""
     stop_early: bool = False
     fallback: AmFile | None = None
     """It decides the steps in which the AM fails, or would make a violation certain."""
@@ -105,6 +107,7 @@ class Controller:
         self._architecture, self._am, self._timeout = architecture, am, settings.timeout
         self._call_makers = [call_maker(assignment) for assignment in architecture.assignments]
         briefing = make_briefing(architecture, am)
+        briefing["measure_conditions"] = settings.measure_conditions
         self.host: Host
         if settings.in_process:
             self.host = LocalHost(briefing, am, may_share)

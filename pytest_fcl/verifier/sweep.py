@@ -56,7 +56,7 @@ class Sweep:
         self.simulator = find_simulator(job.spec, hook)
         settings = job.settings
         if job.search:  # It follows the branches that the AM newly takes.
-            settings = dataclasses.replace(settings, measure_arcs=True)
+            settings = dataclasses.replace(settings, measure_arcs=True, measure_conditions=True)
         loop = AdaptationLoop(job.spec, self.simulator, job.am, settings)
         self._loop = self._resources.enter_context(loop)
         self.confinement = loop.confinement

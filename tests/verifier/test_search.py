@@ -2,16 +2,20 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
 import pytest
 
+from pytest_fcl.adaptation.case import case_of
 from pytest_fcl.spec.case_names import Push
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.search.moves import Moves
+from pytest_fcl.verifier.workers import open_workers, sweep_records
 from tests.plugin import lamps
 
 QUEUE = """
@@ -114,3 +118,12 @@ def test_it_goes_on_from_a_pushed_run_that_drew_nothing():
     moves = Moves(load_spec(find_spec(Path("dragon.fcdsl"))).states[0], Random(0))
     parent = SimpleNamespace(case=moves.case(1, [Push(1, 1, 0, 1, 0, 9)]), draws=[0, 0])
     assert moves.neighbour(parent).edits == ()
+
+
+def test_the_parts_of_a_condition_are_told_apart(tmp_path):
+    lamps.write(tmp_path, lamps.am(before="step > 1 and environment.room.luck > 0.5 and len([])"))
+    job = make_job(tmp_path / "generated.py", tmp_path / "lamps.fcdsl", search=1)
+    with closing(open_workers(job)) as workers:
+        cases = [case_of(job.spec.states[0], seed) for seed in (1, 2)]
+        unlucky, lucky = sweep_records(workers, cases)
+    assert set(unlucky.arcs) < set(lucky.arcs)

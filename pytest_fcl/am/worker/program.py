@@ -82,7 +82,10 @@ class Program:
 
     def load(self, lane: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         """Start a run. It ends those in this lane and the later ones."""
-        run = _Run(self._environment(), None if tracing is None else Tracer(self._file, tracing))
+        tracer = None
+        if tracing is not None:
+            tracer = Tracer(self._file, tracing, self._briefing["measure_conditions"])
+        run = _Run(self._environment(), tracer)
         self._runs[lane:] = [run]
         self._objection = None
         try:

@@ -3,7 +3,9 @@
 import dis
 import sys
 from collections.abc import Callable, Container
-from types import FrameType
+from functools import cache
+from itertools import pairwise
+from types import CodeType, FrameType
 from typing import Any
 
 from pytest_fcl.am.worker.views import Component
@@ -19,10 +21,15 @@ class Tracer:
     """Collects the arcs of one run as coverage.py writes them: a way out is a negative line.
 
     In the steps that are `followed`, it also records the path, as `messages.Path` describes it.
+    With `conditions`, each part of a line such as `a and b and c` gets an arc from line 0.
     """
 
-    def __init__(self, file: str, followed: Container[int]) -> None:
+    def __init__(self, file: str, followed: Container[int], conditions: bool) -> None:
         self._file, self._followed = file, followed
+        self._unreached: dict[CodeType, dict[int, set[int]]] | None = None
+        if conditions:
+            self._unreached = {}
+            sys._getframe().f_trace_opcodes = True  # Python 3.12 must know before tracing starts.
         self._arcs: set[tuple[int, int]] = set()
         self._paths: dict[int, Any] = {}
         self._path: Any = None
@@ -68,7 +75,23 @@ class Tracer:
                 add((last, outside))
             return frame.f_trace
 
-        return follow
+        if self._unreached is None or not _condition_parts(code):
+            return follow
+        if code not in self._unreached:
+            self._unreached[code] = {line: set(parts) for line, parts in _condition_parts(code)}
+        unreached = self._unreached[code]
+
+        def follow_conditions(frame: FrameType, event: str, argument: object) -> Any:
+            parts = unreached.get(frame.f_lineno)
+            if event != "opcode":
+                frame.f_trace_opcodes = bool(parts)  # It is slow, so only where it can tell more.
+                return follow(frame, event, argument)
+            if parts and frame.f_lasti in parts:
+                parts.remove(frame.f_lasti)
+                add((0, frame.f_lineno << 16 | frame.f_lasti))
+            return frame.f_trace
+
+        return follow_conditions
 
     def _enter_closely(self, frame: FrameType, event: str, argument: object) -> Any:
         follow_arcs = self._enter(frame, event, argument)
@@ -99,3 +122,15 @@ class Tracer:
             elif type(value) is str and value in self._living:
                 held[name] = value
         return held
+
+
+@cache
+def _condition_parts(code: CodeType) -> list[tuple[int, list[int]]]:
+    """For each line, the instructions that run only if a test earlier in that line says so."""
+    parts: dict[int, list[int]] = {}
+    for jump, following in pairwise(dis.get_instructions(code)):
+        line = jump.positions and jump.positions.lineno
+        is_test = "JUMP" in jump.opname and "_IF_" in jump.opname
+        if line and is_test and following.positions and following.positions.lineno == line:
+            parts.setdefault(line, []).append(following.offset)
+    return list(parts.items())

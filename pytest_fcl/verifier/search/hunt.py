@@ -1,21 +1,21 @@
 """Chooses each round of cases from what the earlier rounds have shown."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.search.moves import MOST_SURPRISE, Moves, surprise
 
-Key = TypeVar("Key")
-
 _FRESH_PART = 0.38
 """Over a third, so that the search is never three times worse than plain seeds."""
-_WILD_PART = 0.2
-_CURIOUS_PART = 0.3
-"""Of the rest: the part that follows new branches and extreme values, and not margins."""
+_WILD_PART = 0.26
+_EXTREME_WEIGHT = 0.5
+_ARC_WEIGHT = 1.5
+"""The other runs follow leads. These two weigh them beside the margins."""
+_RARE_PART = 0.3
 _PATIENCE = 80
 """After so many tries with no gain, a climb starts anew."""
 _LEAST_GAIN = 1e-6
@@ -39,15 +39,15 @@ class _Climb:
 
 
 class Hunt:
-    def __init__(
-        self, moves: Moves, random: Random, known_arcs: Collection[tuple[int, int]]
-    ) -> None:
+    def __init__(self, moves: Moves, random: Random) -> None:
         self._moves = moves
         self._random = random
-        self._arcs = set(known_arcs)
         self._by_margin: dict[str, _Climb] = {}
-        self._by_novelty: dict[object, _Climb] = {}
-        self._shapes: list[Sequence[int]] = []
+        self._by_extreme: dict[str, _Climb] = {}
+        self._by_arc: dict[tuple[int, int], _Climb] = {}
+        self._fresh_runs = 0
+        self._fresh_arcs: Counter[tuple[int, int]] = Counter()
+        self._shapes: deque[Sequence[int]] = deque(maxlen=20)
         """The draws of the latest fresh runs."""
 
     def propose(self, size: int) -> list[Case]:
@@ -56,36 +56,62 @@ class Hunt:
     def learn(self, record: Record, open_slugs: Collection[str]) -> None:
         """`open_slugs` name the constraints that no run has broken yet."""
         if not record.case.edits:
-            self._shapes = [*self._shapes[-20:], record.draws]
+            self._shapes.append(record.draws)
+            self._fresh_runs += 1
+            self._fresh_arcs.update(record.arcs)
         self._by_margin = {slug: one for slug, one in self._by_margin.items() if slug in open_slugs}
         if record.stopped:
             return
-        new_arcs = set(record.arcs) - self._arcs
-        if new_arcs:
-            self._arcs |= new_arcs
-            self._by_novelty[min(new_arcs)] = _Climb(record, 0, has_varied=True)
-        if surprise(record.case.edits or (), record.draws) > MOST_SURPRISE:
+        is_plausible = surprise(record.case.edits or (), record.draws) <= MOST_SURPRISE
+        for arc in sorted(record.arcs):
+            climb = self._by_arc.setdefault(arc, _Climb(record, 0))
+            if is_plausible:
+                climb.best = record
+        if not is_plausible:
             return
         for slug, margin in record.margins.items():
             if slug in open_slugs:
                 _offer(self._by_margin, slug, record, margin)
         for name, value in record.extremes.items():
-            _offer(self._by_novelty, name, record, value)
+            _offer(self._by_extreme, name, record, value)
 
     def _propose_one(self, place: float) -> Case:
         random = self._random
         if place < _FRESH_PART or not self._shapes:
             return self._moves.fresh()
-        is_curious = random.random() < _CURIOUS_PART or not self._by_margin
-        climbs = list((self._by_novelty if is_curious else self._by_margin).values())
-        if place < _FRESH_PART + _WILD_PART or not climbs:
+        leads = self._leads()
+        if place < _FRESH_PART + _WILD_PART or not leads:
             return self._moves.wild(random.choice(self._shapes))
-        (climb,) = random.choices(climbs, [one.promise for one in climbs])
+        climbs, weights = zip(*leads, strict=True)
+        (climb,) = random.choices(climbs, weights)
         climb.tries += 1
         return self._moves.neighbour(climb.best)
 
+    def _leads(self) -> list[tuple[_Climb, float]]:
+        """With weights. A kind of lead weighs what its best does, however many it has."""
+        kinds = [
+            [(climb, climb.promise) for climb in self._by_margin.values()],
+            [(climb, climb.promise * _EXTREME_WEIGHT) for climb in self._by_extreme.values()],
+            [*self._rare_arcs()],
+        ]
+        leads = []
+        for kind in filter(None, kinds):
+            weights = [weight for _, weight in kind]
+            scale = max(weights) / sum(weights)
+            leads += [(climb, weight * scale) for climb, weight in kind]
+        return leads
 
-def _offer(climbs: dict[Key, _Climb], key: Key, record: Record, score: float) -> None:
+    def _rare_arcs(self) -> Iterator[tuple[_Climb, float]]:
+        """The rarer a branch is in fresh runs, the less is known of what lies behind it."""
+        for arc, climb in self._by_arc.items():
+            part = self._fresh_arcs[arc] / self._fresh_runs
+            if part < _RARE_PART:
+                rarity = (1 - part / _RARE_PART) ** 4
+                # No try shows a gain here until one succeeds, so the promise fades slowly.
+                yield climb, _ARC_WEIGHT * rarity / (10 + climb.tries / 5)
+
+
+def _offer(climbs: dict[str, _Climb], key: str, record: Record, score: float) -> None:
     climb = climbs.get(key)
     if not climb or climb.tries > _PATIENCE:
         climbs[key] = _Climb(record, score)

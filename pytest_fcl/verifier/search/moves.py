@@ -26,12 +26,17 @@ _SEEDS = 1_000_000
 _VARIANTS = 256
 """These two keep names short."""
 _MOST_SCATTERED = 200
+_LONGEST_STRETCH = 12
+_MOST_NEEDLES = 50_000
 
 
 class Moves:
     def __init__(self, state: InitialState, random: Random) -> None:
         self._state = state
         self._random = random
+        self._needles: list[Push] = []
+        """Those that are still to be tried in this pass over all of a run's draws."""
+        self._passes = 0
 
     def fresh(self) -> Case:
         """As likely as a plain seed's run."""
@@ -44,7 +49,8 @@ class Moves:
         if self._state.swept and (not any(draws) or random.random() < 0.5):
             edits += self._extreme_dials()
         if any(draws) and (not edits or random.random() < 0.5):
-            edits += self._scatter(draws) if random.random() < 0.6 else [self._burst(draws)]
+            (move,) = random.choices([self._scatter, self._coincidence, self._burst], [4, 2, 3])
+            edits += move(draws)
         return self.case(random.randrange(_SEEDS), edits)
 
     def neighbour(self, parent: Record) -> Case:
@@ -74,12 +80,14 @@ class Moves:
         steps = _drawing_steps(parent.draws)
         most = min(len(steps), max(4, len(steps) // 8))
         chosen = self._random.sample(steps, self._log_uniform(1, most))
+        if self._random.random() < 0.4:  # What has built up by some step stays, and goes on anew.
+            first = self._random.randrange(len(steps))
+            chosen = steps[first : first + self._random.randint(1, _LONGEST_STRETCH)]
         return edits + [Roll(step, self._random.randrange(1, _VARIANTS)) for step in chosen]
 
     def _pushed(self, parent: Record, edits: list[Edit]) -> list[Edit]:
-        if self._random.random() < 0.5:
-            return [*edits, self._burst(parent.draws)]
-        return [*edits, self._needle(parent.draws, self._log_uniform(2, DEEPEST_PUSH))]
+        (move,) = self._random.choices([self._burst, self._needle, self._coincidence], [3, 2, 1])
+        return [*edits, *move(parent.draws)]
 
     def _repushed(self, parent: Record, edits: list[Edit]) -> list[Edit]:
         """What helped once may help more, or again right beside it."""
@@ -119,18 +127,45 @@ class Moves:
 
     def _scatter(self, draws: Sequence[int]) -> list[Push]:
         """Unrelated rare draws. One run tries many, as hardly two of them work together."""
-        most = min(max(4, sum(draws) // 20), _MOST_SCATTERED)
-        count = self._random.randint(1, most)
-        return [self._needle(draws, self._random.randint(8, DEEPEST_PUSH)) for _ in range(count)]
+        if not self._needles:
+            self._needles = self._all_needles(draws)
+        count = min(max(3, sum(draws) // 15), _MOST_SCATTERED)
+        chosen, self._needles = self._needles[:count], self._needles[count:]
+        return chosen
 
-    def _needle(self, draws: Sequence[int], depth: int) -> Push:
+    def _all_needles(self, draws: Sequence[int]) -> list[Push]:
+        """Each draw to each end. The first pass goes all the way, and so past every threshold."""
+        random = self._random
+        shallowest = 8 if self._passes else DEEPEST_PUSH
+        self._passes += 1
+        needles = [
+            Push(step, 1, draw, 1, upwards, random.randint(shallowest, DEEPEST_PUSH))
+            for step, count in enumerate(draws, 1)
+            for draw in random.sample(range(count), min(count, _MOST_SCATTERED))
+            for upwards in (0, 1)
+        ]
+        random.shuffle(needles)
+        # The first draws set a run up, and no later step has their like.
+        return sorted(needles, key=lambda needle: needle.step > 1)[:_MOST_NEEDLES]
+
+    def _coincidence(self, draws: Sequence[int]) -> list[Push]:
+        """Several somewhat rare draws within a few steps."""
         random = self._random
         steps = _drawing_steps(draws)
-        # The first draws set a run up, and no later step has their like.
-        step = steps[0] if random.random() < 0.15 else random.choice(steps)
-        return Push(step, 1, random.randrange(draws[step - 1]), 1, random.randrange(2), depth)
+        first = random.randrange(len(steps))
+        near = steps[first : first + random.randint(1, 3)]
+        places = [(step, draw) for step in near for draw in range(draws[step - 1])]
+        depth = random.randint(3, 7)
+        chosen = random.sample(places, min(len(places), MOST_SURPRISE // depth))
+        return [Push(step, 1, draw, 1, random.randrange(2), depth) for step, draw in chosen]
 
-    def _burst(self, draws: Sequence[int]) -> Push:
+    def _needle(self, draws: Sequence[int]) -> list[Push]:
+        random = self._random
+        step = random.choice(_drawing_steps(draws))
+        depth = self._log_uniform(2, DEEPEST_PUSH)
+        return [Push(step, 1, random.randrange(draws[step - 1]), 1, random.randrange(2), depth)]
+
+    def _burst(self, draws: Sequence[int]) -> list[Push]:
         """A stretch of luck that all goes one way."""
         random = self._random
         step = random.choice(_drawing_steps(draws))
@@ -142,7 +177,7 @@ class Moves:
         first_draw = random.randrange(draws[step - 1] - width + 1)
         steps = affordable // width
         start = max(1, step - steps // 2)
-        return Push(start, steps, first_draw, width, random.randrange(2), depth)
+        return [Push(start, steps, first_draw, width, random.randrange(2), depth)]
 
     def _log_uniform(self, least: int, most: int) -> int:
         return min(int(least * ((most + 1) / least) ** self._random.random()), most)

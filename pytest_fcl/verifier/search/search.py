@@ -48,7 +48,7 @@ class Searcher:
         self._state = plan.state
         self._random = Random(f"search {plan.sample.start}")
         self._moves = Moves(plan.state, self._random)
-        self._hunt = Hunt(self._moves, self._random, known.arcs)
+        self._hunt = Hunt(self._moves, self._random)
         self._known = set(known.examples)
         self._open = {one.slug for one in job.spec.constraints} - set(known.failures)
         self._steers_steps = False
