@@ -13,6 +13,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from hashlib import blake2b
 from importlib import import_module
 from pathlib import Path
@@ -131,6 +132,7 @@ def _choose(runs: Sequence[Run]) -> list[Run]:
     return started[:1] + chosen
 
 
+@lru_cache
 def _may_vary(source: bytes) -> bool:
     """Whether it has a set or the like, or reads a clock or chance while it is imported."""
     try:

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial, update_wrapper
+from functools import lru_cache, partial, update_wrapper
 from pathlib import Path
 from types import ModuleType
 
@@ -97,10 +97,16 @@ def source_files(simulator: object) -> list[Path]:
 
 def _imported_names(file: Path) -> Iterator[list[str]]:
     with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
+        for node in _imports(file.read_bytes()):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
+            else:
                 module = node.module.split(".") if node.module else []
                 yield module
                 yield from ([*module, alias.name] for alias in node.names)
+
+
+@lru_cache
+def _imports(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+    nodes = ast.walk(ast.parse(source))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]

@@ -30,7 +30,7 @@ from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.errors import FclError, SimulatorError
 from pytest_fcl.spec.model import Constraint, Spec
 
-_MOST_LANES = 32
+_MOST_LANES = 100
 _WAVE_SIZE = 20_000
 """Components, summed over the steps of all of a wave's runs: a few megabytes."""
 _LARGEST_WAVE = 20 * _WAVE_SIZE
