@@ -32,6 +32,14 @@ class PytestRun:
         return {item.slug for item in self.report.items if item.outcome == outcome}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """What earlier verifications on this machine have remembered must not decide a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def run_pytest():
     """Run a real pytest in a folder. Only our plugin is loaded: add `-p xdist` or the like."""

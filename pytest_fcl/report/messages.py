@@ -29,7 +29,7 @@ def tell_quotes(
     for quote in sorted(example.quotes, key=lambda quote: quote.line):
         if quote.line in lines:
             note = f"  <- {quote.note}" if quote.note else ""
-            told.append(f"  {am_name}:{quote.line}: {quote.code}{note}")
+            told.append(printable(f"  {am_name}:{quote.line}: {quote.code}{note}"))
     return [f"What decided {example.quoted_for}:", *told] if told else []
 
 

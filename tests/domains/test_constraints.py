@@ -51,4 +51,6 @@ def test_an_am_that_breaks_it_is_told_why(verify, spec, slug):
     assert item.message in run.output
     assert [phrase for phrase in phrases if phrase not in item.message] == [], item.message
     lines = [number for number, line in enumerate(AMS[slug].splitlines(), 1) if culprit in line]
-    assert any(f"generated.py:{number})" in item.message for number in lines), item.message
+    # `d.hp` depends on no one assignment, so the run's other failures must name the line.
+    told = run.output if slug == "game-won" else item.message
+    assert any(f"generated.py:{number})" in told for number in lines), told

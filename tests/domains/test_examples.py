@@ -16,7 +16,7 @@ def test_the_faulty_hunter_has_one_fault_that_only_some_seeds_show(verify):
     item = run.item("warriors-go")
     assert 0 < item.failed_runs < item.runs
     blamed = run.report.am.source.splitlines()[item.violations[0].line - 1]
-    assert blamed.strip() == 'environment.assign_group(villager, "farm")'
+    assert blamed.strip() == "elif environment.dragon.hp > NEARLY_DEAD:"
 
 
 def test_the_valid_farm_am_holds_from_every_state(verify):

@@ -124,5 +124,8 @@ def test_coverage_of_constraints_architecture_and_am(covered):
 
 
 def test_the_html_page_has_our_section_and_stands_alone(covered):
-    assert covered.report.verdict in (covered.folder / "report.html").read_text(encoding="utf-8")
+    page = (covered.folder / "report.html").read_text(encoding="utf-8")
+    outcome, risk = covered.report.verdict.split(". ")
+    assert outcome in page
+    assert risk in page
     assert not (covered.folder / "assets").exists()

@@ -24,8 +24,9 @@ SPEC = (
 LOGGING = lamps.SIMULATOR.replace(
     "    lit = 0\n",
     """    lit = 0
-    with open("runs.log", "a") as log:
-        print(__import__("os").getpid(), steps, lamps, room["luck"], file=log)
+    if "pytest" in __import__("sys").modules:  # and so this is no replay in a fresh process
+        with open("runs.log", "a") as log:
+            print(__import__("os").getpid(), steps, lamps, room["luck"], file=log)
 """,
 )
 SERVER = [sys.executable, "-um", "execnet.script.socketserver", "127.0.0.1:0"]
