@@ -14,7 +14,7 @@ from tests.docs.blocks import ROOT, blocks
 
 PAGE = "docs/own-domain.md"
 START, LINT, FAIL, MEND, ENVIRONMENTS, FLEET = blocks(PAGE, "sh")
-HOOK, MESA, WRAPPER = blocks(PAGE, "python")
+AM, HOOK, MESA, WRAPPER = blocks(PAGE, "python")
 (FAILURE,) = blocks(PAGE, "text")
 
 
@@ -47,6 +47,10 @@ def test_the_new_project_passes_and_not_vacuously(started, succeed):
     printed = succeed(LINT)
     assert "no mistakes, no warnings" in printed
     assert "One boiler heats the rooms" in printed
+
+
+def test_the_am_shown_is_the_new_projects(project):
+    assert (project / "am.py").read_text().endswith(AM)
 
 
 def test_a_broken_am_fails_and_is_mended(installed, project, succeed):

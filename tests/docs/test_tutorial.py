@@ -22,7 +22,9 @@ def test_the_tutorial(installed, tmp_path):
     assert failure in run(verify, 1)
     assert "Violated in 1 of 1 run. Seed 124" in run(repeat, 1)
     assert "recording" in run(mend, 0)
-    assert vacuous in run(sweep, 0)
+    swept = run(sweep, 0)
+    assert vacuous in swept
+    assert "The search found none" in swept
     run(copy, 0)
     with (tmp_path / "strict.fcdsl").open("a", encoding="utf-8") as spec:
         spec.write(blocks(PAGE, "fcdsl")[0])

@@ -1,4 +1,4 @@
-"""Opt-in: a real OpenAI-compatible server with a model too small to succeed. See docs/loop.md."""
+"""Opt-in: a real server, with a model too small to succeed. See docs/architecture.md."""
 
 import json
 import os
