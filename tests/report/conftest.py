@@ -17,11 +17,16 @@ QUIET = [
 @pytest.fixture(scope="module")
 def browser():
     """The system's Chromium, or else the one from `playwright install chromium`."""
-    with sync_playwright() as playwright:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("XDG_CACHE_HOME")  # Playwright keeps its own browsers in the user's cache.
+        playwright = sync_playwright().start()
+    try:
         program = shutil.which("chromium") or shutil.which(playwright.chromium.executable_path)
         if not program:
             pytest.skip("No browser: install chromium, or run `playwright install chromium`.")
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    finally:
+        playwright.stop()
 
 
 @pytest.fixture
