@@ -50,9 +50,11 @@ def check_in_fresh_processes(spec: Spec, driver: Driver, runs: Sequence[Run]) ->
     own = _mark(*sources, runs[0].case.state.encode()) if is_suspect else version
     if sources and _is_marked(own):
         return
-    if case := _varying_case(
-        spec, driver, runs, is_thorough=is_suspect and not _is_marked(version)
-    ):
+    try:
+        case = _varying_case(spec, driver, runs, is_suspect and not _is_marked(version))
+    except (OSError, subprocess.CalledProcessError):
+        return  # It cannot run there, as for want of a fixture. So no pass is remembered.
+    if case:
         raise SimulatorError(
             f"The simulator gave another run for seed {case} and the same assignments in a fresh "
             "process. Sort a set of strings before going through it, draw nothing while the "
@@ -85,8 +87,8 @@ def _varying_case(spec: Spec, driver: Driver, runs: list[Run], is_thorough: bool
 
 
 def _replay_elsewhere(request: bytes, number: int) -> list[str] | None:
-    """Each run's departure, or None if the simulator cannot run there, for want of a fixture."""
-    with suppress(OSError, subprocess.SubprocessError):
+    """Each run's departure, or None if the simulator is too slow to be replayed."""
+    with suppress(subprocess.TimeoutExpired):
         done = subprocess.run(
             [sys.executable, "-P", "-c", _START],
             input=request,
