@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import Monitor, SpecError, Trace, TraceError, check, limits
+from pytest_fcl.logic.trace import text
 from pytest_fcl.logic.trace.jsonl import write_trace
 from tests.logic.strategies import SEEDED, damaged, holds, randoms, traces
 
@@ -222,3 +223,44 @@ def test_times_are_saved_and_a_signal_called_time_is_only_a_signal(tmp_path):
     saved = Trace.read(tmp_path / "run.jsonl")
     assert check("eventually[300ms, 300ms] time == -3", saved).holds
     assert saved.time_of(1) == "2026-03-04 00:00:00.300Z"
+
+
+def _read_with(path, old, new):
+    """Ten steps, of which the eighth is changed. Gives what was read, or the refusal."""
+    line = '{"components": {"Drones": [{"id": 1, "hp left": 2}]}, "ensembles": {"Idle": [1]}}\n'
+    assert old in line
+    path.write_text(line * 7 + line.replace(old, new) + line * 2)
+    try:
+        trace = Trace.read(path)
+    except TraceError as error:
+        return str(error)
+    return trace.schema, trace.attribute("hp left").values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [
+        ('"id": 1', '"id": 1, "id": 1', True),
+        ('"hp left": 2', r'"hp left": 2, "hp left": "\u003a"', True),
+        ('"id": 1, ', "", True),
+        ('"id": 1', '"id": [1]', True),
+        ("2}", '2}, {"id": 1, "hp left": 2}', True),
+        ("Drones", "Drone", True),
+        ("ensembles", "ensemble", True),
+        ("[1]", "1", True),
+        ("[1]}", '[]}, "final": true', True),
+        ('"hp left": 2', '"hp left": "two"', False),
+        ('"hp left": 2', '"hp left": NaN', False),
+        ('"hp left": 2', '"hp left": 3, "x": {"y": 1}', False),
+        (', "hp left": 2', "", False),
+        ("2}]", '2}], "Fields": [{"id": 2}]', False),
+    ],
+)
+def test_earlier_lines_do_not_change_how_a_line_is_read(
+    tmp_path, monkeypatch, old, new, is_refused
+):
+    path = tmp_path / "run.jsonl"
+    at_once = _read_with(path, old, new)
+    assert isinstance(at_once, str) == is_refused
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 1)
+    assert _read_with(path, old, new) == at_once

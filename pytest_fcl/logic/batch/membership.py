@@ -95,7 +95,7 @@ class Membership(ABC):
             return
         is_chosen = np.zeros(self.trace.length, bool)
         is_chosen[points.index] = True
-        for rows in table.in_portions(_PAIRS_AT_ONCE):
+        for rows in table.in_portions(_PAIRS_AT_ONCE // 4):  # no slower, in less memory
             steps = table.steps_of(rows)
             chosen = np.flatnonzero(is_chosen[steps])
             some, rows = Points(self.trace, steps[chosen]), rows[chosen]

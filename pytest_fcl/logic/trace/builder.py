@@ -4,9 +4,9 @@ import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import chain, count
-from operator import itemgetter
+from functools import cached_property, reduce
+from itertools import chain, count, repeat
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from pytest_fcl.logic.arrays import Array, joined, offsets_of, stable_order
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace.clock import Form, parse_time
-from pytest_fcl.logic.trace.columns import Columns, LazyColumns, transposed, types_of
+from pytest_fcl.logic.trace.columns import Columns, Component, LazyColumns, transposed, types_of
 from pytest_fcl.logic.trace.table import Roster, Table
 from pytest_fcl.logic.trace.trace import Members, Trace
 
@@ -41,17 +41,20 @@ class Listing:
     """The members of one set or ensemble, in the order in which the steps listed them."""
 
     def __init__(self) -> None:
-        self._codes, self._steps, self._instances = array("i"), array("i"), array("i")
+        self._codes, self._instances = array("i"), array("i")
+        self._sizes = array("i")
+        """By step, up to the last batch that lists it."""
         self.instance_codes = _numbering()
         self.has_instances = False
 
     def __len__(self) -> int:
         return len(self._codes)
 
-    def extend(self, codes: Sequence[int], sizes: Array, steps: Array) -> None:
-        """The members of some groups, with the size and the step of each group."""
+    def extend(self, codes: Sequence[int], sizes: Array, start: int) -> None:
+        """The members in some steps from `start` on, with their number in each."""
         self._codes.frombytes(struct.Struct(f"{len(codes)}i").pack(*codes))
-        self._steps.frombytes(np.repeat(steps, sizes).tobytes())
+        self._sizes.extend(repeat(0, start - len(self._sizes)))
+        self._sizes.frombytes(sizes.tobytes())
 
     def extend_instances(self, keys: Iterable[Any], sizes: Array) -> None:
         instances = np.fromiter(map(self.instance_codes.__getitem__, map(str, keys)), np.intc)
@@ -63,7 +66,11 @@ class Listing:
 
     @property
     def steps(self) -> Array:
-        return np.asarray(self._steps)
+        return np.repeat(np.arange(len(self._sizes), dtype=np.intc), self.sizes)
+
+    @property
+    def sizes(self) -> Array:
+        return np.asarray(self._sizes)
 
     @property
     def instances(self) -> Array:
@@ -99,29 +106,27 @@ class TraceBuilder:
         self.finals += [
             step for step, final in enumerate(parts.get("final", ()), self.length) if final
         ]
-        steps = np.arange(places.start, places.stop, dtype=np.intc)
         for name, lists in batch.sets.items():
             listing = self.sets[name]
-            components = list(chain.from_iterable(lists))
+            components = _flattened(lists)
             rows = slice(len(listing), len(listing) + len(components))
-            ids = [component["id"] for component in components]
-            listing.extend(self._codes_of(ids), _sizes(lists), steps)
+            listing.extend(self._codes_of(_ids_of(components)), _sizes(lists), self.length)
             self.attributes[name].add_records(components, rows, skip="id")
         for name, lists in batch.ensembles.items():
-            self._add_members(self.ensembles[name], lists, steps)
+            self._add_members(self.ensembles[name], lists)
         self.length = places.stop
 
-    def _add_members(self, listing: Listing, lists: list[Any], steps: Array) -> None:
+    def _add_members(self, listing: Listing, lists: list[Any]) -> None:
         sizes = _sizes(lists)
         filled = list(filter(None, lists))
         if any(isinstance(one, dict) for one in filled[:1] or lists):
             listing.has_instances = True
             keys = chain.from_iterable(filled)
-            steps = np.repeat(steps, sizes)
             filled = list(chain.from_iterable(map(dict.values, filled)))
-            sizes = _sizes(filled)
-            listing.extend_instances(keys, sizes)
-        listing.extend(self._codes_of(list(chain.from_iterable(filled))), sizes, steps)
+            instance_sizes = _sizes(filled)
+            listing.extend_instances(keys, instance_sizes)
+            sizes = np.diff(offsets_of(instance_sizes)[offsets_of(sizes)]).astype(np.intc)
+        listing.extend(self._codes_of(_flattened(filled)), sizes, self.length)
 
     def _codes_of(self, ids: list[Any]) -> Sequence[int]:
         if len(ids) < 2:
@@ -138,7 +143,10 @@ class TraceBuilder:
             run_starts=self.run_starts,
             last_steps=run_ends - np.isin(run_ends, self.finals),
             table=table,
-            members={name: Members(rows[name], self.attributes[name]) for name in self.sets},
+            members={
+                name: Members(rows[name], self.attributes[name], listing.sizes)
+                for name, listing in self.sets.items()
+            },
             ensembles={name: self._roster(name) for name in self.ensembles},
             signals=self.signals,
             aliases=self.aliases,
@@ -189,9 +197,9 @@ class TraceBuilder:
     def _roster(self, name: str) -> Roster:
         listing, rows = self.ensembles[name], self.member_rows[name]
         if not listing.is_indexed:
-            return Roster(self.table[0], self.length, rows)
+            return Roster(self.table[0], self.length, rows, sizes=listing.sizes)
         keys = list(listing.instance_codes)
-        return Roster(self.table[0], self.length, rows, listing.instances, keys)
+        return Roster(self.table[0], self.length, rows, listing.instances, keys, listing.sizes)
 
     def _inferred_schema(self) -> Schema:
         components = {}
@@ -231,8 +239,18 @@ def _by_code_and_step(codes: Array, steps: Array) -> Array:
     return order[stable_order(codes[order])]
 
 
+def _flattened(lists: list[Any]) -> list[Any]:
+    return reduce(iadd, lists, [])  # three times as fast as `chain`
+
+
+def _ids_of(components: list[Any]) -> list[Any]:
+    if components and isinstance(components[0], Component):
+        return [component.id for component in components]
+    return [component["id"] for component in components]
+
+
 def _sizes(lists: list[Any]) -> Array:
-    return np.fromiter(map(len, lists), np.intp, len(lists))
+    return np.fromiter(map(len, lists), np.intc, len(lists))
 
 
 def _by_key(records: list[Any], default: object) -> dict[str, list[Any]]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, repeat
-from operator import contains, itemgetter
+from operator import attrgetter, contains, itemgetter
 from typing import Any, Protocol
 
 import msgspec
@@ -34,6 +34,12 @@ _PACKINGS: dict[type, list[tuple[Any, str]]] = {
 """By the type of a column's first value: what to try, as a type and as a code of `struct`."""
 _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
+
+
+class Component(msgspec.Struct, gc=False):
+    """A subclass has a set's attributes. It is read from JSON twice as fast as a dict."""
+
+    id: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +232,14 @@ def types_of(values: list[Any]) -> set[type]:
 
 
 def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
-    """The values under each key, if all the records have the same keys, and at least one."""
+    """The values under each key, if all the records have the same keys, and at least one.
+
+    If the first record is a `Component`, all must be of its type.
+    """
+    if records and isinstance(records[0], Component):
+        first = records[0]
+        fields = zip(first.__struct_encode_fields__, first.__struct_fields__, strict=True)
+        return {key: list(map(attrgetter(name), records)) for key, name in fields if key != skip}
     keys = records[0].keys() if records else ()
     if keys and sum(map(len, records)) == len(keys) * len(records):
         with suppress(KeyError):

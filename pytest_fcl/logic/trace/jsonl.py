@@ -18,6 +18,7 @@ from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.schema import Schema, read_schema_line
 from pytest_fcl.logic.language.values import plain
+from pytest_fcl.logic.trace.decoding import LineDecoder
 from pytest_fcl.logic.trace.steps import StepReader
 from pytest_fcl.logic.trace.text import blocks_of
 from pytest_fcl.logic.trace.trace import Trace
@@ -67,7 +68,7 @@ def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) ->
     def locate(step: int) -> str:
         return f"{path}:{next(islice(chain.from_iterable(lines), step, None))}"
 
-    reader = StepReader(schema, locate)
+    reader = StepReader(schema, locate, msgspec.to_builtins)
     for steps, numbers in batches:
         if steps and not lines:
             with _located(path, numbers[0]):
@@ -79,6 +80,7 @@ def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) ->
                 steps, numbers = steps[1:], numbers[1:]
         lines.append(numbers)
         reader.add(steps)
+        steps.clear()  # the next batch can then use the same memory, which is in the cache
     if reader.is_empty:
         raise TraceError(f"{path}:1: {NO_STEPS}")
     return reader.trace()
@@ -86,38 +88,29 @@ def read_steps(path: Path, batches: Iterable[Objects], schema: Schema | None) ->
 
 def read_objects(path: Path) -> Iterator[Objects]:
     """The lines of a file, or the items of the one list that it holds, some at a time."""
-    blocks = blocks_of(path)
+    blocks, decoder = blocks_of(path), LineDecoder()
     for numbers, text in blocks:
         if numbers.start == 1 and _LIST_START.match(text):
             yield from _items(path, "".join(chain([text], (rest for _, rest in blocks))))
         elif not text.isspace():
-            yield _lines(path, text, numbers)
+            yield _lines(path, text, numbers, decoder)
 
 
-def _lines(path: Path, text: str, numbers: range) -> Objects:
-    try:
-        values = _QUICK_DECODER.decode_lines(text)
-        # Of two equal keys, msgspec keeps the last. A colon is then lost on the way back.
-        is_whole = _colons(msgspec.json.encode(values)) == _colons(text.encode())
-    except (ValueError, RecursionError):
-        values, is_whole = [], False
-    if is_whole and len(values) == len(numbers):
+def _lines(path: Path, text: str, numbers: range, decoder: LineDecoder) -> Objects:
+    values = decoder.decode(text.encode())
+    if len(values) == len(numbers):
         return Objects(values, numbers)
     filled = {
         number: line
         for number, line in zip(numbers, text.split("\n"), strict=False)
         if line.strip()
     }
-    if not (is_whole and len(values) == len(filled)):
+    if len(values) != len(filled):
         values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
         for number, line in filled.items():
             with _located(path, number, _RULE if number > 1 else f"{_RULE} {_IF_TABLE}"):
                 values.append(_DECODER.decode(line.rstrip()))
     return Objects(values, np.fromiter(filled, np.intp))
-
-
-def _colons(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
 
 
 def _items(path: Path, text: str) -> Iterator[Objects]:
@@ -159,5 +152,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_QUICK_DECODER = msgspec.json.Decoder()
 _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)

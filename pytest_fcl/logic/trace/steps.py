@@ -56,8 +56,14 @@ def _snapshot(value: Any, depth: int = 0) -> Any:
 
 
 class StepReader:
-    def __init__(self, schema: Schema | None, locate: Callable[[int], str]) -> None:
-        """`locate` names a step, counted from 0, in an error."""
+    def __init__(
+        self,
+        schema: Schema | None,
+        locate: Callable[[int], str],
+        as_dicts: Callable[[Any], Any] = lambda step: step,
+    ) -> None:
+        """`locate` names a step, counted from 0. `as_dicts` rids one of `Component` structs."""
+        self._as_dicts = as_dicts
         self.schema = schema
         self._locate = locate
         self._builder = TraceBuilder()
@@ -76,7 +82,7 @@ class StepReader:
             self._add(Batch(steps), start)
         except (TypeError, AttributeError, LookupError, ValueError):
             for index, step in enumerate(steps, start):
-                self._refuse(index, problem_with(step, self.schema))
+                self._refuse(index, problem_with(self._as_dicts(step), self.schema))
             raise
 
     def trace(self) -> Trace:
@@ -106,7 +112,7 @@ class StepReader:
         _require(batch.parts.keys() <= STEP_KEYS)
         for step, final in zip(batch.steps, batch.parts.get("final", ()), strict=False):
             if final is not LEFT_OUT and final is not False:
-                _require(not problem_with(step))
+                _require(not problem_with(self._as_dicts(step)))
         for lists in batch.sets.values():
             _require(_all_are(lists, LISTS))
         for name, lists in batch.ensembles.items():

@@ -109,8 +109,13 @@ class Roster:
         rows: Array | range,
         instances: Array | int = 0,
         names: list[str] | None = None,
+        sizes: Array | None = None,
     ) -> None:
-        """`rows` may repeat. `instances` index `names`, if there are any."""
+        """`rows` may repeat. `instances` index `names`, if there are any.
+
+        `sizes` spares counting the rows of each step. It may stop before the last steps.
+        """
+        self._sizes = sizes
         self._table = table
         self._length = length
         self._width = len(names or ()) or 1
@@ -133,7 +138,10 @@ class Roster:
     @cached_property
     def _offsets(self) -> Array:
         """Where each step's members start in `_by_step`."""
-        steps = self._table.steps_of(_as_array(self._distinct[0]))
+        rows, _ = self._distinct
+        if self._sizes is not None and len(rows) == len(self._rows):
+            return offsets_of(np.pad(self._sizes, (0, self._length - len(self._sizes))))
+        steps = self._table.steps_of(_as_array(rows))
         return offsets_of(np.bincount(steps, minlength=self._length))
 
     @cached_property

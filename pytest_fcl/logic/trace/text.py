@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+
 from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
 
@@ -34,13 +36,15 @@ def _blocks(path: Path, file: TextIO) -> Iterator[tuple[range, str]]:
             limit = f"the limit of {limits.TRACE_LINE_BYTES:,} bytes"
             raise TraceError(f"{path}:{line}: The line is past {limit}.")
         try:
-            size += len(text.encode())
+            encoded = np.frombuffer(text.encode(), np.uint8)
         except UnicodeEncodeError as error:
             line += text.count("\n", 0, error.start)
             problem = "This is not UTF-8 text. Save the file as UTF-8."
             raise TraceError(f"{path}:{line}: {problem}") from None
+        size += len(encoded)
         _limit_size(path, size)
-        numbers = range(line, line + text.count("\n", 0, -1) + 1)
+        breaks = np.count_nonzero(encoded[:-1] == ord("\n"))  # far quicker than `text.count`
+        numbers = range(line, line + breaks + 1)
         yield numbers, text
         line = numbers.stop
 

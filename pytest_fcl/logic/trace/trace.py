@@ -38,6 +38,8 @@ class Members(NamedTuple):
     """In the table."""
     attributes: ColumnSource = Columns()
     """Its places are those of `rows`."""
+    sizes: Array | None = None
+    """By step, if they are known."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -71,7 +73,8 @@ class Trace:
         self.length = int(self.run_starts[-1])
         self.run_ends: Array = self.run_starts[1:] - 1
         self.populations = {
-            name: Roster(self.table, self.length, rows) for name, (rows, _) in self.members.items()
+            name: Roster(self.table, self.length, members.rows, sizes=members.sizes)
+            for name, members in self.members.items()
         }
         self.labels = Labels()
         self._later_steps: dict[float, Array] = {}
@@ -211,7 +214,7 @@ class Trace:
             present = None if signal.present is None else signal.present[self.latest_steps]
             return Column(signal.cells, present, self.latest_steps)
         pieces: list[Piece] = []
-        for name, (listed, attributes) in self.members.items():
+        for name, (listed, attributes, _) in self.members.items():
             rows = np.asarray(listed)
             given: list[Piece] = [(rows[places], part) for places, part in attributes.pieces(path)]
             pieces += given
