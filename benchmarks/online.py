@@ -37,31 +37,47 @@ def responses(window: int, triggers: float, silences: int) -> list[dict[str, boo
 def race_sentil(
     work: str, formula: str, spelt: str, rows: list[dict[str, Any]], spoilt: list[dict[str, Any]]
 ) -> Row:
-    """`rows` keep the formula, and are timed. On `spoilt`, both must find the same violations."""
+    """`rows` keep the formula, and are timed. On `spoilt`, both must blame the same steps.
+
+    sentil takes a dict or a list of numbers. The ratio is to the faster of the two.
+    """
     monitor, peer = Monitor(formula), sentil.OnlineMonitor(spelt)
-    failures = sum(len(monitor.step({"values": row})) for row in spoilt)
-    margins = [peer.update(index, _numbers(row)) for index, row in enumerate(spoilt)]
-    assert failures, "the comparison must see violations"
-    assert failures == sum(one.resolved and not one.satisfied for one in margins)
-    steps, samples = [{"values": row} for row in rows], list(map(_numbers, rows))
+    names = sorted(rows[0], key=peer.symbol_index)
+    blamed = [one.steps[0] for row in spoilt for one in monitor.step({"values": row})]
+    margins = [peer.update_packed(index, _packed(row, names)) for index, row in enumerate(spoilt)]
+    verdicts = [one.satisfied for one in margins if one.resolved]
+    assert blamed, "the comparison must see violations"
+    triggers = [step for step, holds in enumerate(verdicts, 1) if not holds]
+    # We name the first step of a window, which opens a fixed number of steps after its trigger.
+    assert len({first - trigger for first, trigger in zip(blamed, triggers, strict=True)}) == 1
+    steps = [{"values": row} for row in rows]
+    lists = [_packed(row, names) for row in rows]
+    dicts = [dict(zip(names, numbers, strict=True)) for numbers in lists]
 
     def feed_ours() -> None:
         monitor = Monitor(formula)
         for _, step in enumerate(steps):
             monitor.step(step)
 
-    def feed_theirs() -> None:
+    def feed_dicts() -> None:
         monitor = sentil.OnlineMonitor(spelt)
-        for index, sample in enumerate(samples):
+        for index, sample in enumerate(dicts):
             monitor.update(index, sample)
 
-    own, other = race(feed_ours, feed_theirs, repeats=3)
-    measured = f"{len(rows) / own / 1e6:.1f} M steps/s; sentil {len(rows) / other / 1e6:.1f}"
-    return Row(f"`Monitor`, `{formula}`{work}", measured, other / own, "× sentil", at_least=1.5)
+    def feed_lists() -> None:
+        monitor = sentil.OnlineMonitor(spelt)
+        for index, sample in enumerate(lists):
+            monitor.update_packed(index, sample)
+
+    own, *others = race(feed_ours, feed_dicts, feed_lists, repeats=3)
+    speeds = (len(rows) / seconds / 1e6 for seconds in (own, *others))
+    measured = "{:.1f} M steps/s; sentil {:.1f} from dicts, {:.1f} from lists".format(*speeds)
+    ratio = min(others) / own
+    return Row(f"`Monitor`, `{formula}`{work}", measured, ratio, "× sentil", at_least=1.5)
 
 
-def _numbers(row: dict[str, Any]) -> dict[str, float]:
-    return {name: float(value) for name, value in row.items()}
+def _packed(row: dict[str, Any], names: list[str]) -> list[float]:
+    return [float(row[name]) for name in names]
 
 
 def beside_sentil() -> Iterator[Row]:
