@@ -142,8 +142,8 @@ class Expressions:
     def _quick(self, node: Field, kind: str) -> tuple[str, str]:
         """The test that a field's raw value is of the kind and as declared, and that value."""
         if isinstance(node, core.Signal):
-            signal = self.module.signal(node.path)
-            return _IS_OF_KIND[kind].format(first=signal, again=signal), signal
+            lookup, signal = self.module.signal(node.path)
+            return _IS_OF_KIND[kind].format(first=lookup, again=signal), signal
         sets = self.frame.schema.components.values() if self.frame.strict else ()
         kinds = {kind, *(one.attributes.get(node.path, "any") for one in sets)} - {"any"}
         if len(kinds) > 1 or not kinds <= _IS_OF_KIND.keys():

@@ -25,15 +25,15 @@ from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
 _ENTER = """\
 try:
-    t = step["values"] if frame.only_signals and len(step) == 1 else None
+    values = step["values"] if frame.only_signals and len(step) == 1 else None
 except (LookupError, TypeError):
-    t = None
-if type(t) is dict:
-    frame.values = t
+    values = None
+if type(values) is dict:
+    frame.values = values
     frame.now = now = frame.now + 1
 else:
     frame.enter(step)
-    now = frame.now"""
+    now, values = frame.now, frame.values"""
 
 _JUDGE = """\
 try:

@@ -185,17 +185,19 @@ def write_take(compiler: Expressions, terms: Terms, queue: str) -> list[str]:
     def meet(age: float) -> str:
         if not age:
             return "entries.clear()"
-        return f"while entries and entries[0][1] <= now - {int(age)}: entries.popleft()"
+        return f"while entries and now - entries[0][1] >= {int(age)}: entries.popleft()"
 
-    def fail(age: float) -> str:
-        return f"if entries and entries[0][1] <= now - {int(age)}: {queue}.fail(now - {int(age)})"
-
-    counts = f"entries[0][1] <= now - {terms.delay} and " if terms.delay else ""
+    # `age` is that of the oldest obligation. No two have the same, so one at most is due.
+    counts = f"age >= {terms.delay} and " if terms.delay else ""
+    span = int(terms.span)
     if terms.is_invariant:
         lines = [f"if {counts}not {goal}: {queue}.fail(now - {terms.delay})"]
+        lines.append(f"elif age >= {span}: entries.popleft()")
+        recovery, deadline = [report, meet(span)], []
     else:
         lines = [f"if {counts}{goal}:", f"    {meet(terms.delay)}"]
+        recovery, deadline = [report], [f"if age >= {span}: {queue}.fail(now - {span})"]
     if isinstance(node, Until):
         lines.append(f"if entries and not {compiler.code(node.left, 'truth')}: {queue}.fail(now)")
-    deadline = meet(terms.span) if terms.is_invariant else fail(terms.span)
-    return ["try:", *indented(lines), f"except TraceError as error: {report}", deadline]
+    attempt = ["try:", *indented(lines), "except TraceError as error:", *indented(recovery)]
+    return ["age = now - entries[0][1]", *attempt, *deadline]

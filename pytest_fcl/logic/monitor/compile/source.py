@@ -4,6 +4,7 @@ Their source holds only names made here. Whatever a user wrote reaches them as a
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import count
@@ -15,7 +16,7 @@ from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 
 _VALUES = (str, int, float, tuple, set, frozenset)
 """Whether two equal ones are one object is up to Python, so they are not among the `things`."""
-_WORD = re.compile(r"\w+")
+_OF_FRAME = re.compile(r"\b(?:now|values)\b")
 _NAME = re.compile(r"\b(?:frame|g\d+)\b")
 _SHARED: dict[str, Any] = {
     "NOBODY": NOBODY,
@@ -31,7 +32,7 @@ class Module:
         self._names: dict[int, str] = {}
         self._variables: dict[str, str] = {}
         self._serial = count()
-        self._locals = {"now": "frame.now"}
+        self._lookups: dict[str, str] = {}
         self.things: list[object] = []
         """What it has named or defined, in an order that is the same in every process."""
 
@@ -44,11 +45,12 @@ class Module:
                 self.things.append(thing)
         return self._names[id(thing)]
 
-    def signal(self, path: str) -> str:
-        """A local name for a signal's raw value. Each function that uses it looks it up once."""
+    def signal(self, path: str) -> tuple[str, str]:
+        """The code that looks up a signal's raw value, and the local name that then holds it."""
         name = self.variable(f"signal {path}").replace("v", "s")
-        self._locals[name] = f"frame.values.get({self.name(path)})"
-        return name
+        # Interned, a path has one name here, and a dict finds it without comparing text.
+        self._lookups[name] = f"values.get({self.name(sys.intern(str(path)))})"
+        return f"({name} := {self._lookups[name]})", name
 
     def variable(self, variable: str) -> str:
         return self._variables.setdefault(variable, f"v{len(self._variables)}")
@@ -62,15 +64,26 @@ class Module:
     def define(
         self, parameters: Iterable[str], lines: Sequence[str], opening: Sequence[str] = ()
     ) -> Callable[..., Any]:
-        """`opening` comes before the signals are looked up. If there is one, it sets `now`."""
-        used = set(_WORD.findall("\n".join(lines))) - ({"now"} if opening else set())
-        lookups = [f"{name} = {code}" for name, code in self._locals.items() if name in used]
-        body = indented([*opening, *lookups, *lines])
+        """The lines may use the frame's `now` and `values`. An `opening` must set both."""
+        lines = self._sharing_lookups(lines)
+        if not opening:
+            used = sorted(set(_OF_FRAME.findall("\n".join(lines))))
+            opening = [f"{name} = frame.{name}" for name in used]
+        body = indented([*opening, *lines])
         source = "\n".join([f"def compiled({', '.join(parameters)}):", *body])
         names, bind = _binder(source)
         function = bind(*[self._namespace[name] for name in names])
         self.things.append(function)
         return function
+
+    def _sharing_lookups(self, lines: Sequence[str]) -> list[str]:
+        """A signal with several readers is looked up first. Any other only if it is needed."""
+        text = "\n".join(lines)
+        for name, lookup in self._lookups.items():
+            in_place = f"({name} := {lookup})"
+            if text.count(in_place) > 1:
+                text = f"{name} = {lookup}\n{text.replace(in_place, name)}"
+        return text.splitlines()
 
 
 @lru_cache(maxsize=1024)
