@@ -55,7 +55,7 @@ def publishing(
     """The files are replaced at once, so that no earlier result is taken for this one."""
     for path in filter(None, (options.report, options.html)):
         refuse_to_replace(path, ams)
-    if options.report and options.report == options.html:
+    if options.report and options.html and options.report.resolve() == options.html.resolve():
         raise FclError("--report and --html need a file each.")
     publisher = Publisher(options, template)
     try:

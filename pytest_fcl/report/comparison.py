@@ -19,15 +19,22 @@ class Difference(Struct, kw_only=True):
     """The ends of its confidence interval. None if an initial state has only one pair."""
     pairs: int
     """The seeds on which both have a value."""
+    lost: float = 0
+    """The part of the runs in which the metric has gone missing, if that is beyond the noise."""
 
-    def is_better(self, maximize: bool) -> bool:
-        """Beyond the noise."""
+    @property
+    def is_certain(self) -> bool:
+        """The change of the mean is beyond the noise."""
         if self.low is None or self.high is None:
             return False
-        return self.low > 0 if maximize else self.high < 0
+        return self.low > 0 or self.high < 0
+
+    def is_better(self, maximize: bool) -> bool:
+        """An AM does not get better by having no value in its bad runs."""
+        return self.is_certain and (self.mean > 0) == maximize and not self.lost
 
     def is_worse(self, maximize: bool) -> bool:
-        return self.is_better(not maximize)
+        return self.is_certain and (self.mean > 0) != maximize
 
 
 class Standing(Struct, kw_only=True):
@@ -143,11 +150,17 @@ def _difference_cell(difference: Difference | None, way: str | None) -> Cell:
     if difference.low is None or difference.high is None:
         return Cell(f"{text} (too few runs)")
     text += f" ({rounded(difference.low, 3)} to {rounded(difference.high, 3)})"
+    if difference.lost:
+        text += f", {tell_lost(difference.lost)}"
     if way and difference.is_better(way == "maximize"):
         return Cell(f"{text} better", "passed")
     if way and difference.is_worse(way == "maximize"):
         return Cell(f"{text} worse", "failed")
     return Cell(text)
+
+
+def tell_lost(share: float) -> str:
+    return f"no value in {share:.0%} more of the runs"
 
 
 def rounded(value: float, digits: int = 4) -> str:

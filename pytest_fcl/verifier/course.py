@@ -1,13 +1,14 @@
 """The course of a whole run as a small table, for a metric that no single step explains."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from pytest_fcl.errors import printable
-from pytest_fcl.spec.model import Architecture, ComponentType
+from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.spec.model import Architecture, ComponentType, Spec
 
 _STRETCHES = 8
 _MOST_ROWS = 18
@@ -17,8 +18,9 @@ _FEW = 6
 _Step = dict[str, Any]
 
 
-def course_of(steps: list[_Step], architecture: Architecture) -> list[list[str]]:
+def course_of(steps: list[_Step], spec: Spec) -> list[list[str]]:
     """Rows of a heading and a mean for each stretch of steps. The first row names the steps."""
+    assert spec.architecture
     steps = [step for step in steps if "ensembles" in step]
     if not steps:
         return []
@@ -26,7 +28,8 @@ def course_of(steps: list[_Step], architecture: Architecture) -> list[list[str]]
     stretches = list(pairwise(len(steps) * edge // columns for edge in range(columns + 1)))
     names = [f"{start + 1}-{end}" if end - start > 1 else str(end) for start, end in stretches]
     table = [["mean in steps", *names]]
-    for name, values in (_sizes(steps) | _attributes(steps, architecture)).items():
+    rows = _sizes(steps, spec.schema) | _attributes(steps, spec.architecture)
+    for name, values in rows.items():
         means = [_mean(values[start:end]) for start, end in stretches]
         table.append([printable(name), *map(_cell, means)])
     return table[: 1 + _MOST_ROWS]
@@ -36,20 +39,21 @@ def _cell(mean: float | None) -> str:
     return "-" if mean is None else f"{float(f'{mean:.3g}'):g}"
 
 
-def _sizes(steps: list[_Step]) -> dict[str, list[float | None]]:
-    sizes: dict[str, dict[str, list[float]]] = defaultdict(dict)
+def _sizes(steps: list[_Step], schema: Schema) -> dict[str, list[float | None]]:
+    """By the groups' names, which are the ones that an AM knows. Ensembles may share one."""
+    instances: dict[str, set[str]] = defaultdict(set)
+    sizes: Counter[tuple[str, str, int]] = Counter()
     for index, step in enumerate(steps):
         for ensemble, members in step["ensembles"].items():
-            instances = members if isinstance(members, Mapping) else {"": members}
-            for instance, ids in instances.items():
-                sizes[ensemble].setdefault(str(instance), [0] * len(steps))[index] = len(ids)
-    rows: dict[str, list[float | None]] = {}
-    for ensemble, by_instance in sorted(sizes.items()):
-        if len(by_instance) > _FEW:
-            by_instance = {"": [sum(each) for each in zip(*by_instance.values(), strict=True)]}
-        for instance, counts in sorted(by_instance.items()):
-            rows[f"in {ensemble} {instance}".strip()] = list(counts)
-    return rows
+            by_instance = members if isinstance(members, Mapping) else {"": members}
+            for instance, ids in by_instance.items():
+                instances[ensemble].add(str(instance))
+                sizes[ensemble, str(instance), index] = len(ids)
+    rows: dict[str, list[float]] = defaultdict(lambda: [0] * len(steps))
+    for (ensemble, instance, index), size in sorted(sizes.items()):
+        shown = instance if len(instances[ensemble]) <= _FEW else "..."
+        rows[f'in "{schema.ensembles[ensemble].group_of(shown)}"'][index] += size
+    return {heading: list(counts) for heading, counts in rows.items()}
 
 
 def _attributes(steps: list[_Step], architecture: Architecture) -> dict[str, list[float | None]]:

@@ -20,6 +20,23 @@ def paired_difference(base: Values, other: Values, confidence: float = 0.95) -> 
 
     Every initial state weighs the same. The interval is Student's.
     """
+    difference = _difference(base, other, confidence)
+    if difference:
+        difference.lost = lost_share(base, other, confidence)
+    return difference
+
+
+def lost_share(base: Values, other: Values, confidence: float) -> float:
+    """How much more often `other` has no value, as in a lost game. 0 if that may be noise."""
+    presence = _difference(_presence(base), _presence(other), confidence)
+    return -presence.mean if presence and presence.is_worse(maximize=True) else 0
+
+
+def _presence(values: Values) -> Values:
+    return {name: [float(value is not None) for value in some] for name, some in values.items()}
+
+
+def _difference(base: Values, other: Values, confidence: float) -> Difference | None:
     means: list[float] = []
     changes: list[dict[int, float]] = []
     for state, values in base.items():
@@ -35,14 +52,15 @@ def paired_difference(base: Values, other: Values, confidence: float = 0.95) -> 
         return None
     mean = fmean(fmean(some.values()) for some in changes)
     difference = Difference(base=fmean(means), mean=mean, pairs=sum(map(len, changes)))
-    if degrees := min(map(len, changes)) - 1:
+    degrees = min(map(len, changes)) - 1
+    if degrees:
         reach = student_quantile(confidence, degrees) * _standard_error(changes)
         difference.low, difference.high = mean - reach, mean + reach
     return difference
 
 
 def _change(before: float, after: float) -> float:
-    """The same sum in another order is no change."""
+    """A difference as small as a rounding error counts as none."""
     return 0.0 if math.isclose(before, after, rel_tol=_ROUNDING) else after - before
 
 

@@ -21,6 +21,7 @@ class Recorder:
             if isinstance(result, Block):
                 for record in result.records:
                     self._records[record.case.state, record.case.name] = replace(record, run=None)
+            self.blocks_wanted = self._workers.blocks_wanted  # they may have grown
             yield result
 
     def close(self) -> None:

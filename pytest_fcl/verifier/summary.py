@@ -151,7 +151,7 @@ def _means(summary: StateSummary) -> dict[str, float | None]:
 
 def _spec_digest(spec: Spec) -> str:
     """Of the texts that were read, which the files may no longer hold."""
-    texts = [(spec.constraints or spec.targets)[0].span.source.text]
+    texts = [first.span.source.text for first in (spec.constraints or spec.targets)[:1]]
     if spec.architecture:
         texts.append(spec.architecture.components[0].span.source.text)
         texts += [module.source for module in spec.architecture.interface.modules]

@@ -90,8 +90,7 @@ class Sweep:
         return explain_run(self._job, run, keys, partial(self._repeat, run))
 
     def course(self, case: Case) -> list[list[str]]:
-        assert self._job.spec.architecture
-        return course_of(self._loop.run(case).steps, self._job.spec.architecture)
+        return course_of(self._loop.run(case).steps, self._job.spec)
 
     def _runs(self, request: BlockRequest, block: Block) -> Iterator[Run]:
         done = 0

@@ -15,7 +15,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator, simulator_digest
 from pytest_fcl.errors import FclError, WorkerError
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.records import Block, Record
+from pytest_fcl.verifier.records import Block
 from pytest_fcl.verifier.sweep import BlockRequest, Sweep
 
 Request = TypeVar("Request")
@@ -63,11 +63,6 @@ def sweep_blocks(
         yield block
         if block.is_halted:
             return
-
-
-def sweep_records(workers: Workers, cases: list[Case]) -> Iterator[Record]:
-    for block in sweep_blocks(workers, cases, len(cases)):
-        yield from block.records
 
 
 class LocalWorker:

@@ -14,7 +14,7 @@ from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.spec.lookup import choose_spec, introduced
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.delivery import require_writable
-from pytest_fcl.vibe.exits import Exit, resumable
+from pytest_fcl.vibe.exits import Exit, restartable, resumable
 from pytest_fcl.vibe.keys import Keys, hidden_option
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.lookup import find_provider
@@ -39,7 +39,9 @@ _PLACES = ("out", "replay")
 def run(options: Mapping[str, Any]) -> Exit:
     runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
     with ExitStack() as stack:
-        log, start = None, Path.cwd()
+        log: RunLog | None = None
+        start = Path.cwd()
+        stack.enter_context(restartable(lambda: log.last_am() if log else None))
         if "resume" in options:
             log = _reopen(options["resume"], runs_folder, stack)
         if Path.cwd() != start:
@@ -52,7 +54,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         if log:
             project.require_unchanged(log, wanted.rules)
             project.watch.keep_in(log.folder)
-            project.watch.require_unchanged(log.last_am())
+            project.watch.require_unchanged()
         if option := hidden_option(wanted.model):
             raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")
         if wanted.budget.improve and not project.spec.goals:

@@ -30,11 +30,12 @@ class Delivery:
         self.delivered: bytes | None = None
         self.replaced: Path | None = None
         """Where the file that was there is kept."""
+        self._before: bytes | None = None
 
     def deliver(self, source: str) -> None:
-        new = source.encode()
-        with writing(self.out):
-            old = self.out.read_bytes() if self.out.is_file() else None
+        new, old = source.encode(), self._read()
+        if old is None or old != self.delivered:
+            self._before = old
         if old is not None and old not in (new, self.delivered):
             digest = hashlib.sha256(old).hexdigest()[:8]
             self.replaced = self._run_folder / "replaced" / digest / self.out.name
@@ -42,3 +43,22 @@ class Delivery:
         if old != new:
             write_atomically(self.out, new)
         self.delivered = new
+
+    def withdraw(self) -> None:
+        """Put back what was there, as the delivered AM has failed since."""
+        if self.delivered in (None, self._before):
+            return
+        if self._read() == self.delivered:  # otherwise somebody has edited it
+            if self._before is None:
+                with writing(self.out):
+                    self.out.resolve().unlink()
+            else:
+                write_atomically(self.out, self._before)
+        self.delivered = self.replaced = None
+
+    def holds(self, source: str) -> bool:
+        return self._read() == source.encode()
+
+    def _read(self) -> bytes | None:
+        with writing(self.out):
+            return self.out.read_bytes() if self.out.is_file() else None

@@ -12,7 +12,6 @@ from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.report.model import Report
 from pytest_fcl.spec.model import Architecture, Attribute, PeriodicAssignment
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.settings import Rules
 from pytest_fcl.vibe.verification import Answer, Seeds
@@ -66,10 +65,8 @@ class Examiner:
         """The last report is the first that is not valid, if any is."""
         return self._ask(am, stages).reports
 
-    def measure(self, am: Path, seeds: Seeds) -> Measurement:
-        measurement = self._ask(am, [], seeds).measurement
-        assert measurement
-        return measurement
+    def measure(self, am: Path, seeds: Seeds) -> Answer:
+        return self._ask(am, [], seeds)
 
     def try_simulator(self) -> None:
         """Find what is wrong with the spec or the simulator before a model is paid."""

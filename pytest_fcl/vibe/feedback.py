@@ -4,7 +4,7 @@ from pytest_fcl import limits
 from pytest_fcl.figures import figure
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.findings import clip, tell_findings
-from pytest_fcl.vibe.settings import FeedbackForm
+from pytest_fcl.vibe.settings import Rules
 from pytest_fcl.vibe.verdict import Requirement, Verdict
 
 _NOT_ACCEPTED = "The adaptation manager is not accepted yet."
@@ -18,10 +18,10 @@ _ASK_AGAIN = "Find the cause, then send the whole corrected file in one ```pytho
 _ASK_FOR_BETTER = "Improve it, and send the whole new file in one ```python code block."
 
 
-def write_feedback(attempt: Attempt, form: FeedbackForm, opening: str = "") -> str:
-    verdict, is_full = attempt.verdict, form == "full"
+def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
+    verdict, is_full = attempt.verdict, rules.feedback == "full"
     opening = opening or _NOT_ACCEPTED
-    if form == "metrics":
+    if rules.feedback == "metrics":
         return paragraphs(opening, _metrics(verdict), _ASK_FOR_BETTER)
 
     def told(requirements: list[Requirement]) -> list[Requirement]:
@@ -52,7 +52,15 @@ def write_feedback(attempt: Attempt, form: FeedbackForm, opening: str = "") -> s
     room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 50
     findings = tell_findings(causes, room)
     unnamed = f"And {len(causes) - len(findings)} more." if len(findings) < len(causes) else ""
-    return paragraphs(opening, "What is broken:", *findings, unnamed, closing)
+    body = paragraphs(opening, "What is broken:", *findings, unnamed)
+    met = _met(verdict) if is_full and rules.requirements else ""
+    feedback = paragraphs(body, met, closing)
+    return feedback if len(feedback) < limits.FEEDBACK_CHARACTERS else paragraphs(body, closing)
+
+
+def _met(verdict: Verdict) -> str:
+    sentences = [one.sentence for one in verdict.met if one.kind != "generic"]
+    return listing("What is met already:", sentences, 150, most=12)
 
 
 def advice_on(verdict: Verdict) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_fcl import limits
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.report.comparison import Difference
+from pytest_fcl.report.comparison import Difference, tell_lost
 from pytest_fcl.spec.model import Goal
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
@@ -53,6 +53,8 @@ def rejection(attempt: Attempt, attempts: Sequence[Attempt]) -> str:
 def tell_difference(metric: str, difference: Difference) -> str:
     after = difference.base + difference.mean
     text = f"{metric} {after:.4g} against {difference.base:.4g}"
+    if difference.lost:
+        return f"{text}, but {tell_lost(difference.lost)}"
     if difference.low is None or difference.low == difference.high:
         return text
     return f"{text}, a change of {difference.low:+.3g} to {difference.high:+.3g} at 95% confidence"
@@ -66,9 +68,9 @@ def tell_comparison(attempt: Attempt) -> str:
     figures = tell_difference(comparison.metric, comparison.difference)
     if comparison.is_better:
         return f"better ({figures})"
-    low, high = comparison.difference.low or 0, comparison.difference.high or 0
-    is_noise = low <= 0 <= high
-    return f"{'no better' if is_noise else 'worse'} ({figures})"
+    if comparison.difference.is_certain and not comparison.difference.lost:
+        return f"worse ({figures})"
+    return f"no better ({figures})"
 
 
 def _what_was_tried(latest: Attempt, attempts: Sequence[Attempt]) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shlex
 import sys
 import threading
 import time
@@ -16,7 +15,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pytest_fcl.errors import FclError
+from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.json_files import read_json, write_json
 
 _OUTPUT = "output"
@@ -59,13 +58,11 @@ class InputWatch:
         else:
             write_json(self._file, self._inputs)
 
-    def require_unchanged(self, last_am: Path | None) -> None:
+    def require_unchanged(self) -> None:
         for name, digest in list(self._inputs.digests.items()):
             if not self._is_same(Path(name), digest):
-                start = f" with --am {shlex.quote(str(last_am))}" if last_am else ""
-                raise FclError(
-                    f"{name} changed while the loop ran, so no verdict counts. Check the change. "
-                    f"If it stays, start anew{start}."
+                raise InputError(
+                    f"{name} changed while the loop ran, so no verdict counts. Check the change."
                 )
 
     def add(self, paths: set[Path], verification_start: int) -> None:

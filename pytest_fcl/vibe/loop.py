@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_fcl import limits
-from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text
 from pytest_fcl.report.comparison import Difference
 from pytest_fcl.verifier.paired import paired_difference
 from pytest_fcl.vibe.attempt import Attempt, Comparison, find_dead_end
 from pytest_fcl.vibe.conversation import Conversation
 from pytest_fcl.vibe.examiner import Examiner, Purpose
+from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.extraction import extract_am
 from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.improvement import ask_for_better, rejection
@@ -63,7 +63,7 @@ class FeedbackLoop:
         provider: Provider,
         observer: Observer,
         try_simulator: Callable[[], None] = lambda: None,
-        deliver: Callable[[Attempt], None] = lambda attempt: None,
+        deliver: Callable[[Attempt | None], None] = lambda best: None,
     ) -> None:
         header = log.read_header()
         self._rules, self._budget = header.rules, header.budget
@@ -88,7 +88,7 @@ class FeedbackLoop:
             improvement = None
             if best and (self._budget.improve or best is not self.attempts[-1]):
                 improvement = self._evaluate(best)
-            if self.best is best:  # or else those runs have shown a fault in it
+            if self.best is best:  # otherwise it has failed in the evaluation's runs
                 return self._result("valid" if best else ending, improvement)
 
     @property
@@ -124,9 +124,8 @@ class FeedbackLoop:
         return "iterations"
 
     def _deliver_best(self) -> Attempt | None:
-        """Only once the log is used up, or a resumed run would first go back to a worse AM."""
-        if self.best:
-            self._deliver(self.best)
+        """A resumed run calls this only after the logged replies, so `--out` never gets worse."""
+        self._deliver(self.best)
         return self.best
 
     def _last_iteration(self) -> int:
@@ -209,24 +208,28 @@ class FeedbackLoop:
         goal = self._project.spec.goals[0]
         seeds = self.examiner.fresh_seeds(Purpose.COMPARISON, candidate.iteration)
         measured = self._measure(candidate, seeds)
-        while measured and (best := self.best):
-            if base := self._measure(best, seeds):
-                values = base.values(goal.metric), measured.values(goal.metric)
-                difference = paired_difference(*values)
-                candidate.comparison = Comparison(
-                    best=best.iteration,
-                    metric=goal.metric,
-                    difference=difference,
-                    is_better=difference is not None and difference.is_better(goal.maximize),
-                )
-                return
+        while measured and self.best:
+            best = self.best
+            base = self._measure(best, seeds)
+            if base is None:  # it has failed here, so the best before it takes its place
+                continue
+            difference = paired_difference(base.values(goal.metric), measured.values(goal.metric))
+            candidate.comparison = Comparison(
+                best=best.iteration,
+                metric=goal.metric,
+                difference=difference,
+                is_better=difference is not None and difference.is_better(goal.maximize),
+            )
+            return
 
     def _evaluate(self, best: Attempt) -> Difference | None:
         metric, first = self._project.spec.goals[0].metric, self.kept[0]
         seeds = self.examiner.fresh_seeds(Purpose.EVALUATION, len(self.receipts))
         measured = self._measure(best, seeds)
-        base = measured if first is best or not measured else self._measure(first, seeds)
-        if not (base and measured):
+        if measured is None:
+            return None
+        base = measured if first is best else self._measure(first, seeds)
+        if base is None:
             return None
         return paired_difference(base.values(metric), measured.values(metric))
 
@@ -240,23 +243,23 @@ class FeedbackLoop:
         am = self._log.write_am(attempt)
         seeds = replace(seeds, cases=tuple(self.cases))
         with self._observer.waiting(f"Iteration {attempt.iteration}: measuring"):
-            attempt.measurement = self.examiner.measure(am, seeds)
-        if not attempt.measurement.failing_cases:
-            return attempt.measurement
-        self.cases |= dict.fromkeys(attempt.measurement.failing_cases)
-        self._verify(attempt, [self.examiner.own_seeds(self.cases)])
-        if attempt.verdict.valid:  # it does not repeat, which the report warns of
-            return attempt.measurement
+            answer = self.examiner.measure(am, seeds)
+        attempt.measurement = answer.measurement
+        if answer.measurement:
+            return answer.measurement
+        attempt.verdict = Verdict([attempt.verdict.reports[0], *answer.reports])
+        self.cases |= dict.fromkeys(attempt.verdict.new_cases)
         if attempt in self.attempts:
             self._record(attempt)
             self._observer.notify(f"Iteration {attempt.iteration} has failed in later runs.")
+            self._deliver_best()
         return None
 
     def _record(self, attempt: Attempt) -> None:
         if not attempt.verdict.valid:
             is_candidate = self.best and self.best.iteration < attempt.iteration
             opening = rejection(attempt, self.attempts) if is_candidate else ""
-            feedback = write_feedback(attempt, self._rules.feedback, opening)
+            feedback = write_feedback(attempt, self._rules, opening)
             self._log.write_feedback(attempt.iteration, feedback)
         self._log.write_attempt(attempt, list(self.cases))
 
@@ -274,7 +277,7 @@ class FeedbackLoop:
                 return
             goal = self._project.spec.goals[0]
             if attempt.is_kept and not measurement.means(goal.metric):
-                raise FclError(f"No run reported the metric `{goal.metric}`, which is the goal.")
+                raise InputError(f"No run reported the metric `{goal.metric}`, which is the goal.")
             feedback = ask_for_better(attempt, measurement, goal, self.attempts)
             self._log.write_feedback(attempt.iteration, feedback)
 

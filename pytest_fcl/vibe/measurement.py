@@ -15,8 +15,6 @@ class MeasuredRun(Struct, kw_only=True):
 class Measurement(Struct, kw_only=True):
     runs: dict[str, list[MeasuredRun]]
     """By initial state, in the order of the seeds."""
-    failing_cases: list[str]
-    """A few in which a constraint broke that every run must meet."""
     worst: list[list[str]]
     """The course of the run that is worst by the goal."""
 

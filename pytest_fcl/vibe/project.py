@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 from pathlib import Path
 
 import msgspec
@@ -12,6 +11,7 @@ from pytest_fcl.files import read_text
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.model import Architecture
+from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.prompt import render_prompt
@@ -79,11 +79,8 @@ class Project:
         """A run's verdicts and feedback mean nothing under another spec or other rules."""
         saved = log.read_header()
         if saved.spec_digest != self.digest:
-            am = log.last_am()
-            how = f"--am {shlex.quote(str(am))}" if am else "--am FILE if you have an AM"
-            raise FclError(
-                f"The spec has changed since {log.folder} began, so that run cannot be resumed; "
-                f"start a new one, with {how}."
+            raise InputError(
+                f"The spec has changed since {log.folder} began, so that run cannot be resumed."
             )
         for name, was in msgspec.structs.asdict(saved.rules).items():
             if getattr(rules, name) != was:

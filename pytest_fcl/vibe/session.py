@@ -13,10 +13,7 @@ from pytest_fcl.vibe.loop import FeedbackLoop, Result
 from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.protocol import Provider
-from pytest_fcl.vibe.run_log import (
-    Header,
-    RunLog,
-)
+from pytest_fcl.vibe.run_log import Header, RunLog
 from pytest_fcl.vibe.terminal import Terminal, say
 
 
@@ -47,7 +44,9 @@ class Session:
             say(ending)
             self._conclude(ending)
             return Exit.VALID
-        fate = "holds an AM that failed later" if self._delivery.delivered else "was not written"
+        fate = "was not written"
+        if any(self._delivery.holds(one.source) for one in self._loop.attempts if one.source):
+            fate = "holds one that is not valid"
         ending = f"No valid AM {_effort(result)}; {out} {fate}."
         say(ending)
         self._conclude(ending)
@@ -61,7 +60,10 @@ class Session:
             require_writable(self._delivery.out, self._project.inputs)
             self._needs_trial = False
 
-    def _deliver(self, best: Attempt) -> None:
+    def _deliver(self, best: Attempt | None) -> None:
+        if best is None:
+            self._delivery.withdraw()
+            return
         assert best.source is not None
         require_writable(self._delivery.out, self._project.inputs)
         self._delivery.deliver(best.source)
@@ -95,8 +97,11 @@ class Session:
             say(warning)
         for one in best.verdict.unheeded_advice:
             say(f"Advice that it does not follow: {one.sentence}{one.rate}")
-        for state, _, name in (case.rpartition(":") for case in self._loop.cases):
-            if not name.isdecimal():
+        states = self._project.spec.states
+        in_spec = {f"{state.slug}:{name}" for state in states for name in state.cases}
+        for case in self._loop.cases:
+            state, _, name = case.rpartition(":")
+            if not name.isdecimal() and case not in in_spec:
                 say(f'To keep what the search found, add to the state {state}: case "{name}"')
         if self._delivery.replaced:
             say(f"The file that was there is kept as {self._delivery.replaced}.")

@@ -40,11 +40,13 @@ class Task(Struct, kw_only=True):
     to_verify: list[Seeds] = []
     """In turn, for as long as the AM is valid."""
     to_measure: Seeds | None = None
+    """In place of those."""
 
 
 class Answer(Struct, kw_only=True):
     reports: list[Report] = []
     measurement: Measurement | None = None
+    """None if its runs broke a constraint. The last report then tells how."""
     errors: list[Error] = []
 
 
@@ -54,12 +56,13 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     from pytest_fcl.adaptation.controller import Settings
     from pytest_fcl.verifier.cores import GrowingWorkers
     from pytest_fcl.verifier.job import Job, make_job
+    from pytest_fcl.verifier.recorder import Recorder
     from pytest_fcl.verifier.verify import verify_on
-    from pytest_fcl.vibe.measuring import measure
+    from pytest_fcl.vibe.measuring import measurement_of, without_shares_and_targets
 
     watch_reads = partial(note_reads, reads)
 
-    def job_of(seeds: Seeds, for_report: bool) -> Job:
+    def job_of(seeds: Seeds, measure_arcs: bool) -> Job:
         job = make_job(
             task.am,
             task.spec,
@@ -68,16 +71,24 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
             cases=seeds.cases,
             search=seeds.search,
         )
-        settings = Settings(timeout=task.timeout, measure_arcs=for_report)
-        return dataclasses.replace(job, settings=settings, draws_timelines=for_report)
+        settings = Settings(timeout=task.timeout, measure_arcs=measure_arcs)
+        return dataclasses.replace(job, settings=settings, draws_timelines=True)
 
     def show_progress(what: str, done: int, planned: int) -> None:
         os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
 
     def verify(seeds: Seeds) -> Report:
-        job = job_of(seeds, for_report=True)
+        job = job_of(seeds, measure_arcs=True)
         with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
             return verify_on(job, workers, show_progress)
+
+    if task.to_measure:
+        job = without_shares_and_targets(job_of(task.to_measure, measure_arcs=False))
+        with closing(Recorder(GrowingWorkers(job, task.cores, watch_reads))) as recorder:
+            report = verify_on(job, recorder, show_progress)
+            if report.failures or report.errors:
+                return Answer(reports=[report], errors=report.errors)
+            return Answer(measurement=measurement_of(job, recorder))
 
     answer = Answer()
     for seeds in task.to_verify:
@@ -88,11 +99,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
         answer.reports.append(report)
         answer.errors = report.errors
         if not report.valid:
-            return answer
-    if task.to_measure:
-        job = job_of(task.to_measure, for_report=False)
-        with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
-            answer.measurement = measure(job, workers)
+            break
     return answer
 
 

@@ -15,8 +15,9 @@ import msgspec
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import writing
 from pytest_fcl.limits import usable_cores
+from pytest_fcl.report.model import ErrorKind
 from pytest_fcl.vibe.child import child
-from pytest_fcl.vibe.exits import VerifierError
+from pytest_fcl.vibe.exits import BrokenSimulatorError, InputError, VerifierError
 from pytest_fcl.vibe.inputs import InputWatch, noted_reads
 from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.keys import Keys
@@ -27,6 +28,14 @@ ShowDetail = Callable[[str], None]
 _COMMAND = (sys.executable, "-P", "-m", "pytest_fcl.vibe.verification")
 _OUTPUT_SHOWN = 2000
 _EXIT_SECONDS = 5
+_ERRORS: dict[ErrorKind, type[FclError]] = {
+    "simulator": BrokenSimulatorError,
+    "trace": BrokenSimulatorError,
+    "internal": VerifierError,
+    "spec": InputError,
+    "usage": FclError,
+}
+"""Of several kinds, the first here decides."""
 
 
 class VerifierProcess:
@@ -34,7 +43,7 @@ class VerifierProcess:
         self._spec = spec
         self._keys = keys
         self._watch = watch
-        # The first makes a seed one run. The second spares threads that only spin.
+        # Fixed hashes make the order of sets repeat. OpenBLAS's idle threads would only burn CPU.
         usual = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
         self._environment = usual | keys.environment()
         self.cores = usable_cores()
@@ -56,7 +65,7 @@ class VerifierProcess:
             to_verify=list(to_verify),
             to_measure=to_measure,
         )
-        self._watch.require_unchanged(am)
+        self._watch.require_unchanged()
         with (
             writing(Path(tempfile.gettempdir())),
             tempfile.TemporaryDirectory(prefix="pytest-vibe-", ignore_cleanup_errors=True) as name,
@@ -66,12 +75,13 @@ class VerifierProcess:
             self._run(folder, show)
             self._watch.add(noted_reads(folder / READS) - {am.absolute()}, start)
             text = self._keys.redact((folder / ANSWER).read_text(encoding="ascii"))
-        self._watch.require_unchanged(am)
+        self._watch.require_unchanged()
         answer = msgspec.convert(json.loads(text), Answer)
         if answer.errors:
             message = "\n".join(dict.fromkeys(error.message for error in answer.errors))
-            is_users = all(error.kind in ("usage", "spec") for error in answer.errors)
-            raise FclError(message) if is_users else VerifierError(message)
+            kinds = {error.kind for error in answer.errors}
+            gravest = next(kind for kind in _ERRORS if kind in kinds)
+            raise _ERRORS[gravest](message)
         return answer
 
     def _run(self, folder: Path, show: ShowDetail) -> None:

@@ -1,5 +1,7 @@
 """What a failure tells, on a small system in which requests are matched to cars."""
 
+import re
+
 import pytest
 
 from pytest_fcl import verify
@@ -55,8 +57,8 @@ constraint "Some requests are matched at once." as some in 15% of cases in 90% o
 """
 
 
-def verified(folder, am):
-    files = {"sim.py": SIMULATOR, "s.adsl": ADSL, "s.fcdsl": FCDSL, "am.py": am}
+def verified(folder, am, spec=FCDSL, simulator=SIMULATOR):
+    files = {"sim.py": simulator, "s.adsl": ADSL, "s.fcdsl": spec, "am.py": am}
     for name, text in files.items():
         (folder / name).write_text(text)
     return {item.slug: item for item in verify(folder / "am.py", folder / "s.fcdsl").items}
@@ -90,6 +92,16 @@ def test_a_value_beyond_control_blames_nobody_and_shows_the_run(items):
         ['in "ready"', "2", "2", "1", "1"],
     ]
     assert example.events == ["Removed: c2 (kind cab) after step 4."]
+
+
+def test_each_step_whose_values_are_told_is_a_column(tmp_path):
+    spec = 'initial state "Day"\nconstraint "Either." as either\n'
+    spec += "  (always[17,19] depot.load < 0) or (always[28,39] depot.load < 340)"
+    simulator = SIMULATOR.replace("range(1, 7)", "range(1, 50)")
+    [example] = verified(tmp_path, AM, spec, simulator)["either"].violations
+    told = set(re.findall(r"in step (\d+), ", example.story))
+    assert len(told) > 1
+    assert told <= set(example.table[0])
 
 
 def test_a_share_of_cases_is_counted_and_names_all_who_missed(items, folder):

@@ -15,7 +15,7 @@ from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.search.moves import Moves
-from pytest_fcl.verifier.workers import open_workers, sweep_records
+from pytest_fcl.verifier.workers import open_workers, sweep_blocks
 from tests.plugin import lamps
 
 QUEUE = """
@@ -125,5 +125,6 @@ def test_the_parts_of_a_condition_are_told_apart(tmp_path):
     job = make_job(tmp_path / "generated.py", tmp_path / "lamps.fcdsl", search=1)
     with closing(open_workers(job)) as workers:
         cases = [case_of(job.spec.states[0], seed) for seed in (1, 2)]
-        unlucky, lucky = sweep_records(workers, cases)
+        (block,) = sweep_blocks(workers, cases, len(cases))
+    unlucky, lucky = block.records
     assert set(unlucky.arcs) < set(lucky.arcs)

@@ -76,7 +76,7 @@ def test_a_given_am_that_fails_opens_the_conversation(vibe, server, project, no_
     (project / "pumps.fcdsl").write_text(pumps.FCDSL.replace("> 50", "> 40"))
     changed = vibe("--resume")
     assert changed.status == 2
-    assert f"start a new one, with --am {run.log}/00/generated.py" in changed.output
+    assert f"start a new run with --am {run.log}/00/generated.py" in changed.output
     assert len(server.requests) == 1
 
 
@@ -106,6 +106,22 @@ def test_a_simulator_that_fails_is_found_before_the_model_is_asked(vibe, server,
 
     assert (run.status, server.requests) == (4, [])
     assert "ZeroDivisionError" in run.output
+    assert run.output.endswith("start a new run.\n")
+
+
+def test_only_a_found_case_that_the_spec_lacks_is_advised(vibe, server, project, no_child):
+    (project / "simulator.py").write_text(pumps.SIMULATOR.replace("< 0.1", "< 0.0005"))
+    (project / "mine.py").write_text(pumps.FITS_OWN_SEEDS)
+    server.script = [reply(pumps.VALID)] * 2
+
+    found = vibe("--am=mine.py", "--no-confirm", "--search=300")
+    case = found.output.partition("add to the state day: ")[2].partition("\n")[0]
+    (project / "pumps.fcdsl").write_text(pumps.FCDSL.replace("runs: 2", f"runs: 2\n  {case}", 1))
+    kept = vibe("--am=mine.py", "--no-confirm", "--no-search")
+
+    assert case.startswith('case "')
+    assert "The given AM: 1 broken" in kept.output
+    assert (kept.status, case in kept.output) == (0, False)
 
 
 def test_a_provider_failure_is_one_sentence_with_no_key(vibe, server, no_child, monkeypatch):

@@ -3,6 +3,7 @@ import pytest
 from pytest_fcl.report.model import Counterexample, Item, Quote, Report
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import write_feedback
+from pytest_fcl.vibe.settings import Rules
 from pytest_fcl.vibe.verdict import Verdict
 
 
@@ -46,7 +47,7 @@ def test_feedback_is_short_however_bad_the_am_is(form, number, size):
     )
     bad.fixed = bad.broke = bad.verdict.broken
 
-    feedback = write_feedback(bad, form)
+    feedback = write_feedback(bad, Rules(feedback=form))
 
     assert len(feedback) < 4000
     assert feedback.endswith("code block.")
@@ -56,7 +57,7 @@ def test_feedback_is_short_however_bad_the_am_is(form, number, size):
 def test_stories_are_shortened_before_a_constraint_is_left_out():
     long = attempt(*(finding(str(each), "A long story. " * (60 + each)) for each in range(14)))
 
-    feedback = write_feedback(long, "full")
+    feedback = write_feedback(long, Rules())
 
     assert all(feedback.count(f"Rule {each}.") == 1 for each in range(14))
     assert feedback.count("\n   A long story.") == 14
@@ -71,7 +72,7 @@ def test_what_did_not_hold_is_cut_last_and_twelve_lines_are_quoted_at_most():
         violation.quotes = [Quote(line=10 * number + rank, code="x") for rank in range(8)]
         return broken
 
-    lone, crowd = (write_feedback(attempt(*map(rich, range(n))), "full") for n in (1, 9))
+    lone, crowd = (write_feedback(attempt(*map(rich, range(n))), Rules()) for n in (1, 9))
 
     assert (lone.count("generated.py:"), lone.count("row 0"), lone.count("Checked as")) == (8, 5, 1)
     assert all(f"Miss {n}." in crowd and f"generated.py:{10 * n}:" in crowd for n in range(9))
@@ -82,19 +83,28 @@ def test_what_did_not_hold_is_cut_last_and_twelve_lines_are_quoted_at_most():
 def test_local_paths_and_escape_codes_are_taken_out():
     story = "ImportError: no x in 'numpy' (/home/me/lib/numpy/__init__.py) at a/b/c \x1b[2J"
 
-    feedback = write_feedback(attempt(finding("loads", story)), "full")
+    feedback = write_feedback(attempt(finding("loads", story)), Rules())
 
     assert "(__init__.py) at a/b/c \\x1b[2J" in feedback
 
 
 def test_the_rest_is_called_met_only_if_it_all_passed():
     def says_so(form="full", **verdict):
-        return "is met" in write_feedback(attempt(finding("a", generic=True), **verdict), form)
+        broken = attempt(finding("a", generic=True), **verdict)
+        return "other requirement is met" in write_feedback(broken, Rules(feedback=form))
 
     assert says_so(passed=["b"])
     assert not says_so("generic", passed=["b"])
     assert not says_so(passed=["b"], undecided=["c"])
     assert not says_so()
+
+
+def test_what_is_met_is_named_only_to_a_model_that_may_know_the_requirements():
+    broken = attempt(finding("a"), passed=["b"], undecided=["c"])
+
+    assert "What is met already:\n- Rule b.\n\n" in write_feedback(broken, Rules())
+    assert "Rule b." not in write_feedback(broken, Rules(requirements=False))
+    assert "Rule b." not in write_feedback(broken, Rules(feedback="generic"))
 
 
 def test_an_undecided_constraint_is_neither_fixed_nor_forgotten():

@@ -28,7 +28,7 @@ def test_only_a_valid_and_better_am_replaces_the_best(vibe, server):
     assert Path("generated.py").read_text() == HALF
     first, second, no_better, broken = (messages[-1] for messages in server.conversations[1:])
     assert 'from "Day": pumped 0' in first
-    assert "in Rest | 1 | 1 | 1" in first
+    assert 'in "rest" | 1 | 1 | 1' in first
     assert "pressure, p1 | 10 | 60 |" in first
     assert "is now the best" in second
     assert "no better (pumped 1 against 1)" in no_better
@@ -62,13 +62,30 @@ def test_a_gain_within_the_noise_is_none(vibe, server):
     assert Path("generated.py").read_text() == HALF
 
 
-def test_a_best_am_that_fails_in_later_runs_is_given_up(vibe, server):
+def test_an_am_is_not_better_for_having_no_value_in_its_bad_runs(vibe, server):
+    gives_up = '"pumped": None if pumped == 2 and random.random() < 0.5 else pumped'
+    Path("simulator.py").write_text(pumps.SIMULATOR.replace('"pumped": pumped', gives_up))
+    server.script = [reply(HALF), reply(pumps.VALID)]
+
+    run = vibe("--improve=1", *OPTIONS)
+
+    assert "Iteration 2: no better (pumped 1." in run.output
+    assert "against 1, but no value in" in run.output
+    assert Path("generated.py").read_text() == HALF
+
+
+@pytest.mark.parametrize("before", [None, "mine"])
+def test_a_best_am_that_fails_in_later_runs_is_given_up(vibe, server, before):
+    out = Path("generated.py")
+    if before:
+        out.write_text(before)
     server.script = [reply(pumps.FITS_OWN_SEEDS)]
 
     run = vibe("--improve=1", "--iterations=1", "--no-confirm", "--no-search")
     again = vibe("--resume", "--iterations=2", "--improve=0")
 
     assert (run.status, again.status) == (1, 1)
-    assert "generated.py holds an AM that failed later" in run.output
+    assert "Iteration 1 has failed in later runs" in run.output
+    assert (out.read_text() if out.exists() else None) == before
     assert HIGH in server.conversations[1][-1]
     assert "Iteration 2: 1 broken (high)" in again.output

@@ -39,6 +39,8 @@ def test_an_edit_to_a_file_that_is_read_late_leaves_no_verdict(vibe, project):
     for each in (run, resumed):
         assert each.status == 2
         assert "rest.json changed while the loop ran" in each.output
+        assert f"start a new run with --am {run.log}/01/generated.py" in each.output
+        assert "--resume" not in each.output
     assert not Path("generated.py").exists()
     watched = (run.log / "inputs.json").read_text()
     assert '"physics.py"' in watched
@@ -68,6 +70,6 @@ def test_an_edit_is_found_and_can_be_undone(project, name):
 
     Path(name).write_text(f"{before} ")
     with pytest.raises(FclError, match=f"{name} changed"):
-        watch.require_unchanged(None)
+        watch.require_unchanged()
     Path(name).write_text(before)
-    watch.require_unchanged(None)
+    watch.require_unchanged()

@@ -21,7 +21,7 @@ def test_full_feedback_tells_each_fault_once_and_what_changed(loop, server, caps
     assert first.count(HIGH) == 1
     assert "fails in 4 of 4 runs" in first
     assert 'generated.py:6: environment.assign_group(pump, "run")' in first
-    assert LOW not in first
+    assert f"What is met already:\n- {LOW}" in first
     assert f"Fixed since the attempt before:\n- {HIGH}\n\nNewly broken:\n- {LOW}" in second
     assert "Iteration 2: 1 broken (low); fixed high; newly broke low" in capsys.readouterr().out
 
@@ -81,7 +81,7 @@ def test_a_missed_target_comes_with_the_course_of_its_worst_run(loop, server, pr
     loop(reply(pumps.ALWAYS_RESTS), NO_CODE)
 
     rows = [line.split() for line in server.conversations[1][-1].split("\n")]
-    assert ["in", "Rest", "1", "1", "1"] in rows
+    assert ["in", '"rest"', "1", "1", "1"] in rows
     assert ["pressure,", "p1", "10", "60", "20"] in rows
 
 

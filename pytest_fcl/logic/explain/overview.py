@@ -13,6 +13,7 @@ from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.due import Due
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.explain.facts import Example, Truth
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import join_words, label
 from pytest_fcl.logic.language import formula as core
@@ -99,6 +100,10 @@ class Overview:
         start = min(named)
         if not self._claim.node.waits or last - start < _STEPS_BEFORE:
             named += range(max(1, start - _STEPS_BEFORE), start)
+        quoted = (fact for fact in violation.facts if isinstance(fact, Example | Truth))
+        named += [fact.when.first for fact in quoted if fact.values]
+        # The AM's lines are quoted for the step of this assignment.
+        named += [stay.example[1] for stay in violation.stays[:1] if stay.example]
         chosen = sorted(set(named))
         while len(chosen) < _MOST_STEPS and np.diff(chosen).max(initial=0) > 1:
             widest = int(np.diff(chosen).argmax())

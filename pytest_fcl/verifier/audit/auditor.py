@@ -10,7 +10,7 @@ from pytest_fcl.errors import FclError, SimulatorError, TraceError
 from pytest_fcl.figures import count
 from pytest_fcl.limits import usable_cores
 from pytest_fcl.report.audit import Audit, Caught, Survivor
-from pytest_fcl.report.comparison import Difference, rounded
+from pytest_fcl.report.comparison import Difference, rounded, tell_lost
 from pytest_fcl.report.model import Report
 from pytest_fcl.verifier.audit.remedies import Remedies
 from pytest_fcl.verifier.audit.spoilers import Spoiler, spoilers_of
@@ -18,7 +18,7 @@ from pytest_fcl.verifier.audit.trial import Trial
 from pytest_fcl.verifier.cores import GrowingWorkers
 from pytest_fcl.verifier.evidence import RISK
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.paired import Values, paired_difference
+from pytest_fcl.verifier.paired import lost_share, paired_difference
 from pytest_fcl.verifier.recorder import Recorder
 from pytest_fcl.verifier.verify import verify_on
 
@@ -51,12 +51,11 @@ class _Auditor:
         self._job, self._report = job, report
         self._goal = job.spec.goals[0] if job.spec.goals else None
         self._metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
-        if self._goal and not any(
-            one.get(self._goal.metric) is not None for one in report.metrics.values()
-        ):
+        means = report.metrics.values()
+        if self._goal and all(one.get(self._goal.metric) is None for one in means):
             raise FclError(f"No run reported the metric `{self._goal.metric}`, which is the goal.")
         self._confidence = 1 - RISK / spoilers
-        """So that the whole audit, and not each spoiled AM, calls noise harm 1 time in 20."""
+        """The spoiled AMs share the risk, so only 1 audit in 20 takes noise for harm."""
         self._good = good
         self._survivors: list[tuple[float, Survivor, Trial]] = []
         self._caught: list[Caught] = []
@@ -99,15 +98,13 @@ class _Auditor:
     def _harm(self, survivor: Survivor, trial: Trial) -> float:
         """The greater, the worse. Without a goal, any change counts."""
         if not self._goal:
-            changes = filter(_is_certain, survivor.differences.values())
+            changes = [one for one in survivor.differences.values() if one.is_certain]
             return max((abs(one.mean) / (abs(one.base) or 1) for one in changes), default=0)
         metric, maximize = self._goal.metric, self._goal.maximize
-        # A run without the metric, such as a lost game, would otherwise drop out of the comparison.
-        good, spoiled = _presence(self._good.values(metric)), _presence(trial.values(metric))
-        presence = paired_difference(good, spoiled, self._confidence)
-        if presence and presence.is_worse(maximize=True):
-            lost = f"`{metric}` has no value in {-presence.mean:.0%} more of the runs."
-            survivor.harmful, survivor.effect = True, f"{lost} {survivor.effect}"
+        lost = lost_share(self._good.values(metric), trial.values(metric), self._confidence)
+        if lost:
+            survivor.harmful = True
+            survivor.effect = f"`{metric}` has {tell_lost(lost)}. {survivor.effect}"
             return math.inf
         difference = survivor.differences.get(metric)
         if not difference:
@@ -152,20 +149,12 @@ class _Auditor:
         return remedies.checked_runs
 
 
-def _presence(values: Values) -> Values:
-    return {name: [float(value is not None) for value in some] for name, some in values.items()}
-
-
-def _is_certain(difference: Difference) -> bool:
-    return difference.is_better(maximize=True) or difference.is_worse(maximize=True)
-
-
 def _effect(differences: dict[str, Difference], goals: Iterable[str]) -> str:
     """The goals come first."""
     told = []
     for metric in dict.fromkeys([*goals, *differences]):
         difference = differences.get(metric)
-        if difference and _is_certain(difference):
+        if difference and difference.is_certain:
             base, after = difference.base, difference.base + difference.mean
             change = "rises" if difference.mean > 0 else "falls"
             if base > 0:

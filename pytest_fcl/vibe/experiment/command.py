@@ -14,7 +14,7 @@ from pytest_fcl.errors import FclError, SpecError
 from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.vibe import defaults
-from pytest_fcl.vibe.exits import Exit, resumable
+from pytest_fcl.vibe.exits import Exit, restartable, resumable
 from pytest_fcl.vibe.experiment.file import Plan, Trial, beside, list_trials, spec_path
 from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
 from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
@@ -53,7 +53,7 @@ def run(options: Mapping[str, Any]) -> Exit:
     plan.parallel = options.get("parallel", plan.parallel)
     trials = list_trials(plan, file, options)
     keys = Keys(trial.model for trial in trials if trial.repeat == 1)
-    with keys.hidden_in_errors():
+    with keys.hidden_in_errors(), restartable():
         project = Project(spec_path(plan, file), keys)
         reference = Path(beside(file, plan.reference)) if plan.reference else None
         if reference:
@@ -64,7 +64,7 @@ def run(options: Mapping[str, Any]) -> Exit:
         folder = _find(options["resume"], runs_folder, marker) if "resume" in options else None
         if folder:
             project.watch.keep_in(folder)
-            project.watch.require_unchanged(None)
+            project.watch.require_unchanged()
         done = _finished(project, trials, folder) if folder else {}
         left = [trial for trial in trials if trial.folder_name not in done]
         say(
