@@ -15,8 +15,8 @@ from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.wording import name_steps
 from pytest_fcl.report.comparison import legend_of, rounded, table_of
+from pytest_fcl.report.failure_text import tell_table
 from pytest_fcl.report.html_timeline import draw, name_window
-from pytest_fcl.report.messages import tell_table
 from pytest_fcl.report.model import Am, Item, Report
 from pytest_fcl.report.terminal import tell_search
 

@@ -81,6 +81,13 @@ class Counterexample(Struct, kw_only=True):
     """On an item's first counterexample, when an HTML report is written."""
 
 
+def plain_example(code: str, story: str) -> Counterexample:
+    """For a failure that is in no single run."""
+    return Counterexample(
+        code=code, seed=None, component=None, steps=None, line=None, lines=[], story=story, count=1
+    )
+
+
 class Rate(Struct, kw_only=True):
     """The part of the runs in which a constraint held. Each bound is shown at 95% confidence."""
 

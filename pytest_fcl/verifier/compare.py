@@ -36,9 +36,8 @@ def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> C
     ams = list(map(_contestant, reports, samples))
     for am, sample in zip(ams[1:], samples[1:], strict=True):
         for metric in dict.fromkeys(name for means in am.metrics.values() for name in means):
-            if difference := paired_difference(
-                _values(samples[0], metric), _values(sample, metric)
-            ):
+            difference = paired_difference(_values(samples[0], metric), _values(sample, metric))
+            if difference:
                 am.differences[metric] = difference
     comparison = Comparison(
         verdict="",

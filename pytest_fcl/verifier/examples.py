@@ -14,7 +14,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import list_ids
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.report.messages import end_of, tell_quotes
+from pytest_fcl.report.failure_text import end_of, tell_quotes
 from pytest_fcl.report.model import Counterexample, Quote
 from pytest_fcl.report.timeline import make_timeline
 from pytest_fcl.spec.model import Constraint
@@ -137,7 +137,9 @@ def _violation(
     else:
         formulas = [one.formula for one in job.spec.constraints]
         hidden = job.spec.architecture.hidden if job.spec.architecture else ()
-        overview = Overview(judgement.place(0, 0), violation, formulas, hidden)
+        doubts = doubts_about(violation, run, job.spec.schema) or doubts_before(violation, run)
+        decisions = [doubt.step for doubt in doubts[:1]]
+        overview = Overview(judgement.place(0, 0), violation, formulas, hidden, decisions)
         example.table = [list(map(printable, row)) for row in overview.table()]
         example.events = list(map(printable, overview.events()))
     return violation, example

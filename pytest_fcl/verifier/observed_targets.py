@@ -12,11 +12,10 @@ from pytest_fcl.figures import count, figure
 from pytest_fcl.logic.language.schema import in_any_case
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.report.messages import failure_message
-from pytest_fcl.report.model import Item
+from pytest_fcl.report.failure_text import failure_message
+from pytest_fcl.report.model import Item, plain_example
 from pytest_fcl.spec.model import Target
 from pytest_fcl.verifier.sample import COMPARISONS
-from pytest_fcl.verifier.verdicts import statistic_example
 
 
 @dataclass
@@ -101,6 +100,6 @@ def judged_target(item: Item, target: Target, seen: Observations, files: int) ->
         story = f"The {target.statistic} of {target.metric} is {item.observed:.12g}"
         story += f", over {count(seen.size, 'value')} ({place} has {figure(worst)})"
     story += f"; {target.operator} {target.bound:.12g} is needed."
-    item.outcome, item.violations = "failed", [statistic_example("target", story)]
+    item.outcome, item.violations = "failed", [plain_example("target", story)]
     item.message = failure_message(item, [])
     return item

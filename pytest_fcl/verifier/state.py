@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.errors import FclError
-from pytest_fcl.report.messages import failure_message
+from pytest_fcl.report.failure_text import failure_message
 from pytest_fcl.report.model import Counterexample, Error, Item, Search, error_of
 from pytest_fcl.spec.model import InitialState
 from pytest_fcl.verifier.job import Job, Plan

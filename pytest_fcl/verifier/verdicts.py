@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from pytest_fcl.errors import did_you_mean, printable
 from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.language.formula import one_line
-from pytest_fcl.report.messages import failure_message, name_run
-from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome
+from pytest_fcl.report.failure_text import failure_message, name_run
+from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome, plain_example
 from pytest_fcl.spec.model import Constraint, Target
 from pytest_fcl.verifier.evidence import share_interval
 from pytest_fcl.verifier.job import GenericConstraint, Job, Plan, Requirement
@@ -129,7 +129,7 @@ class StateVerdicts:
         story += f"; {(constraint.share or 0) * 100:.10g}% is needed."
         if decision == "open":
             story += f" {_TOO_CLOSE}"
-        example = statistic_example("share", story)
+        example = plain_example("share", story)
         if examples:
             story += f"\n{name_run(examples[0], self._swept)}:\n"
             story += textwrap.indent(examples[0].story, "  ")
@@ -209,7 +209,7 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
     needed = f"{_bound(target)} is needed."
     if not measure.runs:
         story = f"None of {count(runs, 'run')} has a value for {target.metric}; {needed}"
-        return statistic_example("target", story)
+        return plain_example("target", story)
     value = measure.statistic(target.statistic)
     shown = figure(value)
     if shown == figure(target.bound):
@@ -228,13 +228,7 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
     if is_open and worst == value:
         extreme = "min" if wants_above else "max"
         story += f" To ask it of every run, write `{extreme} {target.metric} {_bound(target)}`."
-    return replace(statistic_example("target", story), seed=seed, case=str(seed))
-
-
-def statistic_example(code: str, story: str) -> Counterexample:
-    return Counterexample(
-        code=code, seed=None, component=None, steps=None, line=None, lines=[], story=story, count=1
-    )
+    return replace(plain_example("target", story), seed=seed, case=str(seed))
 
 
 def _bound(target: Target) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from pytest_fcl.report.comparison import Difference
+from pytest_fcl.report.model import Report
 from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.verdict import Requirement, Verdict
 
@@ -39,6 +40,11 @@ class Attempt:
     def is_kept(self) -> bool:
         """It became the best AM so far."""
         return self.verdict.valid and (self.comparison is None or self.comparison.is_better)
+
+    @property
+    def reports(self) -> list[Report]:
+        """Those of the verifier, which never sees a reply without code."""
+        return [] if self.source is None else self.verdict.reports
 
     @property
     def reached_fresh_seeds(self) -> bool:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-# Its input ends when we die, by SIGKILL too, and it then kills its process group.
-# While that group has the terminal, Ctrl-C reaches only the group, so it passes that on.
+# A shell that kills its process group when its input ends, which happens however we die.
+# While that group has the terminal, Ctrl-C reaches only the group, so the shell passes it on to us.
 _WATCHDOG = ["/bin/sh", "-c", "trap 'kill -s INT $PPID' INT; read line; kill -s KILL 0"]
 
 _terminal_in_use = threading.Lock()

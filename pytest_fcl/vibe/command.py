@@ -16,8 +16,9 @@ from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.delivery import require_writable
 from pytest_fcl.vibe.exits import Exit, restartable, resumable
 from pytest_fcl.vibe.keys import Keys, hidden_option
+from pytest_fcl.vibe.observers import say
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.run_log import (
     FORMAT,
     HEADER,
@@ -30,7 +31,6 @@ from pytest_fcl.vibe.run_log import (
 )
 from pytest_fcl.vibe.session import Session
 from pytest_fcl.vibe.settings import Rules, override, override_model
-from pytest_fcl.vibe.terminal import say
 
 _PLACES = ("out", "replay")
 """Paths that a resumed run may be given anew."""
@@ -114,7 +114,7 @@ def _reopen(name: str, runs_folder: Path, stack: ExitStack) -> RunLog:
         try:
             stack.enter_context(locked(folder))
             break
-        except BusyError:  # then the one before is meant, unless it has ended
+        except BusyError:  # take the run before it instead, unless that one has ended
             if older is None or RunLog(older).result.exists():
                 raise
     folder = folder.resolve()

@@ -7,9 +7,9 @@ from pytest_fcl.files import read_text
 from pytest_fcl.vibe.exits import ContextFullError
 from pytest_fcl.vibe.extraction import without_thoughts
 from pytest_fcl.vibe.keys import HIDDEN, Keys
-from pytest_fcl.vibe.providers.protocol import Message, Provider, Reply, Request, estimate_tokens
+from pytest_fcl.vibe.observers import Observer
+from pytest_fcl.vibe.providers.interface import Message, Provider, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.run_log import Receipt, RunLog, require_room
-from pytest_fcl.vibe.terminal import Observer
 
 
 class Conversation:
@@ -19,14 +19,13 @@ class Conversation:
         self._origin = keys.redact(provider.origin)
         self._keys = keys
         self._observer = observer
-        self._notify = observer.notify
 
     def request(self, iteration: int, follows: list[int]) -> Request:
         messages = [Message(role="user", content=read_text(self._log.prompt))]
         for earlier in follows:
             messages.append(Message(role="assistant", content=self._answer(earlier)))
             messages.append(Message(role="user", content=read_text(self._log.feedback(earlier))))
-        return Request(iteration, messages, self._notify, self._show_progress)
+        return Request(iteration, messages, self._observer.notify, self._show_progress)
 
     def _show_progress(self, characters: int) -> None:
         self._observer.show_detail(f"{characters:,} characters so far")
@@ -46,17 +45,17 @@ class Conversation:
                     raise
             follows = follows[-1:] if len(follows) > 1 else []
             kept = "the prompt and the last attempt" if follows else "the prompt"
-            self._notify(f"The model's context is full; asking again with only {kept}.")
+            self._observer.notify(f"The model's context is full; asking again with only {kept}.")
         input_tokens, output_tokens = _tokens(request, reply)
         if 0 < input_tokens < request.estimated_tokens / 2:
-            self._notify(
+            self._observer.notify(
                 f"The server read {input_tokens:,} tokens of about {request.estimated_tokens:,}; "
                 "if it cuts long prompts, enlarge its context."
             )
         too_long = len(reply.text.encode(errors="replace")) > limits.REPLY_BYTES
         text = "" if too_long else reply.text
         if self._keys.found_in(text):
-            self._notify(f"The reply held a key. It stands there as {HIDDEN}.")
+            self._observer.notify(f"The reply held a key. It stands there as {HIDDEN}.")
         receipt = Receipt(
             origin=self._origin,
             settings=self._log.read_header().model.settings,

@@ -63,10 +63,10 @@ class Examiner:
 
     def verify(self, am: Path, stages: list[Seeds]) -> list[Report]:
         """The last report is the first that is not valid, if any is."""
-        return self._ask(am, stages).reports
+        return self._project.verifier.ask(am, self._rules.timeout, self._show, stages).reports
 
     def measure(self, am: Path, seeds: Seeds) -> Answer:
-        return self._ask(am, [], seeds)
+        return self._project.verifier.ask(am, self._rules.timeout, self._show, to_measure=seeds)
 
     def try_simulator(self) -> None:
         """Find what is wrong with the spec or the simulator before a model is paid."""
@@ -74,9 +74,6 @@ class Examiner:
             am = Path(folder, "trial.py")
             write_atomically(am, _first_group_am(self._project.architecture))
             self.verify(am, [Seeds(runs=1)])
-
-    def _ask(self, am: Path, stages: list[Seeds], to_measure: Seeds | None = None) -> Answer:
-        return self._project.verifier.ask(am, self._rules.timeout, stages, to_measure, self._show)
 
 
 def _first_group_am(architecture: Architecture) -> str:
@@ -104,4 +101,6 @@ def _some_value(parameter: Attribute) -> object:
     nearest_to_zero = [min(max(0, one.low), one.high) for one in parameter.ranges] or [0]
     if parameter.kind != "vector":
         return {"string": "", "truth": False}.get(parameter.kind, nearest_to_zero[0])
-    return nearest_to_zero if nearest_to_zero[1:] else nearest_to_zero * (parameter.length or 1)
+    if len(nearest_to_zero) == 1:  # one range for all its parts
+        return nearest_to_zero * (parameter.length or 1)
+    return nearest_to_zero

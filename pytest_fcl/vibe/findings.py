@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_fcl.errors import printable
-from pytest_fcl.report.messages import name_run, tell_definitions, tell_quotes, tell_table
+from pytest_fcl.report.failure_text import name_run, tell_definitions, tell_quotes, tell_table
 from pytest_fcl.report.model import Counterexample, Item
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.verdict import Requirement
@@ -71,7 +71,8 @@ def _fit(findings: list[list[_Part]], room: int) -> list[list[_Part]]:
         if cost > room and part.rank <= _Rank.SEEN:
             full.add(number)  # the rest would make no sense without it
         named = code_lines | set(_CODE_LINE.findall(part.text))
-        if part.rank > _Rank.SEEN and named != code_lines and len(named) > _MOST_CODE_LINES:
+        quotes_too_much = named != code_lines and len(named) > _MOST_CODE_LINES
+        if part.rank > _Rank.SEEN and quotes_too_much:
             continue
         if cost <= room and number not in full:
             taken[number].add(part)

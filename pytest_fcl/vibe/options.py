@@ -32,9 +32,11 @@ _MOST = 10**12
 
 
 def parse(arguments: Sequence[str]) -> dict[str, Any]:
-    is_experiment = list(arguments[:1]) == ["experiment"]
-    parser = _experiment_parser() if is_experiment else _loop_parser()
-    options = vars(parser.parse_args(arguments[is_experiment:]))
+    if arguments and arguments[0] == "experiment":
+        parser, arguments = _experiment_parser(), arguments[1:]
+    else:
+        parser = _loop_parser()
+    options = vars(parser.parse_args(arguments))
     for name, text in options.items():
         option = f"--{name.replace('_', '-')}"
         if name in _LEAST:

@@ -3,10 +3,10 @@
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.report.html_loop import Round, Story, loop_page
 from pytest_fcl.vibe.attempt import Attempt
-from pytest_fcl.vibe.loop import FeedbackLoop
+from pytest_fcl.vibe.feedback_loop import FeedbackLoop
+from pytest_fcl.vibe.observers import tell_outcome
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.run_log import Receipt, RunLog
-from pytest_fcl.vibe.terminal import tell_outcome
 
 _LABELS = ("the spec's seeds", "fresh seeds, and the search")
 
@@ -30,7 +30,6 @@ def write_page(project: Project, loop: FeedbackLoop, log: RunLog, ending: str) -
 
 def _round(attempt: Attempt, loop: FeedbackLoop, log: RunLog) -> Round:
     receipt = loop.receipts.get(attempt.iteration, Receipt())
-    reports = attempt.verdict.reports if attempt.source is not None else []
     feedback = log.feedback(attempt.iteration)
     return Round(
         iteration=attempt.iteration,
@@ -39,7 +38,7 @@ def _round(attempt: Attempt, loop: FeedbackLoop, log: RunLog) -> Round:
         valid=attempt.verdict.valid,
         fixed=[one.sentence for one in attempt.fixed],
         broke=[one.sentence for one in attempt.broke],
-        reports=dict(zip(_LABELS, reports, strict=False)),
+        reports=dict(zip(_LABELS, attempt.reports, strict=False)),
         feedback=read_text(feedback) if feedback.exists() else "",
         tokens=receipt.tokens,
         seconds=attempt.seconds + receipt.seconds,

@@ -19,7 +19,7 @@ from pytest_fcl.report.model import Report
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.attempt import Attempt, Comparison
 from pytest_fcl.vibe.json_files import read_json, write_json
-from pytest_fcl.vibe.providers.protocol import Stop
+from pytest_fcl.vibe.providers.interface import Stop
 from pytest_fcl.vibe.settings import Budget, Model, Rules
 from pytest_fcl.vibe.verdict import Verdict
 
@@ -170,8 +170,7 @@ class RunLog:
         write_atomically(self.feedback(iteration), text + "\n")
 
     def write_attempt(self, attempt: Attempt, cases: list[str]) -> None:
-        reports = attempt.verdict.reports if attempt.source is not None else []
-        for name, report in itertools.zip_longest(_REPORTS, reports):
+        for name, report in itertools.zip_longest(_REPORTS, attempt.reports):
             if report is not None:
                 write_json(self.path(attempt.iteration, name), report)
             else:
@@ -191,7 +190,7 @@ class RunLog:
         write_json(self.path(attempt.iteration, _ATTEMPT), summary)
 
     def read_cases(self, iteration: int) -> list[str]:
-        """Those that had joined when that iteration was last verified."""
+        """The cases that had caught some attempt when that iteration was last verified."""
         path = self.path(iteration, _ATTEMPT)
         return read_json(path, _SavedAttempt).joined.get("cases", []) if path.exists() else []
 

@@ -8,13 +8,13 @@ from pytest_fcl.figures import count
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.delivery import Delivery, require_writable
 from pytest_fcl.vibe.exits import Exit, ProviderError
+from pytest_fcl.vibe.feedback_loop import FeedbackLoop, Result
 from pytest_fcl.vibe.improvement import tell_difference
-from pytest_fcl.vibe.loop import FeedbackLoop, Result
+from pytest_fcl.vibe.observers import Terminal, say
 from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.protocol import Provider
+from pytest_fcl.vibe.providers.interface import Provider
 from pytest_fcl.vibe.run_log import Header, RunLog
-from pytest_fcl.vibe.terminal import Terminal, say
 
 
 class Session:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from pytest_fcl.report.model import Counterexample, Item, Report
+from pytest_fcl.report.model import Counterexample, Item, Report, plain_example
 from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
 
 
@@ -111,7 +111,7 @@ class Verdict:
 
     @property
     def goal_value(self) -> float | None:
-        """The goal's mean on the spec's seeds, which all attempts meet."""
+        """The goal's mean on the spec's seeds, which are the same for all attempts."""
         report = self.reports[0]
         metric = next(iter(report.goals), "")
         means = [each.get(metric) for each in report.metrics.values()]
@@ -129,7 +129,8 @@ class Verdict:
     def new_cases(self) -> list[str]:
         """The failing runs that are not among the spec's own, as `STATE:CASE`."""
         cases = []
-        for is_fresh, report in enumerate(self.reports):
+        for report in self.reports:
+            is_fresh = report is not self.reports[0]
             for item in report.failures:
                 if item.share or any(one.code == "target" for one in item.violations):
                     continue  # these fail on a sample, and not in a run
@@ -161,16 +162,6 @@ class Verdict:
 
 
 def verdict_without_code(why: str) -> Verdict:
-    violation = Counterexample(
-        code="no-code",
-        story=why,
-        count=1,
-        seed=None,
-        component=None,
-        steps=None,
-        line=None,
-        lines=[],
-    )
     item = Item(
         state="",
         state_slug="",
@@ -181,6 +172,6 @@ def verdict_without_code(why: str) -> Verdict:
         runs=0,
         failed_runs=0,
         message=why,
-        violations=[violation],
+        violations=[plain_example("no-code", why)],
     )
     return Verdict([Report(valid=False, items=[item], metrics={})])

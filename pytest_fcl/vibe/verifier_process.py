@@ -52,9 +52,9 @@ class VerifierProcess:
         self,
         am: Path,
         timeout: float,
+        show: ShowDetail,
         to_verify: Sequence[Seeds] = (),
         to_measure: Seeds | None = None,
-        show: ShowDetail = lambda detail: None,
     ) -> Answer:
         """A fault that is not the AM's is raised."""
         task = Task(

@@ -7,11 +7,11 @@ import pytest
 
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
-from pytest_fcl.vibe.experiment.file import Plan, list_trials
+from pytest_fcl.vibe.experiment.design import Plan, list_trials
 from pytest_fcl.vibe.options import parse
 from pytest_fcl.vibe.prompt import DEFAULT_TEMPLATE, render_prompt
 from pytest_fcl.vibe.providers import Model, Request
-from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.yaml_file import read_yaml
 from tests.docs.blocks import ROOT, blocks
 

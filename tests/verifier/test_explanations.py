@@ -96,11 +96,11 @@ def test_a_value_beyond_control_blames_nobody_and_shows_the_run(items):
 
 def test_each_step_whose_values_are_told_is_a_column(tmp_path):
     spec = 'initial state "Day"\nconstraint "Either." as either\n'
-    spec += "  (always[17,19] depot.load < 0) or (always[28,39] depot.load < 340)"
+    spec += " or ".join(f"(always[{first},{first + 9}] depot.load < 0)" for first in (2, 20, 36))
     simulator = SIMULATOR.replace("range(1, 7)", "range(1, 50)")
     [example] = verified(tmp_path, AM, spec, simulator)["either"].violations
-    told = set(re.findall(r"in step (\d+), ", example.story))
-    assert len(told) > 1
+    told = set(re.findall(r"in step (\d+)[,:]", example.story))
+    assert len(told) > 2
     assert told <= set(example.table[0])
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.vibe.cli import main
+from pytest_fcl.vibe.feedback_loop import FeedbackLoop
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
-from pytest_fcl.vibe.loop import FeedbackLoop
+from pytest_fcl.vibe.observers import Terminal
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog
 from pytest_fcl.vibe.settings import Budget, Model, Rules
-from pytest_fcl.vibe.terminal import Terminal
 from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Task, carry_out
 from pytest_fcl.vibe.verifier_process import VerifierProcess
 from tests.vibe import pumps

@@ -6,11 +6,11 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from pytest_fcl.vibe.experiment.file import Plan, beside, list_trials
-from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
+from pytest_fcl.vibe.experiment.design import Plan, beside, list_trials
+from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome
 from pytest_fcl.vibe.experiment.pictures import iterations_picture, violations_picture
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
-from pytest_fcl.vibe.loop import Result
+from pytest_fcl.vibe.feedback_loop import Result
 from pytest_fcl.yaml_file import read_yaml
 from tests.vibe import pumps
 from tests.vibe.pumps import reply

@@ -8,8 +8,8 @@ import pytest
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
 from pytest_fcl.vibe.providers import ContextFullError, Model, ProviderError, Reply, Request
-from pytest_fcl.vibe.providers.lookup import find_provider
 from pytest_fcl.vibe.providers.openai_server import Server
+from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.settings import override_model
 from tests.vibe.server import DRIP, HANG, STALL, Response, completion, failure, piece, stream
 

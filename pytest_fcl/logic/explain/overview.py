@@ -37,15 +37,23 @@ _ABSENT = "-"
 
 class Overview:
     def __init__(
-        self, due: Due, violation: Violation, formulas: Iterable[Formula], hidden: Collection[str]
+        self,
+        due: Due,
+        violation: Violation,
+        formulas: Iterable[Formula],
+        hidden: Collection[str],
+        decisions: Iterable[int],
     ) -> None:
-        """`formulas` are all of the spec's. Of the `hidden` attributes, it has only the claim's."""
+        """`formulas` are all of the spec's. Of the `hidden` attributes, it has only the claim's.
+
+        `decisions` are the steps for which the AM's lines are quoted.
+        """
         self._claim, self._point, self._trace = due.claim, due.points.one(0), due.points.trace
         self._formulas, self._hidden = formulas, hidden
         self._evaluator = Evaluator(self._trace, exact=True)
         self._run = int(self._trace.runs_of(self._point.steps[0]))
         self._offset = int(self._trace.run_starts[self._run]) - 1
-        self._steps = self._choose_steps(violation) + self._offset
+        self._steps = self._choose_steps(violation, decisions) + self._offset
         asked = [due.claim.node, *(guard for guard, _ in due.claim.guards)]
         self._nodes = [part for node in asked for part in node.walk()]
 
@@ -91,7 +99,7 @@ class Overview:
                 sentences.append(f"{verb}: {join_words(told)}.")
         return sentences
 
-    def _choose_steps(self, violation: Violation) -> Array:
+    def _choose_steps(self, violation: Violation, decisions: Iterable[int]) -> Array:
         """Those that the story names, and others spread evenly between them."""
         trigger = int(self._point.steps[0]) - self._offset
         first, last = violation.steps
@@ -102,9 +110,7 @@ class Overview:
             named += range(max(1, start - _STEPS_BEFORE), start)
         quoted = (fact for fact in violation.facts if isinstance(fact, Example | Truth))
         named += [fact.when.first for fact in quoted if fact.values]
-        # The AM's lines are quoted for the step of this assignment.
-        named += [stay.example[1] for stay in violation.stays[:1] if stay.example]
-        chosen = sorted(set(named))
+        chosen = sorted({*named, *decisions})
         while len(chosen) < _MOST_STEPS and np.diff(chosen).max(initial=0) > 1:
             widest = int(np.diff(chosen).argmax())
             chosen.insert(widest + 1, (chosen[widest] + chosen[widest + 1]) // 2)

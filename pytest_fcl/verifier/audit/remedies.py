@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_fcl.errors import Source, Span
 from pytest_fcl.report.audit import Survivor
 from pytest_fcl.spec.model import Goal, Target
-from pytest_fcl.verifier.audit.rules import Rule, rules_kept
+from pytest_fcl.verifier.audit.invariants import Rule, rules_kept
 from pytest_fcl.verifier.audit.trial import Trial
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import paired_difference

@@ -72,7 +72,9 @@ class Trial:
                 return catch
             coverages = sample.tally.coverage.constraints
             is_tested |= any(coverages[slug].is_tested for slug in coverages.keys() - self._advice)
-        return None if is_tested or self._job.spec.targets else Catch(None, set())
+        if is_tested or self._job.spec.targets:
+            return None
+        return Catch(state=None, slugs=set())  # it put no constraint to the test
 
     def traces(self, places: list[range], singles: bool = False) -> list[Trace]:
         """Of the seeds at these places of each initial state, and maybe of the spec's own cases."""
@@ -98,9 +100,8 @@ class Trial:
         is_alike = True
         for plan, size in zip(self._job.plans, self.sizes, strict=True):
             size = max(size, _LEAST_PAIRS)
-            pairs = zip(
-                self._first_records(plan, size), good._first_records(plan, size), strict=False
-            )
+            ours, theirs = self._first_records(plan, size), good._first_records(plan, size)
+            pairs = zip(ours, theirs, strict=False)
             is_alike &= all(one.digest == other.digest for one, other in pairs)
         return is_alike
 

@@ -15,12 +15,13 @@ from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import Exit, restartable, resumable
-from pytest_fcl.vibe.experiment.file import Plan, Trial, beside, list_trials, spec_path
-from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome
-from pytest_fcl.vibe.experiment.runner import Runner, saved_outcome
+from pytest_fcl.vibe.experiment.design import Plan, Trial, beside, list_trials, spec_path
+from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome
+from pytest_fcl.vibe.experiment.loops import Runner, saved_outcome
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.observers import say
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.run_log import (
     FORMAT,
@@ -31,7 +32,6 @@ from pytest_fcl.vibe.run_log import (
     locked,
 )
 from pytest_fcl.vibe.settings import Model
-from pytest_fcl.vibe.terminal import say
 from pytest_fcl.yaml_file import read_yaml
 
 _MARKER = "experiment.json"

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from pytest_fcl.errors import printable
-from pytest_fcl.vibe.experiment.outcome import Outcome, by_variant
+from pytest_fcl.vibe.experiment.evaluation import Outcome, by_variant
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _MOST_TICKS = 12

@@ -8,7 +8,7 @@ from statistics import median
 
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import figure
-from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome, by_variant
+from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome, by_variant
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|\b_|_\b")

@@ -10,16 +10,16 @@ from pytest_fcl.figures import count
 from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.vibe.examiner import Examiner, Purpose
 from pytest_fcl.vibe.exits import VerifierError
-from pytest_fcl.vibe.experiment.file import Plan, Trial
-from pytest_fcl.vibe.experiment.outcome import Evaluation, Outcome, evaluate
+from pytest_fcl.vibe.experiment.design import Plan, Trial
+from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome, evaluate
+from pytest_fcl.vibe.feedback_loop import FeedbackLoop
 from pytest_fcl.vibe.json_files import read_json, write_json
-from pytest_fcl.vibe.loop import FeedbackLoop
+from pytest_fcl.vibe.observers import Observer
 from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.lookup import find_provider
+from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog, locked
 from pytest_fcl.vibe.settings import Rules
-from pytest_fcl.vibe.terminal import Observer
 
 _OUTCOME = "outcome.json"
 

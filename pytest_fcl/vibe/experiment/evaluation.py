@@ -6,7 +6,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from pytest_fcl.report.model import Report
-from pytest_fcl.vibe.loop import Result
+from pytest_fcl.vibe.feedback_loop import Result
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):

@@ -20,10 +20,10 @@ from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.improvement import ask_for_better, rejection
 from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.measurement import Measurement
+from pytest_fcl.vibe.observers import Observer
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.protocol import Provider, Stop
+from pytest_fcl.vibe.providers.interface import Provider, Stop
 from pytest_fcl.vibe.run_log import Receipt, RunLog
-from pytest_fcl.vibe.terminal import Observer
 from pytest_fcl.vibe.verdict import Verdict, verdict_without_code
 from pytest_fcl.vibe.verification import Seeds
 
@@ -105,12 +105,13 @@ class FeedbackLoop:
         return [attempt for attempt in self.attempts if attempt.source is not None]
 
     def _iterate(self) -> Ending:
-        while (iteration := len(self.receipts) + 1) <= self._last_iteration():
+        while len(self.receipts) < self._last_iteration():
+            iteration = len(self.receipts) + 1
             reply = self._log.read_reply(iteration)
             if reply is None:
                 best = self._deliver_best()
                 self._write_feedback()
-                if self.best is not best:
+                if self.best is not best:  # it failed in the runs made for its feedback
                     continue
                 reply = self._ask(iteration)
             if reply is None:

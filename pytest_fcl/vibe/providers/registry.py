@@ -5,9 +5,9 @@ from pathlib import Path
 import pluggy
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.vibe.providers import protocol
+from pytest_fcl.vibe.providers import interface
+from pytest_fcl.vibe.providers.interface import Provider, hookimpl
 from pytest_fcl.vibe.providers.local_command import CommandProvider
-from pytest_fcl.vibe.providers.protocol import Provider, hookimpl
 from pytest_fcl.vibe.providers.replay import ReplayProvider
 from pytest_fcl.vibe.settings import Model
 
@@ -27,9 +27,9 @@ class _BuiltIn:
 def find_provider(model: Model) -> Provider:
     if [model.base_url, model.llm_command, model.replay].count(None) < 2:
         raise FclError("Give only one of a base URL, a command and a run to replay.")
-    plugins = pluggy.PluginManager(protocol.PROJECT)
-    plugins.add_hookspecs(protocol)
+    plugins = pluggy.PluginManager(interface.PROJECT)
+    plugins.add_hookspecs(interface)
     plugins.register(_BuiltIn())
-    plugins.load_setuptools_entrypoints(protocol.PROJECT)
+    plugins.load_setuptools_entrypoints(interface.PROJECT)
     provider: Provider = plugins.hook.pytest_vibe_provider(model=model)
     return provider
