@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from random import Random
 
-from .land import Field, field_at, fly, random_point
+from .land import Field, Map, fly, random_point
 from .settings import Settings
 
 RESTING, APPROACHING, FEEDING, WANDERING, DODGING, ESCAPING = range(6)
@@ -31,7 +31,9 @@ class Flock:
         self._size = settings.size
         self._reach = settings.drones.reach
         self._habits = settings.birds
+        self._speed = settings.birds.speed
         self._fields = fields
+        self._field_at = Map(fields, settings.size).field_at
         self._guards: list[complex] = []
         self._birds = [self._hatch() for _ in range(self._habits.count)]
 
@@ -57,7 +59,7 @@ class Flock:
     def _hatch(self) -> Bird:
         start = random_point(self._random, self._size)
         ranking = sorted(self._fields, key=lambda one: min(abs(post - start) for post in one.posts))
-        bird = Bird(start, ranking, ranking[0], over=field_at(start, self._fields))
+        bird = Bird(start, ranking, ranking[0], over=self._field_at(start))
         if bird.over:
             bird.over.birds += 1
         return bird
@@ -89,23 +91,27 @@ class Flock:
             self._leave(bird, ESCAPING)
 
     def _fly(self, bird: Bird) -> None:
-        bird.position, arrived = fly(bird.position, bird.goal, self._habits.speed)
-        over = field_at(bird.position, self._fields)
+        position, arrived = fly(bird.position, bird.goal, self._speed)
+        bird.position = position
+        over = self._field_at(position)
         if over is not bird.over:
             if bird.over:
                 bird.over.birds -= 1
             if over:
                 over.birds += 1
             bird.over = over
-        if arrived and bird.activity in (APPROACHING, DODGING):
+        if not arrived:
+            return
+        if bird.activity in (APPROACHING, DODGING):
             bird.activity, bird.wait = FEEDING, self._habits.feeding_wait
-        elif arrived:
+        else:
             bird.activity = RESTING
 
     def _feed(self, bird: Bird) -> None:
         habits, here = self._habits, bird.position
+        radius = habits.flock_radius
         feeding = [other.position for other in self._birds if other.activity == FEEDING]
-        others_near = sum(abs(place - here) < habits.flock_radius for place in feeding) - 1
+        others_near = len([place for place in feeding if abs(place - here) < radius]) - 1
         if others_near >= habits.flock_size and here in bird.field.crops:
             bird.field.crops.remove(here)
             bird.field.damage += 1

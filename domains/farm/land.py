@@ -1,6 +1,7 @@
 """Points, flight and fields. A point is a complex number, so `abs(a - b)` is a distance."""
 
 from dataclasses import dataclass
+from math import floor
 from random import Random
 
 from .settings import Plot, Settings
@@ -31,8 +32,6 @@ class Field:
     def __init__(self, plot: Plot, number: int, settings: Settings) -> None:
         self.id = plot.id
         self.left, self.top, self.right, self.bottom = plot.left, plot.top, plot.right, plot.bottom
-        self.edges = float(plot.left), float(plot.top), float(plot.right), float(plot.bottom)
-        """As floats, which Python compares with a position much faster."""
         self.centre = Location((self.left + self.right) / 2, (self.top + self.bottom) / 2)
         self.area = (self.right - self.left) * (self.bottom - self.top)
         columns, rows = range(self.left, self.right + 1), range(self.top, self.bottom + 1)
@@ -52,10 +51,18 @@ class Field:
         return (self.birds + self._tie_breaker) / self._all_birds if self.birds else 0.0
 
 
-def field_at(point: complex, fields: list[Field]) -> Field | None:
-    x, y = point.real, point.imag
-    for field in fields:
-        left, top, right, bottom = field.edges
-        if left <= x <= right and top <= y <= bottom:
+class Map:
+    def __init__(self, fields: list[Field], size: int) -> None:
+        side = size + 2  # One more, for a flight that rounding has taken just below 0.
+        self._cells: list[list[Field | None]] = [[None] * side for _ in range(side)]
+        """The field, if any, that has a cell's corner with the least x and y."""
+        for field in fields:
+            for crop in field.crops:
+                self._cells[int(crop.real)][int(crop.imag)] = field
+
+    def field_at(self, point: complex) -> Field | None:
+        x, y = point.real, point.imag
+        field = self._cells[floor(x)][floor(y)]
+        if field and x <= field.right and y <= field.bottom:
             return field
-    return None
+        return None

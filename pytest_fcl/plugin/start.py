@@ -10,6 +10,8 @@ import pytest
 
 from pytest_fcl.plugin.options import SPEC_SUFFIX
 
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
 
 def start(config: pytest.Config) -> None:
     node_ids = _take_node_ids(config)
@@ -53,7 +55,8 @@ def _take_node_ids(config: pytest.Config) -> list[str]:
 def _lean_start(*, alone: bool) -> Iterator[None]:
     """Spare two costs that are large beside a short verification, unless tests share the process.
 
-    NumPy's BLAS starts threads that spin, and the collector walks all that imports have made.
+    NumPy's BLAS starts threads that spin, and the collector walks all that imports have made, and
+    all the steps that runs record.
     """
     if not alone or not gc.isenabled():
         yield
@@ -67,4 +70,5 @@ def _lean_start(*, alone: bool) -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         gc.enable()

@@ -1,7 +1,7 @@
 """Verifies one initial state: its sample, its single cases, the search, and the verdicts."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.errors import FclError
@@ -11,12 +11,14 @@ from pytest_fcl.spec.model import InitialState
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey
 from pytest_fcl.verifier.sample import Sample
-from pytest_fcl.verifier.search.search import Find, Searcher
 from pytest_fcl.verifier.summary import StateResult, broken_off, summarise
 from pytest_fcl.verifier.sweep import ExampleRequest, Sweep
 from pytest_fcl.verifier.tally import Tally
 from pytest_fcl.verifier.verdicts import StateVerdicts
 from pytest_fcl.verifier.workers import Workers, sweep_blocks
+
+if TYPE_CHECKING:
+    from pytest_fcl.verifier.search.search import Find
 
 ShowProgress: TypeAlias = Callable[[str, int, int], None]
 """Is told what is being done, and how many of how many runs are made."""
@@ -75,6 +77,8 @@ class _Verification:
 
     def _search(self) -> Search:
         """What it finds joins the runs. The others count towards nothing."""
+        from pytest_fcl.verifier.search.search import Searcher  # Most commands make no search.
+
         if self._sample.is_exact:
             return Search(runs=0, steers_steps=False, found=0)
         job, plan, whole = self._job, self._plan, self._whole

@@ -193,7 +193,11 @@ class Roster:
     def contains(self, rows: Array, instances: Array | None = None) -> Array:
         if instances is None:
             return self.mask.take(rows)
-        return _equal_ranges(self._by_row, rows * self._width + instances, instances >= 0)[1] > 0
+        if not len(self._by_row):
+            return np.zeros(len(rows), bool)
+        wanted = rows * self._width + instances
+        found = self._by_row.take(np.searchsorted(self._by_row, wanted), mode="clip")
+        return np.asarray((found == wanted) & (instances >= 0))
 
     def places(self, rows: Array) -> tuple[Array, Array]:
         """For each membership of these rows: the row, and its instance."""
