@@ -39,15 +39,23 @@ _UNORDERED = {"set", "frozenset", "hash", "id", "listdir", "iterdir", "glob"}
 _UNSTEADY = re.compile(r"rand|rng|choice|shuffle|sample|time|now|uuid|pid|secrets", re.IGNORECASE)
 
 
-def check_in_fresh_processes(spec: Spec, driver: Driver, runs: Sequence[Run]) -> None:
-    """`runs` are of one initial state, in the order made. Raises SimulatorError."""
+def check_in_fresh_processes(spec: Spec, driver: Driver, runs: Sequence[Run], first: Run) -> None:
+    """`runs` are of one initial state, in the order made. Raises SimulatorError.
+
+    `first` is the first run that the driver made, perhaps of another initial state.
+    """
     sources = [file.read_bytes() for file in source_files(driver.simulator)]
     is_suspect = any(map(_may_vary, sources))
     runs = _choose(runs)
     if not runs or not driver.architecture.simulator or (driver.interleaves and not is_suspect):
         return
+    state = runs[0].case.state
+    if first.steps and first is not runs[0] and not driver.interleaves:
+        runs = [first, *runs]
     version = _mark(*sources)
-    own = _mark(*sources, runs[0].case.state.encode()) if is_suspect else version
+    # A pass says nothing of other initial states, nor one run of what is kept between runs.
+    scope = (runs[0].case.state, state, len(runs) > 1, driver.interleaves)
+    own = _mark(*sources, repr(scope).encode())
     if sources and _is_marked(own):
         return
     try:

@@ -52,6 +52,7 @@ class Sweep:
         self._binding_spec = dataclasses.replace(job.spec, constraints=binding)
         # Whoever steps through one case would meet each breakpoint again in a repeat.
         self._is_debugged = job.settings.in_process and job.is_selection
+        self._first_run: Run | None = None
         self._resources = ExitStack()
         self.simulator = find_simulator(job.spec, hook)
         settings = job.settings
@@ -67,9 +68,15 @@ class Sweep:
     def block(self, request: BlockRequest) -> Block:
         block = Block(confinement=self.confinement)
         spec = self._binding_spec if request.is_search else self._job.spec
+        driver = self._loop.driver
+        kept_nothing = driver.interleaves
         for batch in _batches(self._runs(request, block)):
-            if request.repeats_first and not block.records and not self._is_debugged:
-                check_in_fresh_processes(self._job.spec, self._loop.driver, batch)
+            self._first_run = self._first_run or batch[0]
+            is_first = request.repeats_first and not block.records
+            began_to_keep = kept_nothing and not driver.interleaves
+            kept_nothing = driver.interleaves
+            if (is_first or began_to_keep) and not self._is_debugged:
+                check_in_fresh_processes(self._job.spec, driver, batch, self._first_run)
             judged = judge_runs(spec, batch)
             block.records += judged.records
             block.coverage.add(judged.coverage)

@@ -23,15 +23,15 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def verify_port(folder, height, head="", helpers=""):
+def verify_port(folder, height, head="", helpers="", runs=3, more=""):
     folder.mkdir(exist_ok=True)
     fcdsl = PORT_FCDSL.replace("random_seed: 1", "size: 1..1000")
-    fcdsl += 'constraint "It is low." tide.height < 2000'
+    fcdsl += 'constraint "It is low." tide.height < 2000\n' + more
     port_spec(folder, f'simulator "harbour.py"\n{PORT_ADSL}', fcdsl)
     source = SIMULATOR.format(head=head, state=port_state(), height=height)
     for name, text in {"harbour.py": source, "helpers.py": helpers, "am.py": port_am()}.items():
         (folder / name).write_text(text, encoding="utf-8")
-    return verify(folder / "am.py", folder / "port.fcdsl", runs=3)
+    return verify(folder / "am.py", folder / "port.fcdsl", runs=runs)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,27 @@ def verify_port(folder, height, head="", helpers=""):
 def test_a_simulator_that_varies_between_processes_is_named(tmp_path, height, helpers):
     (error,) = verify_port(tmp_path, height, helpers=helpers).errors
     assert error.kind == "simulator"
+    assert "in a fresh process" in error.message
+
+
+def test_a_pass_on_one_run_does_not_hide_what_is_kept_between_runs(tmp_path):
+    height = "vars(helpers).setdefault('first', size)"
+    assert verify_port(tmp_path, height, runs=1).valid
+    (error,) = verify_port(tmp_path, height).errors
+    assert "in a fresh process" in error.message
+
+
+def test_what_is_kept_from_another_initial_state_is_named(tmp_path):
+    height = "vars(helpers).setdefault('first', size // 2000 * 2000)"
+    (error,) = verify_port(tmp_path, height, more='initial state "Flood"\n  size: 5000').errors
+    assert error.message.startswith("Flood")
+    assert "in a fresh process" in error.message
+
+
+def test_what_only_a_late_run_keeps_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_fcl.verifier.workers._LARGEST_BLOCK", 2)
+    height = "helpers.KEPT.setdefault(0, size) if size > 950 else len(helpers.KEPT)"
+    (error,) = verify_port(tmp_path, height, helpers="KEPT = {}", runs=60).errors
     assert "in a fresh process" in error.message
 
 
