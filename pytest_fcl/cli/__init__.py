@@ -104,7 +104,11 @@ def _parse(arguments: Sequence[str] | None) -> Namespace:
     compare.add_argument("--spec", metavar="SPEC", help=_SPEC)
     _with_runs_and_reports(compare)
 
-    options = parser.parse_args(arguments)
+    options, unknown = parser.parse_known_args(arguments)
+    options.mistake = f"unrecognized arguments: {' '.join(unknown)}" if unknown else ""
+    # A command with a report tells it later, once an earlier report has been replaced.
+    if options.mistake and "report" not in options:
+        parser.error(options.mistake)
     if "named" in options:
         if options.spec is not None and options.named is not None:
             parser.error("name the spec only once")

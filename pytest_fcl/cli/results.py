@@ -61,6 +61,8 @@ def publishing(
     try:
         if all(_can_be_rewritten(path) for path in (options.report, options.html) if path):
             publisher.write(kind(verdict=_UNFINISHED))
+        if options.mistake:
+            raise FclError(options.mistake)
         yield publisher
     except FclError as error:
         with suppress(FclError):  # the first error is the one to tell

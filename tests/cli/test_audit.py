@@ -69,3 +69,10 @@ def test_an_audit_that_cannot_be_made_leaves_no_old_result(project, capsys, old,
     audit = json.loads((project / "audit.json").read_text())
     assert audit["verdict"].startswith("No verdict")
     assert cause in audit["errors"][0]["message"]
+
+
+def test_a_mistyped_option_leaves_no_old_result(project, capsys):
+    (project / "audit.json").write_text('{"survivors": [], "verdict": "All is well."}')
+    assert main(["audit", "--am=good.py", "--report=audit.json", "--rnus=3"]) == 2
+    assert "--rnus=3" in capsys.readouterr().err
+    assert json.loads((project / "audit.json").read_text())["verdict"].startswith("No verdict")
