@@ -40,5 +40,5 @@ lint: .venv/installed
 # Timed as users install it: from a wheel, without our tests' pytest plugins.
 bench:
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet . hypothesis simpy sentil reelay
+	.venv-bench/bin/pip install --quiet ".[experiments]" hypothesis simpy sentil reelay
 	.venv-bench/bin/python benchmarks $(GROUPS)
