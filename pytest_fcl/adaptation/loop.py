@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any, Literal, Self
 
 import msgspec
@@ -289,7 +289,9 @@ def _result(
 
 def _digest(steps: list[dict[str, Any]], faults: list[Fault], parameters: _Parameters) -> str:
     """The order in which the AM made a step's assignments does not count."""
-    ensembles = [_in_order(step["ensembles"]) for step in steps]
+    ensembles = []
+    for repeated, stretch in groupby(step["ensembles"] for step in steps):
+        ensembles += [_in_order(repeated)] * len(list(stretch))
     chosen = [
         {str(one["id"]): [one[name] for name in names] for one in step["components"][set_name]}
         for set_name, names in parameters.items()
