@@ -1,6 +1,8 @@
 """YAML files read into Structs, with nothing guessed and every mistake at its place."""
 
+import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
@@ -21,10 +23,16 @@ _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?
 _FALSE_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 
 
-def read_yaml(path: Path, kind: type[T]) -> T:
+def read_yaml(path: str | os.PathLike[str], kind: type[T]) -> T:
     """`kind` is a `msgspec.Struct`. Raises SpecError, or FclError if the file cannot be read."""
-    reader = _Reader(Source(str(path), read_text(path)))
-    return cast(T, reader.read(reader.compose(), kind))
+    source = Source(str(path), read_text(Path(path)))
+    return cast(T, _Reader(source).read(_composed(source), kind))
+
+
+@lru_cache(maxsize=4)
+def _composed(source: Source) -> yaml.Node:
+    """A simulator reads its file in every run, and parsing is the slow part."""
+    return _Reader(source).compose()
 
 
 class _Reader:

@@ -1,6 +1,5 @@
 """Smart Farm: drones keep birds off the fields. `specs/farm.md` has the rules."""
 
-from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -11,7 +10,7 @@ from .drones import Fleet
 from .land import Field
 from .settings import Settings
 
-DEFAULT_SETTINGS = Path(__file__).with_name("farm.yaml")
+DEFAULT_SETTINGS = str(Path(__file__).with_name("farm.yaml"))
 
 
 class Farm:
@@ -41,16 +40,11 @@ class Farm:
         self._flock.take_turns(self._clock, self.fleet.guards)
 
 
-@cache
-def _read_settings(path: Path) -> Settings:
-    return read_yaml(path, Settings)
-
-
 def simulate(
     random: Random, drones_sent: int = 0, warm_up_steps: int = 0, settings_file: str | None = None
 ) -> Simulation:
     """`settings_file`, a path from the working folder, replaces `farm.yaml`."""
-    settings = _read_settings(Path(settings_file or DEFAULT_SETTINGS).absolute())
+    settings = read_yaml(settings_file or DEFAULT_SETTINGS, Settings)
     if not 0 <= drones_sent <= settings.drones.count or warm_up_steps < 0:
         most = settings.drones.count
         raise ValueError(f"drones_sent must be 0 to {most}, and warm_up_steps at least 0.")

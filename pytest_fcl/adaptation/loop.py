@@ -31,9 +31,9 @@ from pytest_fcl.errors import FclError, SimulatorError
 from pytest_fcl.spec.model import Constraint, Spec
 
 _MOST_LANES = 100
-_WAVE_SIZE = 20_000
+_WAVE_SIZE = 40_000
 """Components, summed over the steps of all of a wave's runs: a few megabytes."""
-_LARGEST_WAVE = 20 * _WAVE_SIZE
+_LARGEST_WAVE = 10 * _WAVE_SIZE
 
 _Parameters = dict[str, tuple[str, ...]]
 """For each set whose members can have any, their names."""

@@ -191,3 +191,36 @@ def test_a_run_says_whether_its_seed_mattered():
     assert play(KEEPING["random"]).used_chance
     drawing = simulator_of("pass", "shared.random()", 1)
     assert alone(dragon_am(), CASES[2], simulator=drawing).used_chance
+
+
+SETTINGS = """
+import random, time
+from msgspec import Struct, field
+from pytest_fcl import read_yaml
+made = []
+
+class Inner(Struct):
+    {inner}
+
+class Outer(Struct):
+    parts: list[Inner | None]
+
+def simulate(rng):
+    yield read_yaml("settings.yaml", Outer)
+"""
+
+
+def footprint_of_settings(inner):
+    names = {"__name__": "settings"}
+    exec(SETTINGS.format(inner=inner), names)
+    return Footprint([names["simulate"]]), names
+
+
+def test_what_reading_settings_runs_is_looked_into():
+    assert not footprint_of_settings("size: int = 3")[0].draws
+    assert footprint_of_settings("size: float = field(default_factory=random.random)")[0].draws
+    assert not footprint_of_settings("at: float = field(default_factory=time.time)")[0].is_known
+    footprint, names = footprint_of_settings("def __post_init__(self): made.append(1)")
+    assert footprint.is_untouched()
+    names["Inner"]()
+    assert not footprint.is_untouched()

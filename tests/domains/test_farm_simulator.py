@@ -1,3 +1,4 @@
+from pathlib import Path
 from random import Random
 from statistics import fmean
 
@@ -65,7 +66,7 @@ def test_a_waiting_drone_takes_the_post_that_another_leaves():
 def edited(tmp_path):
     def simulation(old, new):
         path = tmp_path / "mine.yaml"
-        path.write_text(DEFAULT_SETTINGS.read_text().replace(old, new))
+        path.write_text(Path(DEFAULT_SETTINGS).read_text().replace(old, new))
         return simulate(Random(1), settings_file=str(path))
 
     return simulation

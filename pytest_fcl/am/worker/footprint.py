@@ -12,13 +12,14 @@ import types
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 _CHANCE_MODULES = ("random", "_random", "numpy.random", "pytest_fcl.am.worker.chance")
 _STATELESS_LIBRARIES = """
     __future__ _abc _bisect _collections _functools _heapq _operator _statistics _typing abc bisect
     builtins cmath collections copy dataclasses enum fractions functools heapq itertools math
-    numbers numpy operator reprlib statistics string types typing pytest_fcl.am.worker.views
+    msgspec numbers numpy operator reprlib statistics string types typing
+    pytest_fcl.am.worker.views pytest_fcl.yaml_file
 """
 _TRUSTED = tuple(f"{name}." for name in (*_STATELESS_LIBRARIES.split(), *_CHANCE_MODULES))
 _EXCEPTIONS = """
@@ -169,12 +170,34 @@ class _Walk:
         self._watch(vars(kind))
         for other in (type(kind), *kind.__bases__):
             self._visit(other)
+        msgspec = sys.modules.get("msgspec")
+        if msgspec and issubclass(kind, msgspec.Struct):
+            self._visit_fields(kind, msgspec)
         # Python calls the special methods of a class without their names in the code.
         self._namespaces.append((vars(kind), is_trusted))
         if not is_trusted:
             for name, value in vars(kind).items():
                 if name.startswith("_") and _is_method(value):
                     self._visit(value)
+
+    def _visit_fields(self, kind: type, msgspec: types.ModuleType) -> None:
+        """A struct keeps its defaults in C, and decoding makes the types that it annotates."""
+        try:
+            fields = msgspec.structs.fields(kind)
+        except (NameError, TypeError):
+            raise _OpaqueError from None
+        for field in fields:
+            for default in (field.default, field.default_factory):
+                if default is not msgspec.NODEFAULT:
+                    self._visit(default)
+            annotations = [field.type]
+            for annotation in annotations:  # The list grows as it is gone through.
+                annotations += get_args(annotation)
+                if not isinstance(annotation, type) or _is_trusted(annotation.__module__):
+                    continue
+                if not issubclass(annotation, msgspec.Struct):
+                    raise _OpaqueError
+                self._visit(annotation)
 
     def _visit_function(self, function: types.FunctionType) -> None:
         self._watch(vars(function))
