@@ -37,7 +37,7 @@ lint: .venv/installed
 		pytest-cov pytest-randomly pytest-timeout pytest-spec
 	touch $@
 
-# Timed as users install it: from a wheel, without our tests' pytest plugins.
+# Timed as users install it: from a wheel, with only what the benchmarks need.
 bench:
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet ".[experiments]" hypothesis simpy sentil reelay
