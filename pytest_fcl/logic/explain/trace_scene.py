@@ -12,7 +12,7 @@ from pytest_fcl.logic.batch.operations import ORDERINGS
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.robustness import Robustness
 from pytest_fcl.logic.batch.unfinished import steps_to_come
-from pytest_fcl.logic.explain.blame import helpable
+from pytest_fcl.logic.explain.causes import helpable
 from pytest_fcl.logic.explain.facts import Component, Ending, Moment
 from pytest_fcl.logic.explain.story import Stretch, Witnesses
 from pytest_fcl.logic.explain.wording import MOST_LISTED, label, list_ids, some_of
