@@ -70,7 +70,7 @@ _Map = Callable[[Callable[[int], _JudgedFile], range], Iterable[_JudgedFile]]
 
 def verify_recorded(job: Job, plan: Plan, map_files: _Map = map) -> StateResult:
     """`map_files` may share the files with other processes. Its results come in order."""
-    tally = Tally(frozenset(one.slug for one in job.spec.constraints if one.is_advice))
+    tally = Tally(job.spec.advice_slugs)
     examples: dict[FailureKey, Counterexample] = {}
     observations: dict[str, Observations] = defaultdict(Observations)
     warnings: list[str] = []

@@ -47,9 +47,11 @@ class Sample:
             if self.is_exact or self.tally.is_halted:
                 return
         yield least[self.tally.runs :]
-        while not self.tally.stops and self.tally.runs < self._cap():
-            done = self.tally.runs
-            size = min(done + max(done // 2, _LEAST_GROWTH), self._cap())
+        while not self.tally.stops:
+            done, cap = self.tally.runs, self._cap()
+            if done >= cap:
+                return
+            size = min(done + max(done // 2, _LEAST_GROWTH), cap)
             yield range(least.start + done, least.start + size)
 
     def decide(self, requirement: Constraint | Target) -> Decision:

@@ -93,7 +93,8 @@ class Sweep:
 
     def examples(self, request: ExampleRequest) -> dict[FailureKey, Counterexample]:
         run, keys = request
-        self._save(run)
+        if run.case.edits is not None:  # The search saved none of its runs.
+            self._save(run)
         return explain_run(self._job, run, keys, partial(self._repeat, run))
 
     def course(self, case: Case) -> list[list[str]]:
