@@ -1,6 +1,5 @@
 """Drives the runs of a simulator, and names its mistakes as its own."""
 
-import gc
 import sysconfig
 import traceback
 from collections.abc import Generator, Iterator
@@ -18,6 +17,7 @@ from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
 from pytest_fcl.am.worker.chance import process_lock, shared_seeded
 from pytest_fcl.am.worker.footprint import Footprint
+from pytest_fcl.collector import collecting_rarely
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.clock import Clock
@@ -25,7 +25,6 @@ from pytest_fcl.logic.trace.validation import NO_TIME
 from pytest_fcl.spec.model import Architecture
 
 _SHOWN_FRAMES = 4
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Driver:
@@ -60,24 +59,13 @@ class Driver:
     @contextmanager
     def simulating(self, case: Case) -> Iterator[None]:
         """A simulator that draws from the shared generators repeats, and leaves no mark on them."""
-        with process_lock(), self._home.entered(), self._watchdog.watching(), _calm_collector():
+        with process_lock(), self._home.entered(), self._watchdog.watching(), collecting_rarely():
             self.check_footprint()
             if self.interleaves:
                 yield
                 return
             with shared_seeded(derive_seed("simulator", case.seed)):
                 yield
-
-
-@contextmanager
-def _calm_collector() -> Iterator[None]:
-    """The steps that a run records are no garbage, and to look through them often is slow."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(thresholds[0] and max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 class SimulatorRun:

@@ -8,9 +8,8 @@ from importlib import import_module
 
 import pytest
 
+from pytest_fcl.collector import collect_rarely
 from pytest_fcl.plugin.options import SPEC_SUFFIX
-
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def start(config: pytest.Config) -> None:
@@ -70,5 +69,5 @@ def _lean_start(*, alone: bool) -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        collect_rarely()
         gc.enable()

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_fcl.collector import collect_rarely
 from pytest_fcl.report.model import Error, Report, error_of
 from pytest_fcl.spec.lookup import add_pytest_paths
 from pytest_fcl.vibe.inputs import note_reads
@@ -18,9 +19,6 @@ from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.measurement import Measurement
 
 TASK, ANSWER, READS = "task.json", "answer.json", "reads"
-
-_ALLOCATIONS_PER_COLLECTION = 100_000
-"""At Python's usual threshold, collecting takes a large part of a short verification."""
 
 
 class Seeds(Struct, frozen=True, kw_only=True):
@@ -104,7 +102,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
 
 
 def main(folder: Path, progress: int) -> None:
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    collect_rarely()
     os.set_inheritable(progress, False)
     note_reads(folder / READS)
     try:
