@@ -15,8 +15,9 @@ from benchmarks.rare_failures import PROBLEMS, QUEUE, Problem
 from pytest_fcl import verify
 from pytest_fcl.report.model import Counterexample
 from pytest_fcl.spec.load import load_spec
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.specification import Spec
 from pytest_fcl.verifier.job import plan_states
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.sample import Sample
 from pytest_fcl.verifier.tally import Failures, Tally
 
@@ -112,7 +113,7 @@ def _runs_to_accept(spec: Spec, rate: float, seed: int) -> int:
     """0 if it is not accepted. The verifier's own sample decides, on runs that are coin flips."""
     random, failures = Random(seed), Failures()
     tally = Tally(used_chance=True, failures={"safe": failures})
-    sample = Sample(spec, plan_states(spec.states)[0], tally)
+    sample = Sample(spec, plan_states(spec.states, RunOptions())[0], tally)
     for seeds in sample.batches():
         tally.runs += len(seeds)
         failures.runs += sum(random.random() >= rate for _ in seeds)

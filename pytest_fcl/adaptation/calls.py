@@ -8,7 +8,7 @@ from pytest_fcl.adaptation.observer import Observation
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, TraceError
 from pytest_fcl.logic.monitor.compile.expressions import compile_condition
-from pytest_fcl.spec.model import Attribute, PeriodicAssignment
+from pytest_fcl.spec.specification import Attribute, PeriodicAssignment
 
 
 class Call(NamedTuple):

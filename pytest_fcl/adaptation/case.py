@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 from pytest_fcl.adaptation.chance import Chance, SteeredChance
 from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.spec.case_names import LAST_POSITION, CaseName, Dial, Edit, parameter_key
-from pytest_fcl.spec.model import InitialState, Parameter, Range
+from pytest_fcl.spec.specification import InitialState, Parameter, Range
 
 if TYPE_CHECKING:
     from pytest_fcl.adaptation.calls import Call

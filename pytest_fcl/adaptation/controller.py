@@ -20,7 +20,7 @@ from pytest_fcl.am.host import Host, LocalHost
 from pytest_fcl.am.messages import Failure, Reply, Tracing
 from pytest_fcl.am.worker_host import WorkerHost
 from pytest_fcl.errors import FclError, printable
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 _MOST_FAULTS = 20
 _MOST_MISSING_NAMES = 20

@@ -15,14 +15,14 @@ from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
 from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
-from pytest_fcl.am.worker.chance import process_lock, shared_seeded
 from pytest_fcl.am.worker.footprint import Footprint
+from pytest_fcl.am.worker.shared_random import process_lock, shared_seeded
 from pytest_fcl.collector import collecting_rarely
 from pytest_fcl.errors import FclError, SimulatorError, printable
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.clock import Clock
 from pytest_fcl.logic.trace.validation import NO_TIME
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 _SHOWN_FRAMES = 4
 

@@ -14,7 +14,7 @@ from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.layout import Shape, entries_of, shape_of
 from pytest_fcl.am.messages import Failure
 from pytest_fcl.errors import SimulatorError, did_you_mean, printable
-from pytest_fcl.spec.model import Architecture, Attribute
+from pytest_fcl.spec.specification import Architecture, Attribute
 
 _SHOWN_FRAMES = 4
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")

@@ -21,12 +21,12 @@ from pathlib import Path
 from pytest_fcl import limits
 from pytest_fcl.adaptation.driver import Driver
 from pytest_fcl.adaptation.home import source_files
-from pytest_fcl.adaptation.lookup import find_simulator
 from pytest_fcl.adaptation.observer import Observer
 from pytest_fcl.adaptation.repeats import replay
 from pytest_fcl.adaptation.run import Run
+from pytest_fcl.adaptation.simulator_lookup import find_simulator
 from pytest_fcl.errors import SimulatorError
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.specification import Spec
 
 _TRIES = 8
 """A set of two strings has the same order in that many processes once in 128 times."""

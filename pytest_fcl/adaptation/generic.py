@@ -12,7 +12,7 @@ from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Id, Made, Stranger
 from pytest_fcl.errors import misspelt, printable
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 _LISTED_GROUPS = 12
 

@@ -15,7 +15,7 @@ from pytest_fcl.adaptation.controller import Decision, FaultLog, Question, Resta
 from pytest_fcl.adaptation.observer import Observation, Observer
 from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.logic.explain.violation import Violation
-from pytest_fcl.spec.model import Architecture, Constraint
+from pytest_fcl.spec.specification import Architecture, Constraint
 
 if TYPE_CHECKING:
     from pytest_fcl.logic.monitor.watch import Watch

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from pytest_fcl.adaptation.protocol import Simulator
-from pytest_fcl.am.worker.chance import process_lock
+from pytest_fcl.am.worker.shared_random import process_lock
 
 
 class Home:

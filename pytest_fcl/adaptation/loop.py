@@ -28,7 +28,7 @@ from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.errors import FclError, SimulatorError
-from pytest_fcl.spec.model import Constraint, Spec
+from pytest_fcl.spec.specification import Constraint, Spec
 
 _MOST_LANES = 100
 _WAVE_SIZE = 40_000

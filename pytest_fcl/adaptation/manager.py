@@ -21,7 +21,7 @@ from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.trace.jsonl import append_steps
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import find_spec
-from pytest_fcl.spec.model import Architecture, Constraint
+from pytest_fcl.spec.specification import Architecture, Constraint
 
 FileName = str | os.PathLike[str]
 

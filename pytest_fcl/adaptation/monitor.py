@@ -20,7 +20,7 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS
 from pytest_fcl.spec.load import draft_spec, load_spec
 from pytest_fcl.spec.lookup import find_spec, shown
-from pytest_fcl.spec.model import Architecture, Spec
+from pytest_fcl.spec.specification import Architecture, Spec
 
 
 class Monitor:

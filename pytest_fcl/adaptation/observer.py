@@ -24,7 +24,7 @@ from pytest_fcl.errors import SimulatorError
 from pytest_fcl.figures import count
 from pytest_fcl.logic.language.values import plain, spell
 from pytest_fcl.logic.trace.validation import is_id, same_id
-from pytest_fcl.spec.model import Architecture, Attribute
+from pytest_fcl.spec.specification import Architecture, Attribute
 
 _FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 """NaN takes the slow way, and there becomes None."""

@@ -6,7 +6,7 @@ from itertools import cycle
 from pytest_fcl.am.messages import Given, Stranger
 from pytest_fcl.errors import misspelt
 from pytest_fcl.logic.language.values import KINDS, spell
-from pytest_fcl.spec.model import Attribute, Range
+from pytest_fcl.spec.specification import Attribute, Range
 
 _LONGEST_VALUE = 200
 

@@ -11,7 +11,7 @@ from pytest_fcl.adaptation.observer import Observer, records_of
 from pytest_fcl.adaptation.protocol import Assignment
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import SimulatorError
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 
 def who_varies(driver: Driver, run: Run, again: Run) -> Literal["am", "simulator"] | None:

@@ -11,7 +11,7 @@ from pytest_fcl.am.layout import Shape, StateEntry
 from pytest_fcl.am.messages import Id
 from pytest_fcl.errors import SimulatorError, did_you_mean, nearest
 from pytest_fcl.logic.language.values import KINDS, plain, spell
-from pytest_fcl.spec.model import Attribute
+from pytest_fcl.spec.specification import Attribute
 
 Record: TypeAlias = dict[str, Any]
 

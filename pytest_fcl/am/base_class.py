@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_fcl.am.layout import Shape, entries_of, shape_of
-from pytest_fcl.spec.model import Architecture, Attribute, PeriodicAssignment
+from pytest_fcl.spec.specification import Architecture, Attribute, PeriodicAssignment
 
 _TYPED_HEAD = '''"""The adaptation manager's base class, from `pytest-fcl base`."""
 

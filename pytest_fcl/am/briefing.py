@@ -5,7 +5,7 @@ from typing import Any
 from pytest_fcl.am.base_class import base_class_source, type_names
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.layout import Shape, entries_of, shape_of
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 
 def make_briefing(architecture: Architecture, am: AmFile) -> dict[str, Any]:

@@ -9,9 +9,14 @@ from msgspec import convert
 
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Reply, Tracing
-from pytest_fcl.am.worker.chance import process_lock, restore_shared, save_shared, seed_shared
 from pytest_fcl.am.worker.loader import MODULE_NAME, import_libraries
 from pytest_fcl.am.worker.program import Program
+from pytest_fcl.am.worker.shared_random import (
+    process_lock,
+    restore_shared,
+    save_shared,
+    seed_shared,
+)
 
 
 class InterferenceError(Exception):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pytest_fcl.spec.model import Architecture, Attribute, ComponentType
+from pytest_fcl.spec.specification import Architecture, Attribute, ComponentType
 
 Shape: TypeAlias = dict[str, "Attribute | Shape"]
 

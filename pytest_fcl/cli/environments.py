@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.spec.model import Range
 from pytest_fcl.spec.naming import plural
+from pytest_fcl.spec.specification import Range
 
 _STEPS_IF_ENDLESS = 200
 _MOST_ENSEMBLES = 30

@@ -3,15 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pytest_fcl.adaptation.lookup import find_simulator
+from pytest_fcl.adaptation.simulator_lookup import find_simulator
 from pytest_fcl.cli import Exit
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
 from pytest_fcl.figures import count
 from pytest_fcl.spec.explanation import reading
-from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
+from pytest_fcl.spec.lint_checks import architecture_warnings, spec_warnings
 from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
 from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec, shown
-from pytest_fcl.spec.model import LikelyMistake, Spec
+from pytest_fcl.spec.specification import LikelyMistake, Spec
 
 
 def run(options: Namespace) -> Exit:

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pytest_fcl import limits
 from pytest_fcl.errors import FclError, printable
-from pytest_fcl.figures import whole_number
 from pytest_fcl.files import refuse_to_replace, write_atomically
 from pytest_fcl.report.audit import Audit
 from pytest_fcl.report.comparison import Comparison
@@ -15,18 +13,15 @@ from pytest_fcl.report.model import as_json, error_of
 from pytest_fcl.report.progress import Progress
 from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec
 from pytest_fcl.verifier.job import Job, make_job
+from pytest_fcl.verifier.run_options import read_run_options
 
 _UNFINISHED = "No verdict: the command did not finish."
 
 
 def job_of(options: Namespace, am: Path) -> Job:
-    runs = seed = None
-    if options.runs is not None:
-        runs = whole_number("--runs", options.runs, 1, limits.STATE_RUNS)
-    if options.seed is not None:
-        seed = whole_number("--seed", options.seed, 0, limits.SEED)
+    run_options = read_run_options("--{}", options.runs, options.seed)
     add_pytest_paths()
-    return make_job(am, choose_spec(options.spec), runs=runs, seed=seed)
+    return make_job(am, choose_spec(options.spec), run_options)
 
 
 class Publisher:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.adaptation import hookspecs
-from pytest_fcl.plugin import options
+from pytest_fcl.plugin import command_line
 from pytest_fcl.plugin.arguments import pytest_load_initial_conftests, pytest_plugin_registered
-from pytest_fcl.plugin.options import pytest_addoption
+from pytest_fcl.plugin.command_line import pytest_addoption
 
 __all__ = ["pytest_addoption", "pytest_load_initial_conftests", "pytest_plugin_registered"]
 
@@ -22,7 +22,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "fcl: a constraint of a spec, for one initial state.")
-    if options.is_asked_for(config) and (page := config.getoption("htmlpath", None)):
+    if command_line.is_asked_for(config) and (page := config.getoption("htmlpath", None)):
         config.option.self_contained_html = True
         try:  # before pytest-html does, with a traceback
             Path(os.path.expandvars(page)).expanduser().parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    if options.is_asked_for(session.config):
+    if command_line.is_asked_for(session.config):
         from pytest_fcl.plugin.start import start
 
         start(session.config)

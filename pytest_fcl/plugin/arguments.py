@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl.plugin.options import PYTEST_SPEC, SPEC_SUFFIX, spec_option
+from pytest_fcl.plugin.command_line import PYTEST_SPEC, SPEC_SUFFIX, spec_option
 
 
 @pytest.hookimpl(tryfirst=True)

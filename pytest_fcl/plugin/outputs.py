@@ -8,7 +8,7 @@ import pytest
 
 from pytest_fcl.errors import FclError
 from pytest_fcl.files import refuse_to_replace, write_atomically, writing
-from pytest_fcl.plugin.options import located
+from pytest_fcl.plugin.command_line import located
 from pytest_fcl.report.model import Error, Report, as_json, unfinished_report
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl import limits
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, did_you_mean
-from pytest_fcl.figures import seconds, whole_number
+from pytest_fcl.figures import seconds
+from pytest_fcl.plugin.command_line import located, spec_option
 from pytest_fcl.plugin.distribution import AM_KEY
 from pytest_fcl.plugin.nodes import nodes_of
-from pytest_fcl.plugin.options import located, spec_option
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec, only_spec, shown
 from pytest_fcl.verifier.job import Job, plan_states
+from pytest_fcl.verifier.run_options import read_run_options
 
 
 def read_job(config: pytest.Config, node_ids: list[str]) -> Job:
@@ -57,13 +57,15 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
     if sum(word.partition("=")[0] == "--am" for word in config.invocation_params.args) > 1:
         raise FclError("--am takes one AM. Run pytest once for each.")
     spec = load_spec(path)
-    plans = plan_states(
-        spec.states,
-        _number(config, "--fcl-runs", 1, limits.STATE_RUNS),
-        _number(config, "--fcl-seed", 0, limits.SEED),
-        extra=option.fcl_extra_case or (),
-        only=option.fcl_case or (),
+    run_options = read_run_options(
+        "--fcl-{}",
+        option.fcl_runs,
+        option.fcl_seed,
+        option.fcl_search,
+        cases=tuple(option.fcl_extra_case or ()),
+        only=tuple(option.fcl_case or ()),
     )
+    plans = plan_states(spec.states, run_options)
     if not option.fcl_am:
         return Job(spec, plans)
     return Job(
@@ -71,15 +73,10 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
         plans,
         _read_am(config),
         _settings(config),
-        search=_number(config, "--fcl-search", 0, limits.STATE_RUNS) or 0,
+        search=run_options.search,
         command=_command(config, path),
         trace_folder=located(config, option.fcl_save_traces) if option.fcl_save_traces else None,
     )
-
-
-def _number(config: pytest.Config, flag: str, least: int, most: int) -> int | None:
-    given = config.getoption(flag)
-    return None if given is None else whole_number(flag, given, least, most)
 
 
 def _settings(config: pytest.Config) -> Settings:

@@ -20,7 +20,7 @@ from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
 from pytest_fcl.verifier.workers import LocalWorker, Workers
 
 if TYPE_CHECKING:
-    from pytest_fcl.plugin.blocks import Sharing
+    from pytest_fcl.plugin.sharing import Sharing
 
 _ATTRIBUTE = "fcl_delivery"
 
@@ -99,12 +99,12 @@ class Runner:
     def _workers(self, plan: Plan) -> Workers:
         if FOLDER_KEY not in self._xdist:
             return self._local
-        from pytest_fcl.plugin.blocks import SharingWorker
+        from pytest_fcl.plugin.sharing import SharingWorker
 
         return SharingWorker(self._local, self._sharing(plan))
 
     def _sharing(self, plan: Plan) -> "Sharing":
-        from pytest_fcl.plugin.blocks import Sharing
+        from pytest_fcl.plugin.sharing import Sharing
 
         return Sharing(Path(self._xdist[FOLDER_KEY]) / plan.slug, self._xdist["workercount"])
 

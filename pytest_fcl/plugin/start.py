@@ -9,7 +9,7 @@ from importlib import import_module
 import pytest
 
 from pytest_fcl.collector import collect_rarely
-from pytest_fcl.plugin.options import SPEC_SUFFIX
+from pytest_fcl.plugin.command_line import SPEC_SUFFIX
 
 
 def start(config: pytest.Config) -> None:

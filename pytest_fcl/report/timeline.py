@@ -65,6 +65,6 @@ def make_timeline(
 ) -> Timeline:
     """A fault of a generic constraint has no formula."""
     # Programs that only read a report need no NumPy.
-    from pytest_fcl.report.excerpt import Excerpt
+    from pytest_fcl.report.timeline_reader import TimelineReader
 
-    return Excerpt(trace, run, violation, formula).timeline()
+    return TimelineReader(trace, run, violation, formula).timeline()

@@ -12,11 +12,12 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.resolve import Resolver
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Fields, Schema
 from pytest_fcl.logic.language.syntax import Syntax
+from pytest_fcl.spec.am_interface import read_interface
 from pytest_fcl.spec.components import read_component, read_ensemble
 from pytest_fcl.spec.document import Document, file_name, parts, prose_in, subtrees
-from pytest_fcl.spec.interface import read_interface
 from pytest_fcl.spec.lookup import find_file
-from pytest_fcl.spec.model import (
+from pytest_fcl.spec.naming import check_fcl_name, check_public_name, plural
+from pytest_fcl.spec.specification import (
     Architecture,
     Attribute,
     BeyondControl,
@@ -26,7 +27,6 @@ from pytest_fcl.spec.model import (
     SimulatorReference,
     ensembles_of,
 )
-from pytest_fcl.spec.naming import check_fcl_name, check_public_name, plural
 
 _Declared = TypeVar("_Declared")
 

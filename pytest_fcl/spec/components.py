@@ -20,8 +20,8 @@ from pytest_fcl.spec.document import (
     read_scalar,
     subtrees,
 )
-from pytest_fcl.spec.model import Attribute, ComponentType, Ensemble, Range
 from pytest_fcl.spec.naming import check_public_name, check_python_name, plural
+from pytest_fcl.spec.specification import Attribute, ComponentType, Ensemble, Range
 
 _TYPES: dict[str, Kind] = {
     "number": "number",

@@ -17,7 +17,7 @@ from pytest_fcl.logic.language.formula import (
     Window,
 )
 from pytest_fcl.logic.language.intervals import spell_distance
-from pytest_fcl.spec.model import Constraint
+from pytest_fcl.spec.specification import Constraint
 
 
 def reading(constraint: Constraint) -> str:

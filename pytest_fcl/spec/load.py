@@ -7,7 +7,6 @@ from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.spec.architecture import read_architecture
 from pytest_fcl.spec.document import Document, file_name, parts
 from pytest_fcl.spec.lookup import NotFound, find_file, shown
-from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Architecture, LikelyMistake, Spec
 from pytest_fcl.spec.naming import Titles
 from pytest_fcl.spec.pitfalls import pitfalls
 from pytest_fcl.spec.requirements import (
@@ -16,6 +15,7 @@ from pytest_fcl.spec.requirements import (
     refuse_parameters_written_as_definitions,
     unused_definitions,
 )
+from pytest_fcl.spec.specification import GENERIC_CONSTRAINTS, Architecture, LikelyMistake, Spec
 from pytest_fcl.spec.states import read_states
 
 
@@ -47,7 +47,7 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     warnings: list[LikelyMistake] = []
     log = adsl = None
     if declaration := fcdsl.single("log", "log"):
-        from pytest_fcl.spec.log import read_log  # few specs have one
+        from pytest_fcl.spec.log_declaration import read_log  # few specs have one
 
         log = read_log(fcdsl, declaration, schema)
         schema = log.schema(schema or Schema())

@@ -17,7 +17,7 @@ from pytest_fcl.logic.language.formula import (
     Quantifier,
     Window,
 )
-from pytest_fcl.spec.model import LikelyMistake
+from pytest_fcl.spec.specification import LikelyMistake
 
 
 def pitfalls(formula: Formula) -> Iterator[LikelyMistake]:

@@ -16,7 +16,7 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import never_listed
 from pytest_fcl.spec.load import draft_spec
 from pytest_fcl.spec.lookup import shown
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.specification import Spec
 
 _LARGE_BYTES = 10_000_000
 _FIRST_ROWS = 50_000

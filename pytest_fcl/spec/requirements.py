@@ -11,8 +11,8 @@ from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.syntax import Syntax, number
 from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.document import Document, parts, read_number, subtrees
-from pytest_fcl.spec.model import Constraint, Goal, Target
 from pytest_fcl.spec.naming import Titles
+from pytest_fcl.spec.specification import Constraint, Goal, Target
 
 _STATISTICS = ("mean", "min", "max")
 _ORDERINGS = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}

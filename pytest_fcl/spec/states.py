@@ -9,8 +9,8 @@ from pytest_fcl.logic.language.syntax import Syntax, unquote
 from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.case_names import CaseName, read_case_name
 from pytest_fcl.spec.document import Document, parts, read_number, read_setting, subtrees
-from pytest_fcl.spec.model import InitialState, Parameter, Range
 from pytest_fcl.spec.naming import Titles, check_python_name
+from pytest_fcl.spec.specification import InitialState, Parameter, Range
 
 _SETTINGS = ("random_seed", "runs")
 

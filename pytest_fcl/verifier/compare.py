@@ -9,15 +9,15 @@ from pytest_fcl.limits import usable_cores
 from pytest_fcl.logic.explain.wording import join_words
 from pytest_fcl.report.comparison import Comparison, Contestant, Standing
 from pytest_fcl.report.model import Item, Report, Spread
-from pytest_fcl.verifier.cores import GrowingWorkers
+from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.paired import paired_difference
-from pytest_fcl.verifier.recorder import Recorder
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.state import ShowProgress
 from pytest_fcl.verifier.summary import spread_of
 from pytest_fcl.verifier.tally import Measure
 from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.workers import Recorder
 
 Metrics = dict[str, float | None]
 Samples = dict[str, list[Metrics]]

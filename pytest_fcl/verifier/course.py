@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.language.schema import Schema
-from pytest_fcl.spec.model import Architecture, ComponentType, Spec
+from pytest_fcl.spec.specification import Architecture, ComponentType, Spec
 
 _STRETCHES = 8
 _MOST_ROWS = 18

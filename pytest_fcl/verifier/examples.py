@@ -17,7 +17,7 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.failure_text import end_of, tell_quotes
 from pytest_fcl.report.model import Counterexample, Quote
 from pytest_fcl.report.timeline import make_timeline
-from pytest_fcl.spec.model import Constraint
+from pytest_fcl.spec.specification import Constraint
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.quotes import doubts_about, doubts_before, name_doubt, quotes_for
 from pytest_fcl.verifier.records import VIOLATED, FailureKey

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +11,18 @@ from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, did_you_mean
-from pytest_fcl.figures import whole_number
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.case_names import read_case_name
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec, shown
-from pytest_fcl.spec.model import GENERIC_CONSTRAINTS, Constraint, InitialState, Spec, Target
+from pytest_fcl.spec.specification import (
+    GENERIC_CONSTRAINTS,
+    Constraint,
+    InitialState,
+    Spec,
+    Target,
+)
+from pytest_fcl.verifier.run_options import RunOptions
 
 FileName = str | os.PathLike[str]
 
@@ -91,22 +96,8 @@ class Job:
 
 
 def make_job(
-    am: FileName,
-    spec: FileName,
-    *,
-    runs: int | None = None,
-    seed: int | None = None,
-    cases: Iterable[str] = (),
-    search: int = 0,
-    fallback: FileName | None = None,
+    am: FileName, spec: FileName, options: RunOptions, fallback: FileName | None = None
 ) -> Job:
-    """The arguments are those of `verify`."""
-    if runs is not None:
-        runs = whole_number("`runs`", runs, 1, limits.STATE_RUNS)
-    if seed is not None:
-        seed = whole_number("`seed`", seed, 0, limits.SEED)
-    if isinstance(cases, str):
-        cases = [cases]
     loaded = load_spec(find_spec(Path(spec).expanduser()))
     settings = Settings()
     command = ["pytest", f"--am={os.fspath(am)}", f"--spec={os.fspath(spec)}"]
@@ -115,38 +106,30 @@ def make_job(
         command.append(f"--fcl-fallback={os.fspath(fallback)}")
     return Job(
         loaded,
-        plan_states(loaded.states, runs, seed, extra=cases),
+        plan_states(loaded.states, options),
         AmFile.read(Path(am).expanduser()),
         settings,
-        search=whole_number("`search`", search, 0, limits.STATE_RUNS),
+        search=options.search,
         command=tuple(command),
     )
 
 
-def plan_states(
-    states: tuple[InitialState, ...],
-    runs: int | None = None,
-    seed: int | None = None,
-    *,
-    extra: Iterable[str] = (),
-    only: Iterable[str] = (),
-) -> list[Plan]:
-    """`extra` and `only` hold `STATE:CASE`. The latter take the place of the samples."""
-    selected = [_read_case(text, states) for text in only]
-    named = selected + [_read_case(text, states) for text in extra]
+def plan_states(states: tuple[InitialState, ...], options: RunOptions) -> list[Plan]:
+    named = [_read_case(text, states) for text in (*options.only, *options.cases)]
     plans = []
     for state in states:
         cases = [case for case in named if case.state == state.slug]
+        runs = options.runs or state.runs
         sample = range(0)
-        if not selected:
+        if not options.only:
             cases += [case_of(state, *name) for name in state.cases]
-            first = state.seed if seed is None else seed
-            sample = range(first, first + (runs or state.runs or limits.DEFAULT_RUNS))
+            first = state.seed if options.seed is None else options.seed
+            sample = range(first, first + (runs or limits.DEFAULT_RUNS))
         distinct = {(case.seed, case.name): case for case in cases}
         picked = tuple(distinct[key] for key in sorted(distinct))
         if sample or picked:
-            has_default_size = not (runs or state.runs)
-            plans.append(Plan(state.name, state.slug, state, sample, picked, has_default_size))
+            plan = Plan(state.name, state.slug, state, sample, picked, has_default_size=not runs)
+            plans.append(plan)
     return plans
 
 

@@ -10,7 +10,7 @@ from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.spec.model import Constraint, Spec
+from pytest_fcl.spec.specification import Constraint, Spec
 from pytest_fcl.verifier.ensemble_use import ensemble_use
 from pytest_fcl.verifier.records import VIOLATED, Block, FailureKey, Record, SweepCoverage
 from pytest_fcl.verifier.search.extremes import extremes

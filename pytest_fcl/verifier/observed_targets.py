@@ -14,7 +14,7 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.failure_text import failure_message
 from pytest_fcl.report.model import Item, plain_example
-from pytest_fcl.spec.model import Target
+from pytest_fcl.spec.specification import Target
 from pytest_fcl.verifier.sample import COMPARISONS
 
 

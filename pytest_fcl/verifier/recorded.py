@@ -15,9 +15,9 @@ from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.model import Counterexample
 from pytest_fcl.spec.lookup import shown
-from pytest_fcl.spec.model import Spec
 from pytest_fcl.spec.naming import slug_of
 from pytest_fcl.spec.recording import list_recordings, open_recording
+from pytest_fcl.spec.specification import Spec
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.judging import judge_runs

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.spec.model import Constraint, Spec, Target
+from pytest_fcl.spec.specification import Constraint, Spec, Target
 from pytest_fcl.verifier.evidence import mean_is_beyond, share_is_above, share_is_below
 from pytest_fcl.verifier.job import Plan
 from pytest_fcl.verifier.tally import Tally

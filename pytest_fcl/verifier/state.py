@@ -7,7 +7,7 @@ from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.errors import FclError
 from pytest_fcl.report.failure_text import failure_message
 from pytest_fcl.report.model import Counterexample, Error, Item, Search, error_of
-from pytest_fcl.spec.model import InitialState
+from pytest_fcl.spec.specification import InitialState
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey
 from pytest_fcl.verifier.sample import Sample

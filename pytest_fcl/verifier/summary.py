@@ -21,7 +21,7 @@ from pytest_fcl.report.model import (
     Search,
     Spread,
 )
-from pytest_fcl.spec.model import Spec
+from pytest_fcl.spec.specification import Spec
 from pytest_fcl.verifier.evidence import highest_failure_rate
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.sample import Sample

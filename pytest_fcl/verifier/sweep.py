@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.fresh_process import check_in_fresh_processes
-from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
+from pytest_fcl.adaptation.simulator_lookup import SimulatorHook, find_simulator
 from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
 from pytest_fcl.logic.trace.trace import Trace

@@ -13,7 +13,7 @@ from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.language.formula import one_line
 from pytest_fcl.report.failure_text import failure_message, name_run
 from pytest_fcl.report.model import ConstraintCoverage, Counterexample, Item, Outcome, plain_example
-from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.spec.specification import Constraint, Target
 from pytest_fcl.verifier.evidence import share_interval
 from pytest_fcl.verifier.job import GenericConstraint, Job, Plan, Requirement
 from pytest_fcl.verifier.records import FailureKey

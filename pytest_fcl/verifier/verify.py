@@ -6,9 +6,10 @@ from contextlib import closing
 
 from pytest_fcl.report.model import Report
 from pytest_fcl.verifier.job import FileName, Job, make_job
+from pytest_fcl.verifier.run_options import read_run_options
 from pytest_fcl.verifier.state import ShowProgress, verify_state
 from pytest_fcl.verifier.summary import build_report
-from pytest_fcl.verifier.workers import Workers, open_workers
+from pytest_fcl.verifier.workers import LocalWorker, Workers
 
 
 def verify(
@@ -32,15 +33,22 @@ def verify(
     Raises FclError for a mistake that is found before any run. Later errors are in the report,
     which is then not valid.
     """
-    job = make_job(am, spec, runs=runs, seed=seed, cases=cases, search=search, fallback=fallback)
-    return verify_job(job, executor)
+    if isinstance(cases, str):
+        cases = [cases]
+    options = read_run_options("`{}`", runs, seed, search, tuple(cases))
+    return verify_job(make_job(am, spec, options, fallback), executor)
 
 
-def verify_job(
-    job: Job, executor: Executor | None = None, show_progress: ShowProgress | None = None
-) -> Report:
-    with closing(open_workers(job, executor)) as workers:
-        return verify_on(job, workers, show_progress)
+def verify_job(job: Job, executor: Executor | None = None) -> Report:
+    workers: Workers
+    if executor:
+        from pytest_fcl.verifier.executors import ExecutorWorkers  # slow to import
+
+        workers = ExecutorWorkers(job, executor)
+    else:
+        workers = LocalWorker(job)
+    with closing(workers):
+        return verify_on(job, workers)
 
 
 def verify_on(job: Job, workers: Workers, show_progress: ShowProgress | None = None) -> Report:

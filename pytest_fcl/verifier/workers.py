@@ -1,21 +1,14 @@
-"""Where the runs are made: in this process, or spread over an executor."""
+"""The one way to have runs made, for verification, search, audit and comparison alike."""
 
-import os
-import pickle
-import threading
-import time
-import uuid
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
-from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from dataclasses import replace
+from itertools import count, islice
+from typing import Protocol, TypeAlias, TypeVar
 
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.lookup import SimulatorHook, find_simulator, simulator_digest
-from pytest_fcl.errors import FclError, WorkerError
-from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.records import Block
+from pytest_fcl.adaptation.simulator_lookup import SimulatorHook
+from pytest_fcl.verifier.job import Job, Plan
+from pytest_fcl.verifier.records import Block, Record
 from pytest_fcl.verifier.sweep import BlockRequest, Sweep
 
 Request = TypeVar("Request")
@@ -25,9 +18,6 @@ Work: TypeAlias = Callable[[Sweep, Request], Result]
 
 _LARGEST_BLOCK = 200
 _SMALLEST_BLOCK = 4
-_MOST_PENDING = 64
-_IDLE_SECONDS = 10
-_WATCH_SECONDS = 0.1
 
 
 class Workers(Protocol):
@@ -38,10 +28,6 @@ class Workers(Protocol):
         """The results in order. The caller may stop early."""
 
     def close(self) -> None: ...
-
-
-def open_workers(job: Job, executor: Executor | None = None) -> Workers:
-    return ExecutorWorkers(job, executor) if executor else LocalWorker(job)
 
 
 def sweep_blocks(
@@ -78,118 +64,31 @@ class LocalWorker:
         self.sweep.close()
 
 
-class ExecutorWorkers:
-    blocks_wanted = 32
+class Recorder:
+    """Wraps some workers and keeps their records, which a verification only adds up."""
 
-    def __init__(self, job: Job, executor: Executor) -> None:
-        self._executor = executor
-        digest = simulator_digest(find_simulator(job.spec))
-        self._token = uuid.uuid4().hex
-        self._job = pickle.dumps((job, digest))
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._records: dict[tuple[str, str], Record] = {}
+        self.blocks_wanted = workers.blocks_wanted
 
     def map(self, work: Work[Request, Result], requests: Iterable[Request]) -> Iterator[Result]:
-        remaining = iter(requests)
-        pending: deque[Future[Result]] = deque()
-        try:
-            while True:
-                for request in islice(remaining, _MOST_PENDING - len(pending)):
-                    # Pickled, as some executors look into their arguments and rebuild them.
-                    task = pickle.dumps((work, request))
-                    pending.append(self._executor.submit(_do_task, self._token, self._job, task))
-                if not pending:
-                    return
-                yield pending.popleft().result()
-        except FclError:
-            raise
-        except Exception as error:
-            raise WorkerError(f"The executor lost some runs: {error!r}") from error
-        finally:
-            for future in pending:
-                future.cancel()
+        for result in self._workers.map(work, requests):
+            if isinstance(result, Block):
+                for record in result.records:
+                    self._records[record.case.state, record.case.name] = replace(record, run=None)
+            self.blocks_wanted = self._workers.blocks_wanted  # they may have grown
+            yield result
 
     def close(self) -> None:
-        """An executor of threads has left its sweeps in this process."""
-        _idle.close(lambda entry: entry.token == self._token)
+        self._workers.close()
 
-
-class _Entry(NamedTuple):
-    token: str
-    sweep: Sweep
-    since: float
-
-
-class _IdleSweeps:
-    """Those of an executor's worker, which wait for their job's next block.
-
-    To start the AM's worker takes longer than most blocks do.
-    """
-
-    def __init__(self) -> None:
-        self._entries: list[_Entry] = []
-        self._lock = threading.Lock()
-        self._is_watched = False
-
-    def take(self, token: str) -> Sweep | None:
-        with self._lock:
-            for entry in self._entries:
-                if entry.token == token:
-                    self._entries.remove(entry)
-                    return entry.sweep
-        return None
-
-    def put(self, token: str, sweep: Sweep) -> None:
-        with self._lock:
-            self._entries.append(_Entry(token, sweep, time.monotonic()))
-            if not self._is_watched:
-                self._is_watched = True
-                threading.Thread(target=self._watch, name="pytest-fcl", daemon=False).start()
-
-    def close(self, is_due: Callable[[_Entry], bool]) -> None:
-        with self._lock:
-            for entry in list(filter(is_due, self._entries)):
-                self._entries.remove(entry)
-                entry.sweep.close()
-
-    def _watch(self) -> None:
-        """Nobody tells a worker that a job is over, and pools call no exit handlers."""
-        main = threading.main_thread()
-
-        def is_due(entry: _Entry) -> bool:
-            return not main.is_alive() or time.monotonic() - entry.since > _IDLE_SECONDS
-
-        while True:
-            main.join(_WATCH_SECONDS)
-            self.close(is_due)
-            with self._lock:
-                if not self._entries:
-                    self._is_watched = False
-                    return
-
-
-_idle = _IdleSweeps()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.__init__)  # type: ignore[misc]
-
-
-def _do_task(token: str, job: bytes, task: bytes) -> Any:
-    """This runs in a worker of the executor."""
-    work, request = pickle.loads(task)
-    sweep = _idle.take(token) or _open_sweep(*pickle.loads(job))
-    try:
-        result = work(sweep, request)
-    except BaseException:
-        sweep.close()
-        raise
-    _idle.put(token, sweep)
-    return result
-
-
-def _open_sweep(job: Job, digest: str) -> Sweep:
-    sweep = Sweep(job)
-    if simulator_digest(sweep.simulator) != digest:
-        sweep.close()
-        raise WorkerError(
-            "A worker of the executor has another version of the simulator. Update its copy of "
-            "the project, and start it again."
-        )
-    return sweep
+    def sample(self, plan: Plan) -> list[Record]:
+        """The records of consecutive seeds, from the plan's first, as far as they were run."""
+        records: list[Record] = []
+        for seed in count(plan.sample.start):
+            record = self._records.get((plan.slug, str(seed)))
+            if not record:
+                break
+            records.append(record)
+        return records

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.name != "posix":
             raise FclError("pytest-vibe needs Linux, macOS or WSL.")
         if "experiment" in options:
-            from pytest_fcl.vibe.experiment.command import run
+            from pytest_fcl.vibe.experiment.experiment_command import run
         else:
             from pytest_fcl.vibe.command import run
         return run(options)

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from pytest_fcl import limits
 from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.report.model import Report
-from pytest_fcl.spec.model import Architecture, Attribute, PeriodicAssignment
+from pytest_fcl.spec.specification import Architecture, Attribute, PeriodicAssignment
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.settings import Rules
-from pytest_fcl.vibe.verification import Answer, Seeds
+from pytest_fcl.vibe.verification import Answer
 from pytest_fcl.vibe.verifier_process import ShowDetail
 
 
@@ -44,15 +45,15 @@ class Examiner:
         self._block = max(limits.HIGH_SHARE_RUNS, rules.confirm_runs, *sizes)
         self._first_fresh_block = max(state.seed for state in states) // self._block + 2
 
-    def fresh_seeds(self, purpose: Purpose, iteration: int, runs: int | None = None) -> Seeds:
+    def fresh_seeds(self, purpose: Purpose, iteration: int, runs: int | None = None) -> RunOptions:
         block = self._first_fresh_block + iteration * len(Purpose) + purpose
         runs = runs or max(self._rules.confirm_runs or defaults.CONFIRM_RUNS, 2)
-        return Seeds(seed=block * self._block, runs=runs)
+        return RunOptions(seed=block * self._block, runs=runs)
 
-    def own_seeds(self, cases: Iterable[str]) -> Seeds:
-        return Seeds(runs=self._rules.runs, cases=tuple(cases))
+    def own_seeds(self, cases: Iterable[str]) -> RunOptions:
+        return RunOptions(runs=self._rules.runs, cases=tuple(cases))
 
-    def full_standard(self, iteration: int, cases: Iterable[str]) -> list[Seeds]:
+    def full_standard(self, iteration: int, cases: Iterable[str]) -> list[RunOptions]:
         """What a valid AM passes, in turn. The search comes last, as it costs the most."""
         stages = [self.own_seeds(cases)]
         if self._rules.confirm_runs:
@@ -61,11 +62,11 @@ class Examiner:
         stages[-1] = replace(stages[-1], search=self._search)
         return stages
 
-    def verify(self, am: Path, stages: list[Seeds]) -> list[Report]:
+    def verify(self, am: Path, stages: list[RunOptions]) -> list[Report]:
         """The last report is the first that is not valid, if any is."""
         return self._project.verifier.ask(am, self._rules.timeout, self._show, stages).reports
 
-    def measure(self, am: Path, seeds: Seeds) -> Answer:
+    def measure(self, am: Path, seeds: RunOptions) -> Answer:
         return self._project.verifier.ask(am, self._rules.timeout, self._show, to_measure=seeds)
 
     def try_simulator(self) -> None:
@@ -73,7 +74,7 @@ class Examiner:
         with writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as folder:
             am = Path(folder, "trial.py")
             write_atomically(am, _first_group_am(self._project.architecture))
-            self.verify(am, [Seeds(runs=1)])
+            self.verify(am, [RunOptions(runs=1)])
 
 
 def _first_group_am(architecture: Architecture) -> str:

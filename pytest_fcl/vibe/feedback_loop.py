@@ -11,6 +11,7 @@ from pytest_fcl import limits
 from pytest_fcl.files import read_text
 from pytest_fcl.report.comparison import Difference
 from pytest_fcl.verifier.paired import paired_difference
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe.attempt import Attempt, Comparison, find_dead_end
 from pytest_fcl.vibe.conversation import Conversation
 from pytest_fcl.vibe.examiner import Examiner, Purpose
@@ -25,7 +26,6 @@ from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.interface import Provider, Stop
 from pytest_fcl.vibe.run_log import Receipt, RunLog
 from pytest_fcl.vibe.verdict import Verdict, verdict_without_code
-from pytest_fcl.vibe.verification import Seeds
 
 Ending = Literal["valid", "iterations", "token-budget"]
 
@@ -234,12 +234,12 @@ class FeedbackLoop:
             return None
         return paired_difference(base.values(metric), measured.values(metric))
 
-    def _verify(self, attempt: Attempt, stages: list[Seeds]) -> None:
+    def _verify(self, attempt: Attempt, stages: list[RunOptions]) -> None:
         am = self._log.write_am(attempt)
         with self._observer.waiting(f"Iteration {attempt.iteration}: verifying"):
             attempt.verdict = Verdict(self.examiner.verify(am, stages))
 
-    def _measure(self, attempt: Attempt, seeds: Seeds) -> Measurement | None:
+    def _measure(self, attempt: Attempt, seeds: RunOptions) -> Measurement | None:
         """None if these runs show that the AM is not valid after all."""
         am = self._log.write_am(attempt)
         seeds = replace(seeds, cases=tuple(self.cases))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pytest_fcl import limits
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.comparison import Difference, tell_lost
-from pytest_fcl.spec.model import Goal
+from pytest_fcl.spec.specification import Goal
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
 from pytest_fcl.vibe.findings import clip

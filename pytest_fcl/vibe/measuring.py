@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.recorder import Recorder
 from pytest_fcl.verifier.sweep import Sweep
+from pytest_fcl.verifier.workers import Recorder
 from pytest_fcl.vibe.measurement import MeasuredRun, Measurement
 
 

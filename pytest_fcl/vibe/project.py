@@ -10,7 +10,7 @@ from pytest_fcl.errors import FclError
 from pytest_fcl.files import read_text
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.keys import HIDDEN, Keys

@@ -13,7 +13,13 @@ from pytest_fcl.am.base_class import base_class_source
 from pytest_fcl.errors import FclError, did_you_mean, printable
 from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.formula import Signal
-from pytest_fcl.spec.model import Constraint, PeriodicAssignment, ProjectModule, Spec, Target
+from pytest_fcl.spec.specification import (
+    Constraint,
+    PeriodicAssignment,
+    ProjectModule,
+    Spec,
+    Target,
+)
 
 DEFAULT_TEMPLATE = Path(__file__).with_name("templates") / "prompt.md.jinja"
 

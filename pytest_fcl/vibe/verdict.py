@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean
 
 from pytest_fcl.report.model import Counterexample, Item, Report, plain_example
-from pytest_fcl.spec.model import GENERIC_CONSTRAINTS
+from pytest_fcl.spec.specification import GENERIC_CONSTRAINTS
 
 
 @dataclass(frozen=True)

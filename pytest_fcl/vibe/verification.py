@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pytest_fcl.collector import collect_rarely
 from pytest_fcl.report.model import Error, Report, error_of
 from pytest_fcl.spec.lookup import add_pytest_paths
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe.inputs import note_reads
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.measurement import Measurement
@@ -21,23 +22,14 @@ from pytest_fcl.vibe.measurement import Measurement
 TASK, ANSWER, READS = "task.json", "answer.json", "reads"
 
 
-class Seeds(Struct, frozen=True, kw_only=True):
-    """The runs of one verification, as `verify` takes them."""
-
-    seed: int | None = None
-    runs: int | None = None
-    cases: tuple[str, ...] = ()
-    search: int = 0
-
-
 class Task(Struct, kw_only=True):
     am: str
     spec: str
     timeout: float
     cores: int
-    to_verify: list[Seeds] = []
+    to_verify: list[RunOptions] = []
     """In turn, for as long as the AM is valid."""
-    to_measure: Seeds | None = None
+    to_measure: RunOptions | None = None
     """In place of those."""
 
 
@@ -52,30 +44,23 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     """`progress` is a file descriptor."""
     # The parent needs only the types above, and these take long to import.
     from pytest_fcl.adaptation.controller import Settings
-    from pytest_fcl.verifier.cores import GrowingWorkers
+    from pytest_fcl.verifier.executors import GrowingWorkers
     from pytest_fcl.verifier.job import Job, make_job
-    from pytest_fcl.verifier.recorder import Recorder
     from pytest_fcl.verifier.verify import verify_on
+    from pytest_fcl.verifier.workers import Recorder
     from pytest_fcl.vibe.measuring import measurement_of, without_shares_and_targets
 
     watch_reads = partial(note_reads, reads)
 
-    def job_of(seeds: Seeds, measure_arcs: bool) -> Job:
-        job = make_job(
-            task.am,
-            task.spec,
-            runs=seeds.runs,
-            seed=seeds.seed,
-            cases=seeds.cases,
-            search=seeds.search,
-        )
+    def job_of(seeds: RunOptions, measure_arcs: bool) -> Job:
+        job = make_job(task.am, task.spec, seeds)
         settings = Settings(timeout=task.timeout, measure_arcs=measure_arcs)
         return dataclasses.replace(job, settings=settings, draws_timelines=True)
 
     def show_progress(what: str, done: int, planned: int) -> None:
         os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
 
-    def verify(seeds: Seeds) -> Report:
+    def verify(seeds: RunOptions) -> Report:
         job = job_of(seeds, measure_arcs=True)
         with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
             return verify_on(job, workers, show_progress)

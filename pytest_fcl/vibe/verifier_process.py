@@ -16,12 +16,13 @@ from pytest_fcl.errors import FclError
 from pytest_fcl.files import writing
 from pytest_fcl.limits import usable_cores
 from pytest_fcl.report.model import ErrorKind
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe.child import child
 from pytest_fcl.vibe.exits import BrokenSimulatorError, InputError, VerifierError
 from pytest_fcl.vibe.inputs import InputWatch, noted_reads
 from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.keys import Keys
-from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Answer, Seeds, Task
+from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Answer, Task
 
 ShowDetail = Callable[[str], None]
 
@@ -53,8 +54,8 @@ class VerifierProcess:
         am: Path,
         timeout: float,
         show: ShowDetail,
-        to_verify: Sequence[Seeds] = (),
-        to_measure: Seeds | None = None,
+        to_verify: Sequence[RunOptions] = (),
+        to_measure: RunOptions | None = None,
     ) -> Answer:
         """A fault that is not the AM's is raised."""
         task = Task(

@@ -13,6 +13,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job
 from tests.adaptation.systems import (
     ALL_FARM,
@@ -162,7 +163,7 @@ def test_an_am_that_fails_only_when_its_seed_is_repeated_has_failed(monkeypatch)
     monkeypatch.setattr(itertools, "loads", itertools.count(), raising=False)
     valid = (Path(__file__).parents[2] / "examples/dragon/valid.py").read_text(encoding="utf-8")
     am = AmFile("am.py", f"{valid}import itertools; assert next(itertools.loads) == 0")
-    job = make_job("examples/dragon/valid.py", "dragon", runs=1)
+    job = make_job("examples/dragon/valid.py", "dragon", RunOptions(runs=1))
     report = verify_job(replace(job, am=am, settings=Settings(in_process=True)))
     assert (report.items[0].runs, report.items[0].failed_runs) == (1, 1)
     assert "The AM acted differently" in report.warnings[0]

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from pytest_fcl import Outcome, SimulatorError, SpecError, limits
-from pytest_fcl.adaptation.lookup import find_simulator
+from pytest_fcl.adaptation.simulator_lookup import find_simulator
 from tests.adaptation.systems import (
     PORT_ADSL,
     PORT_FCDSL,

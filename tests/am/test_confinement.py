@@ -137,7 +137,7 @@ def test_importing_needs_nothing_of_one_system():
         import os, signal, sys
         sys.modules.update(resource=None, landlock=None, fcntl=None)
         del os.fork, os.killpg, signal.SIGALRM, signal.SIGKILL, signal.setitimer
-        from pytest_fcl.adaptation import lookup, loop, manager
+        from pytest_fcl.adaptation import loop, manager, simulator_lookup
     """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -7,7 +7,7 @@ import shutil
 
 import msgspec
 
-from pytest_fcl.plugin import options
+from pytest_fcl.plugin import command_line
 from pytest_fcl.report.model import Counterexample, Item, Report
 from tests.docs.blocks import ROOT, blocks
 
@@ -25,7 +25,7 @@ def test_the_commands_run_and_give_the_failure_shown(run_pytest, tmp_path):
 
 
 def test_every_option_and_key_is_listed():
-    flags = set(re.findall(r'"(--fcl-[a-z-]+)"', inspect.getsource(options)))
+    flags = set(re.findall(r'"(--fcl-[a-z-]+)"', inspect.getsource(command_line)))
     keys = {
         one.name for kind in (Report, Item, Counterexample) for one in msgspec.structs.fields(kind)
     }

@@ -11,6 +11,7 @@ from pytest_fcl.report.audit import Audit, Caught, Survivor
 from pytest_fcl.report.html import render, render_page
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.verifier.job import make_job, plan_states
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job
 from tests.domains import breakers
 from tests.verifier import rides
@@ -35,9 +36,11 @@ def show_am(show, tmp_path):
 
     def open_page(source, spec="dragon.fcdsl", case=None, **options):
         (tmp_path / "am.py").write_text(source)
-        job = replace(make_job(tmp_path / "am.py", spec, **options), draws_timelines=True)
+        job = replace(
+            make_job(tmp_path / "am.py", spec, RunOptions(**options)), draws_timelines=True
+        )
         if case:
-            job = replace(job, plans=plan_states(job.spec.states, only=[case]))
+            job = replace(job, plans=plan_states(job.spec.states, RunOptions(only=(case,))))
         (tmp_path / "page.html").write_text(render_page(verify_job(job)), encoding="utf-8")
         assert (tmp_path / "page.html").stat().st_size < 300_000
         return show(tmp_path / "page.html")

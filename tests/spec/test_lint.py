@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.spec.lint import architecture_warnings, spec_warnings
+from pytest_fcl.spec.lint_checks import architecture_warnings, spec_warnings
 from tests.spec.samples import ADSL, FCDSL, ROBOTS, changed, load, with_formula
 
 

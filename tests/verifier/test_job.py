@@ -1,9 +1,10 @@
 import pytest
 
-from pytest_fcl import FclError
+from pytest_fcl import FclError, verify
 from pytest_fcl.spec.case_names import CaseName
-from pytest_fcl.spec.model import InitialState
-from pytest_fcl.verifier.job import make_job, plan_states
+from pytest_fcl.spec.specification import InitialState
+from pytest_fcl.verifier.job import plan_states
+from pytest_fcl.verifier.run_options import RunOptions
 
 STATES = (
     InitialState("By day: busy", "day", 10, 3, (), None),
@@ -12,7 +13,7 @@ STATES = (
 
 
 def seeds(**given):
-    plans = plan_states(STATES, **given)
+    plans = plan_states(STATES, RunOptions(**given))
     return {plan.slug: (list(plan.sample), [case.seed for case in plan.cases]) for plan in plans}
 
 
@@ -23,7 +24,7 @@ def test_the_options_replace_the_specs_seeds():
 
 def test_cases_replace_the_sample_and_extra_cases_join_it_once():
     assert seeds(only=["day:7", "By day: busy:5", "day:7"], runs=9) == {"day": ([], [5, 7])}
-    assert seeds(extra=["night:21", "night:3", "night:99"])["night"] == ([20, 21], [3, 21, 99])
+    assert seeds(cases=["night:21", "night:3", "night:99"])["night"] == ([20, 21], [3, 21, 99])
 
 
 @pytest.mark.parametrize(
@@ -40,4 +41,4 @@ def test_cases_replace_the_sample_and_extra_cases_join_it_once():
 )
 def test_a_bad_value_is_named(given, words):
     with pytest.raises(FclError, match=words):
-        make_job("examples/dragon/valid.py", "dragon", **given)
+        verify("examples/dragon/valid.py", "dragon", **given)

@@ -14,8 +14,9 @@ from pytest_fcl.spec.case_names import Push
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.search.moves import Moves
-from pytest_fcl.verifier.workers import open_workers, sweep_blocks
+from pytest_fcl.verifier.workers import LocalWorker, sweep_blocks
 from tests.plugin import lamps
 
 QUEUE = """
@@ -122,8 +123,8 @@ def test_it_goes_on_from_a_pushed_run_that_drew_nothing():
 
 def test_the_parts_of_a_condition_are_told_apart(tmp_path):
     lamps.write(tmp_path, lamps.am(before="step > 1 and environment.room.luck > 0.5 and len([])"))
-    job = make_job(tmp_path / "generated.py", tmp_path / "lamps.fcdsl", search=1)
-    with closing(open_workers(job)) as workers:
+    job = make_job(tmp_path / "generated.py", tmp_path / "lamps.fcdsl", RunOptions(search=1))
+    with closing(LocalWorker(job)) as workers:
         cases = [case_of(job.spec.states[0], seed) for seed in (1, 2)]
         (block,) = sweep_blocks(workers, cases, len(cases))
     unlucky, lucky = block.records

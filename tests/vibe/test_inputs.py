@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.verifier.cores import GrowingWorkers
+from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job, verify_on
 from pytest_fcl.vibe.inputs import InputWatch, note_reads, noted_reads
 from tests.vibe import pumps
@@ -49,7 +50,8 @@ def test_an_edit_to_a_file_that_is_read_late_leaves_no_verdict(vibe, project):
 
 def test_more_cores_give_the_same_report_and_note_what_they_read(project, no_child):
     Path("am.py").write_text(pumps.FITS_OWN_SEEDS)
-    job, notes = make_job("am.py", "pumps.fcdsl", runs=20), project.parent / "notes" / "reads"
+    job = make_job("am.py", "pumps.fcdsl", RunOptions(runs=20))
+    notes = project.parent / "notes" / "reads"
     notes.parent.mkdir()
 
     with closing(GrowingWorkers(job, 2, partial(note_reads, notes), seconds_alone=0)) as workers:

@@ -14,7 +14,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, get_args
 
-_CHANCE_MODULES = ("random", "_random", "numpy.random", "pytest_fcl.am.worker.chance")
+_CHANCE_MODULES = ("random", "_random", "numpy.random", "pytest_fcl.am.worker.shared_random")
 _STATELESS_LIBRARIES = """
     __future__ _abc _bisect _collections _functools _heapq _operator _statistics _typing abc bisect
     builtins cmath collections copy dataclasses enum fractions functools heapq itertools math

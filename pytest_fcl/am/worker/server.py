@@ -15,7 +15,7 @@ import socket
 import sys
 from typing import Any, NoReturn
 
-from pytest_fcl.am.worker import chance, guard
+from pytest_fcl.am.worker import guard, shared_random
 from pytest_fcl.am.worker.loader import import_libraries
 from pytest_fcl.am.worker.program import Program
 from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive, send_all
@@ -76,7 +76,7 @@ class Server:
         packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         if packages <= _PLAIN_PACKAGES:
             self._narrow_landlock()  # once for all copies, as none needs its own files
-        chance.seed_new_generators_from_shared()
+        shared_random.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
         self._program = Program(
             briefing,
@@ -151,7 +151,7 @@ class Server:
 
     def _load(self, lane: int, seed: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         if self._footprint.draws:
-            chance.seed_shared(seed)
+            shared_random.seed_shared(seed)
         if self._footprint.prints and (warnings := sys.modules.get("warnings")):
             with warnings.catch_warnings():
                 pass  # This makes Python forget which warnings it has shown.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.monitor.arithmetic import Bounds
+from pytest_fcl.logic.monitor.bounds_arithmetic import Bounds
 
 Value = Any
 """A plain value, a Pending, or an error: the TraceError to raise if it turns out to matter."""

@@ -8,7 +8,7 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language.arithmetic import OF_NOTHING
 from pytest_fcl.logic.language.values import instance_key
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS, ORDERINGS, estimate
+from pytest_fcl.logic.monitor.bounds_arithmetic import FUNCTIONS, ORDERINGS, estimate
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Derived,

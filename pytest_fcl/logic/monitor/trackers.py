@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.formula import Reach
-from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS
+from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives, of_removed
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web
 from pytest_fcl.logic.monitor.rules import both, negate

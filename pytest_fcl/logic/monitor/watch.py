@@ -13,7 +13,7 @@ from pytest_fcl.logic.language.formula import Attribute, Formula, Window
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import timeless
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
-from pytest_fcl.logic.monitor.compile.program import Program
+from pytest_fcl.logic.monitor.compile.step_function import Program
 from pytest_fcl.logic.monitor.frame import Frame
 from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps

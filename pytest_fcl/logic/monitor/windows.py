@@ -13,7 +13,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS
+from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Listener,

@@ -15,12 +15,12 @@ from pytest_fcl.report.model import Report
 from pytest_fcl.verifier.audit.remedies import Remedies
 from pytest_fcl.verifier.audit.spoilers import Spoiler, spoilers_of
 from pytest_fcl.verifier.audit.trial import Trial
-from pytest_fcl.verifier.cores import GrowingWorkers
 from pytest_fcl.verifier.evidence import RISK
+from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import lost_share, paired_difference
-from pytest_fcl.verifier.recorder import Recorder
 from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.workers import Recorder
 
 _SECONDS_ALONE = 15.0
 """Most batches of an audit are small, so only a slow simulator gains by more cores."""

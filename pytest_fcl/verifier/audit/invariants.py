@@ -17,7 +17,7 @@ from pytest_fcl.logic.language.resolve import read_formula
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.spec.model import Architecture, Attribute, ComponentType, Ensemble
+from pytest_fcl.spec.specification import Architecture, Attribute, ComponentType, Ensemble
 
 _DIGITS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 _POSITIVE = [float(f"{digits}e{power}") for power in range(-2, 7) for digits in _DIGITS]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_fcl.errors import Source, Span
 from pytest_fcl.report.audit import Survivor
-from pytest_fcl.spec.model import Goal, Target
+from pytest_fcl.spec.specification import Goal, Target
 from pytest_fcl.verifier.audit.invariants import Rule, rules_kept
 from pytest_fcl.verifier.audit.trial import Trial
 from pytest_fcl.verifier.job import Job

@@ -13,7 +13,7 @@ from pytest_fcl.adaptation.case import Spoil
 from pytest_fcl.am.messages import Given, Made
 from pytest_fcl.figures import count
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.spec.model import Architecture, Attribute, Ensemble, Range
+from pytest_fcl.spec.specification import Architecture, Attribute, Ensemble, Range
 
 Extent = Literal["always", "sometimes", "late", "one", "last", "instance"]
 

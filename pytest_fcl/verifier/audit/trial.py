@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.spec.model import Constraint, Target
+from pytest_fcl.spec.specification import Constraint, Target
 from pytest_fcl.verifier.audit.spoilers import Spoiler
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.paired import Values

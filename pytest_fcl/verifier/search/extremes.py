@@ -6,7 +6,7 @@ import numpy as np
 
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.trace.trace import Trace
-from pytest_fcl.spec.model import Architecture
+from pytest_fcl.spec.specification import Architecture
 
 
 def extremes(architecture: Architecture, trace: Trace) -> Iterator[tuple[str, Array]]:

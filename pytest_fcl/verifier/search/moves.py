@@ -13,7 +13,7 @@ from pytest_fcl.spec.case_names import (
     Roll,
     parameter_key,
 )
-from pytest_fcl.spec.model import InitialState
+from pytest_fcl.spec.specification import InitialState
 from pytest_fcl.verifier.records import Record
 
 MOST_SURPRISE = 48

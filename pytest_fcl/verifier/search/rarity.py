@@ -6,10 +6,10 @@ from random import Random
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.spec.case_names import LAST_POSITION, Dial, Edit, Push, Roll, parameter_key
-from pytest_fcl.spec.model import InitialState
+from pytest_fcl.spec.specification import InitialState
 from pytest_fcl.verifier.records import FailureKey, Record
+from pytest_fcl.verifier.search.budget import Trials
 from pytest_fcl.verifier.search.moves import Moves
-from pytest_fcl.verifier.search.trials import Trials
 
 _LEAST_RUNS = 300
 _MOST_RUNS = 10_000

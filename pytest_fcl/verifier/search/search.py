@@ -7,11 +7,11 @@ from random import Random
 from pytest_fcl.report.model import Search
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey, Record
+from pytest_fcl.verifier.search.budget import Trials
 from pytest_fcl.verifier.search.hunt import Hunt
 from pytest_fcl.verifier.search.moves import Moves
 from pytest_fcl.verifier.search.rarity import Estimator
 from pytest_fcl.verifier.search.shrink import Shrinker
-from pytest_fcl.verifier.search.trials import Trials
 from pytest_fcl.verifier.tally import Tally
 from pytest_fcl.verifier.workers import Workers
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from pytest_fcl.spec.case_names import Edit, Push
 from pytest_fcl.verifier.records import FailureKey, Record
+from pytest_fcl.verifier.search.budget import Trials
 from pytest_fcl.verifier.search.moves import Moves
-from pytest_fcl.verifier.search.trials import Trials
 
 _MOST_RUNS = 120
 

@@ -6,7 +6,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.bounds import steps_allowed, times_needed
 from pytest_fcl.logic.language.formula import Node
-from pytest_fcl.logic.monitor.arithmetic import MOST_STEPS, Bounds, estimate
+from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS, Bounds, estimate
 
 _ANY = (-math.inf, math.inf)
 

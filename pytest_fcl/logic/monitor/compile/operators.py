@@ -11,7 +11,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.formula import Interval, Node, Reach
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.arithmetic import FUNCTIONS
+from pytest_fcl.logic.monitor.bounds_arithmetic import FUNCTIONS
 from pytest_fcl.logic.monitor.compile import analysis
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.compile.since import Expiry, Lookback, SinceWriter

@@ -12,8 +12,8 @@ from pytest_fcl.files import read_text
 from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.spec.document import Document, dotted, parts, subtrees
 from pytest_fcl.spec.lookup import shown
-from pytest_fcl.spec.model import AmInterface, ProjectModule
 from pytest_fcl.spec.naming import check_python_name
+from pytest_fcl.spec.specification import AmInterface, ProjectModule
 
 
 def read_interface(document: Document, components: Container[str]) -> AmInterface:

@@ -2,7 +2,7 @@ import pytest
 from filelock import FileLock
 
 from pytest_fcl import SimulatorError
-from pytest_fcl.plugin.blocks import Sharing
+from pytest_fcl.plugin.sharing import Sharing
 
 
 def results(folder, done, failing=None):

@@ -10,7 +10,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Compare, Connective, Constant, Node, Scalar
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.monitor.compile.expressions import compile_condition
-from pytest_fcl.spec.model import (
+from pytest_fcl.spec.specification import (
     Architecture,
     Attribute,
     ComponentType,

@@ -11,10 +11,10 @@ from typing import TypeAlias
 from pytest_fcl.adaptation.driver import describe_exception
 from pytest_fcl.adaptation.home import Home, source_files
 from pytest_fcl.adaptation.protocol import Simulator
-from pytest_fcl.am.worker.chance import shared_seeded
+from pytest_fcl.am.worker.shared_random import shared_seeded
 from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_you_mean
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.spec.model import InitialState, Parameter, Range, SimulatorReference, Spec
+from pytest_fcl.spec.specification import InitialState, Parameter, Range, SimulatorReference, Spec
 
 SimulatorHook: TypeAlias = Callable[..., Simulator | None]
 """`pytest_fcl_simulator`, which is called with `name=`."""

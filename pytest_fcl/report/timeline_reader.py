@@ -23,7 +23,7 @@ MOST_INSTANCES = 8
 """Beyond this, an ensemble's instances are shown as one group."""
 
 
-class Excerpt:
+class TimelineReader:
     def __init__(
         self, trace: Trace, run: int, violation: "Violation | Fault", formula: Formula | None
     ) -> None:
