@@ -10,13 +10,13 @@ from msgspec import convert
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.messages import Reply, Tracing
 from pytest_fcl.am.worker.loader import MODULE_NAME, import_libraries
-from pytest_fcl.am.worker.program import Program
 from pytest_fcl.am.worker.shared_random import (
     process_lock,
     restore_shared,
     save_shared,
     seed_shared,
 )
+from pytest_fcl.am.worker.stepper import Stepper
 
 
 class InterferenceError(Exception):
@@ -59,8 +59,8 @@ class LocalHost:
         self._lanes = 0
         self._module: Any = None
         import_libraries(briefing)
-        self._program = Program(self._briefing, bool, self._let_through)
-        self._footprint = self._program.footprint()
+        self._stepper = Stepper(self._briefing, bool, self._let_through)
+        self._footprint = self._stepper.footprint()
         self._shares = may_share and self._footprint.is_known
         self.draws = self._footprint.draws
 
@@ -70,18 +70,18 @@ class LocalHost:
 
     def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         if self._lanes and not self._footprint.is_untouched():
-            self._program = Program(self._briefing, bool, self._let_through)  # a fresh base class
+            self._stepper = Stepper(self._briefing, bool, self._let_through)  # a fresh base class
         self._lanes = len(seeds)
         self._seed: int | None = seeds[0]
         if sys.gettrace():
             tracing = None  # It would take the place of a debugger.
-        return self._serve(self._program.load, [(lane, tracing) for lane in range(len(seeds))])
+        return self._serve(self._stepper.load, [(lane, tracing) for lane in range(len(seeds))])
 
     def step(self, requests: list[tuple[Any, ...]]) -> list[Reply]:
-        return self._serve(self._program.step, requests)
+        return self._serve(self._stepper.step, requests)
 
     def finish(self) -> list[Reply]:
-        return [convert(self._program.finish(lane), Reply) for lane in range(self._lanes)]
+        return [convert(self._stepper.finish(lane), Reply) for lane in range(self._lanes)]
 
     def _serve(self, serve: Callable[..., Any], requests: list[Any]) -> list[Reply]:
         with process_lock():

@@ -8,7 +8,7 @@ from pytest_fcl.vibe.exits import ContextFullError
 from pytest_fcl.vibe.extraction import without_thoughts
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.observers import Observer
-from pytest_fcl.vibe.providers.interface import Message, Provider, Reply, Request, estimate_tokens
+from pytest_fcl.vibe.providers.provider import Message, Provider, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.run_log import Receipt, RunLog, require_room
 
 

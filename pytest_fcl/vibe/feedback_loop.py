@@ -23,7 +23,7 @@ from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.observers import Observer
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.providers.interface import Provider, Stop
+from pytest_fcl.vibe.providers.provider import Provider, Stop
 from pytest_fcl.vibe.run_log import Receipt, RunLog
 from pytest_fcl.vibe.verdict import Verdict, verdict_without_code
 

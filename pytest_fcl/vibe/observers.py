@@ -9,7 +9,7 @@ from pytest_fcl.errors import printable
 from pytest_fcl.figures import count
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.improvement import tell_comparison
-from pytest_fcl.vibe.providers.interface import Stop
+from pytest_fcl.vibe.providers.provider import Stop
 from pytest_fcl.vibe.run_log import Receipt
 
 _NAMED = 3

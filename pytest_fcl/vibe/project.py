@@ -15,7 +15,7 @@ from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.prompt import render_prompt
-from pytest_fcl.vibe.providers.interface import Provider
+from pytest_fcl.vibe.providers.provider import Provider
 from pytest_fcl.vibe.run_log import Header, RunLog
 from pytest_fcl.vibe.settings import Model, Rules
 from pytest_fcl.vibe.verifier_process import VerifierProcess

@@ -19,7 +19,7 @@ from pytest_fcl.report.model import Report
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.attempt import Attempt, Comparison
 from pytest_fcl.vibe.json_files import read_json, write_json
-from pytest_fcl.vibe.providers.interface import Stop
+from pytest_fcl.vibe.providers.provider import Stop
 from pytest_fcl.vibe.settings import Budget, Model, Rules
 from pytest_fcl.vibe.verdict import Verdict
 

@@ -7,8 +7,8 @@ import pytest
 
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
+from pytest_fcl.vibe.cli import parse
 from pytest_fcl.vibe.experiment.design import Plan, list_trials
-from pytest_fcl.vibe.options import parse
 from pytest_fcl.vibe.prompt import DEFAULT_TEMPLATE, render_prompt
 from pytest_fcl.vibe.providers import Model, Request
 from pytest_fcl.vibe.providers.registry import find_provider

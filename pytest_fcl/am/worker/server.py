@@ -15,9 +15,9 @@ import socket
 import sys
 from typing import Any, NoReturn
 
-from pytest_fcl.am.worker import guard, shared_random
+from pytest_fcl.am.worker import confinement, shared_random
 from pytest_fcl.am.worker.loader import import_libraries
-from pytest_fcl.am.worker.program import Program
+from pytest_fcl.am.worker.stepper import Stepper
 from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive, send_all
 
 _DESCRIPTOR_BYTES = 4
@@ -60,14 +60,14 @@ class Server:
         # The last entry is the folder that holds this package, which may be a project's.
         sys.path[-1:] = briefing["libraries"]
         sys.dont_write_bytecode = True
-        self._readable = readable = guard.readable_paths(briefing["linked"])
+        self._readable = readable = confinement.readable_paths(briefing["linked"])
         # A copy's own files in /proc do not exist yet. This is narrowed before the AM runs.
-        self._is_wide = briefing["landlock"] and guard.apply_landlock([*readable, "/proc"])
+        self._is_wide = briefing["landlock"] and confinement.apply_landlock([*readable, "/proc"])
         layers = {
-            "memory": guard.limit_resources(briefing["memory"], briefing["output"]),
+            "memory": confinement.limit_resources(briefing["memory"], briefing["output"]),
             "landlock": self._is_wide,
         }
-        self._guard = guard.AuditGuard(readable, briefing["file"])
+        self._guard = confinement.AuditGuard(readable, briefing["file"])
         return layers
 
     def _prepare(self, briefing: dict[str, Any]) -> None:
@@ -78,12 +78,12 @@ class Server:
             self._narrow_landlock()  # once for all copies, as none needs its own files
         shared_random.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
-        self._program = Program(
+        self._stepper = Stepper(
             briefing,
             lambda running: signal.setitimer(signal.ITIMER_REAL, timeout if running else 0),
         )
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
-        self._footprint = self._program.footprint()
+        self._footprint = self._stepper.footprint()
         self._memory: int = briefing["memory"]
         # The collector would write to every page that holds an object, and each fork copy it.
         gc.freeze()
@@ -116,7 +116,7 @@ class Server:
             channel = os.dup2(received, self._control.fileno())
             os.close(received)
             self._narrow_landlock()
-            self._guard.arm(self._program.object_to)
+            self._guard.arm(self._stepper.object_to)
             flush, wait = sys.stdout.flush, self._poller.poll
             while True:
                 answer = self._work(*marshal.loads(receive(channel)))
@@ -130,14 +130,14 @@ class Server:
             _exit(0)
 
     def _narrow_landlock(self) -> None:
-        readable = [*self._readable, *guard.OWN_PROCESS_FILES]
-        if self._is_wide and not guard.apply_landlock(readable):
+        readable = [*self._readable, *confinement.OWN_PROCESS_FILES]
+        if self._is_wide and not confinement.apply_landlock(readable):
             raise PermissionError
         self._is_wide = False
 
     def _work(self, verb: str, requests: list[Any]) -> dict[str, Any]:
         """There is one request for each run. A run that leaves a mark keeps the rest from going."""
-        verbs: Any = {LOAD: self._load, STEP: self._program.step, FINISH: self._program.finish}
+        verbs: Any = {LOAD: self._load, STEP: self._stepper.step, FINISH: self._stepper.finish}
         serve = verbs[verb]
         is_untouched = self._footprint.is_untouched
         replies = []
@@ -155,7 +155,7 @@ class Server:
         if self._footprint.prints and (warnings := sys.modules.get("warnings")):
             with warnings.catch_warnings():
                 pass  # This makes Python forget which warnings it has shown.
-        return self._program.load(lane, tracing)
+        return self._stepper.load(lane, tracing)
 
     def _has_room(self) -> bool:
         """Whether runs are far from taking each other's memory. The bytes are never touched."""

@@ -12,7 +12,7 @@ from pytest_fcl.errors import FclError
 from pytest_fcl.files import writing
 from pytest_fcl.vibe.child import Child, child
 from pytest_fcl.vibe.exits import ProviderError
-from pytest_fcl.vibe.providers.interface import Message, Reply, Request, estimate_tokens
+from pytest_fcl.vibe.providers.provider import Message, Reply, Request, estimate_tokens
 from pytest_fcl.vibe.settings import Model
 
 _CHUNK = 1 << 16

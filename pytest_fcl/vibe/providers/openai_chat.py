@@ -9,10 +9,10 @@ import openai
 
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import ProviderError
-from pytest_fcl.vibe.providers.interface import Reply, Request
 from pytest_fcl.vibe.providers.openai_failures import ServerFailure
 from pytest_fcl.vibe.providers.openai_reply import NoCompletionError, read_reply
 from pytest_fcl.vibe.providers.openai_server import Server, is_slow_reply
+from pytest_fcl.vibe.providers.provider import Reply, Request
 from pytest_fcl.vibe.settings import Model
 
 _Fields = dict[str, Any]

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from pytest_fcl import limits
-from pytest_fcl.vibe.providers.interface import Reply, Request, Stop, estimate_tokens
 from pytest_fcl.vibe.providers.openai_failures import ServerFailure
+from pytest_fcl.vibe.providers.provider import Reply, Request, Stop, estimate_tokens
 
 _STOPS: dict[str, Stop] = {"length": "cut-off", "content_filter": "refused"}
 _LONGEST_EVENT = 8 * limits.REPLY_BYTES

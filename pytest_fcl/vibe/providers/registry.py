@@ -5,9 +5,8 @@ from pathlib import Path
 import pluggy
 
 from pytest_fcl.errors import FclError
-from pytest_fcl.vibe.providers import interface
-from pytest_fcl.vibe.providers.interface import Provider, hookimpl
 from pytest_fcl.vibe.providers.local_command import CommandProvider
+from pytest_fcl.vibe.providers.provider import PROJECT, Provider, ProviderHooks, hookimpl
 from pytest_fcl.vibe.providers.replay import ReplayProvider
 from pytest_fcl.vibe.settings import Model
 
@@ -27,9 +26,9 @@ class _BuiltIn:
 def find_provider(model: Model) -> Provider:
     if [model.base_url, model.llm_command, model.replay].count(None) < 2:
         raise FclError("Give only one of a base URL, a command and a run to replay.")
-    plugins = pluggy.PluginManager(interface.PROJECT)
-    plugins.add_hookspecs(interface)
+    plugins = pluggy.PluginManager(PROJECT)
+    plugins.add_hookspecs(ProviderHooks)
     plugins.register(_BuiltIn())
-    plugins.load_setuptools_entrypoints(interface.PROJECT)
+    plugins.load_setuptools_entrypoints(PROJECT)
     provider: Provider = plugins.hook.pytest_vibe_provider(model=model)
     return provider

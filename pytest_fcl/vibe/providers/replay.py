@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_fcl.vibe.exits import ProviderError
-from pytest_fcl.vibe.providers.interface import Reply, Request
+from pytest_fcl.vibe.providers.provider import Reply, Request
 from pytest_fcl.vibe.run_log import RunLog
 
 

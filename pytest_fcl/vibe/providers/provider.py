@@ -56,9 +56,10 @@ class Provider(Protocol):
         """Raises ProviderError. An experiment calls it from several threads."""
 
 
-@_hookspec(firstresult=True)
-def pytest_vibe_provider(model: Model) -> Provider | None:
-    """Return the provider for this model, or None to leave it to others."""
+class ProviderHooks:
+    @_hookspec(firstresult=True)
+    def pytest_vibe_provider(self, model: Model) -> Provider | None:
+        """Return the provider for this model, or None to leave it to others."""
 
 
 def estimate_tokens(characters: int) -> int:

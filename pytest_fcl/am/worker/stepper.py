@@ -43,7 +43,7 @@ class _Run:
         self.call: Callable[..., Any] = tracer.call if tracer else call
 
 
-class Program:
+class Stepper:
     """Serves the runs of one process, each in a lane of its own.
 
     Making it runs none of the AM's code. Each run has the AM's file executed afresh.
