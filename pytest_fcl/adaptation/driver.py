@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.home import home_of, unwrapped
+from pytest_fcl.adaptation.home import home_of, source_files, unwrapped
 from pytest_fcl.adaptation.observer import Observation, Observer, refuse_twin_ids
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
 from pytest_fcl.adaptation.seeds import derive_seed
@@ -50,6 +50,12 @@ class Driver:
 
     def check_footprint(self) -> None:
         self.interleaves = self.interleaves and self._footprint.is_untouched()
+
+    @property
+    def source_files(self) -> list[Path]:
+        """The simulator's own code, wherever it was imported from."""
+        reached = filter(Path.is_file, map(Path, sorted(self._footprint.files)))
+        return list(dict.fromkeys([*source_files(self.simulator), *reached]))
 
     @property
     def may_vary(self) -> bool:

@@ -88,6 +88,7 @@ class Block:
     records: list[Record] = field(default_factory=list)
     coverage: SweepCoverage = field(default_factory=SweepCoverage)
     am_varies: bool = False
+    warnings: set[str] = field(default_factory=set)
     confinement: Sequence[str] = ()
 
     @property

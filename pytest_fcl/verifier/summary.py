@@ -98,6 +98,7 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
         am_varies=whole.am_varies,
         confinement=whole.confinement or [],
         search=search,
+        warnings=sorted(whole.warnings),
     )
 
 
@@ -139,7 +140,7 @@ def build_report(
     )
     if any(summary.am_varies for summary in summaries):
         report.warnings.append(_AM_VARIES)
-    report.warnings += [warning for summary in summaries for warning in summary.warnings]
+    report.warnings += dict.fromkeys(warning for one in summaries for warning in one.warnings)
     report.warnings += _unmeasured_goals(report)
     _give_verdict(report, job, summaries)
     return report

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pytest_fcl.adaptation.case import Case
-from pytest_fcl.adaptation.fresh_process import check_in_fresh_processes
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
+from pytest_fcl.adaptation.script import Script, replay_despite_errors, script_of
 from pytest_fcl.adaptation.simulator_lookup import SimulatorHook, find_simulator
+from pytest_fcl.adaptation.steadiness import Steadiness
 from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
 from pytest_fcl.logic.trace.trace import Trace
@@ -52,7 +53,6 @@ class Sweep:
         self._binding_spec = dataclasses.replace(job.spec, constraints=binding)
         # Whoever steps through one case would meet each breakpoint again in a repeat.
         self._is_debugged = job.settings.in_process and job.is_selection
-        self._first_run: Run | None = None
         self._resources = ExitStack()
         self.simulator = find_simulator(job.spec, hook)
         settings = job.settings
@@ -61,6 +61,8 @@ class Sweep:
         loop = AdaptationLoop(job.spec, self.simulator, job.am, settings)
         self._loop = self._resources.enter_context(loop)
         self.confinement = loop.confinement
+        self._steadiness = Steadiness(job.spec, loop.driver)
+        self._resources.callback(self._steadiness.close)
 
     def close(self) -> None:
         self._resources.close()
@@ -68,19 +70,15 @@ class Sweep:
     def block(self, request: BlockRequest) -> Block:
         block = Block(confinement=self.confinement)
         spec = self._binding_spec if request.is_search else self._job.spec
-        driver = self._loop.driver
-        kept_nothing = driver.interleaves
         for batch in _batches(self._runs(request, block)):
-            self._first_run = self._first_run or batch[0]
-            is_first = request.repeats_first and not block.records
-            began_to_keep = kept_nothing and not driver.interleaves
-            kept_nothing = driver.interleaves
-            if (is_first or began_to_keep) and not self._is_debugged:
-                check_in_fresh_processes(self._job.spec, driver, batch, self._first_run)
+            # Of a search's runs only the finds count, but the order of a set could hide one.
+            if not request.is_search or self._steadiness.is_suspect:
+                self._check_steadiness(batch)
             judged = judge_runs(spec, batch)
             block.records += judged.records
             block.coverage.add(judged.coverage)
             _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
+        block.warnings = self._steadiness.warnings
         return block
 
     def traces(self, cases: Sequence[Case]) -> list[Trace]:
@@ -95,10 +93,24 @@ class Sweep:
         run, keys = request
         if run.case.edits is not None:  # The search saved none of its runs.
             self._save(run)
+        if self._job.search:
+            self._check_steadiness([run])
         return explain_run(self._job, run, keys, partial(self._repeat, run))
 
     def course(self, case: Case) -> list[list[str]]:
         return course_of(self._loop.run(case).steps, self._job.spec)
+
+    def script(self, case: Case) -> Script:
+        return script_of(self._loop.run(case), self._loop.driver)
+
+    def departs(self, script: Script) -> bool:
+        """Whether the simulator now goes another way."""
+        return bool(replay_despite_errors(script, self._loop.driver))
+
+    def _check_steadiness(self, runs: list[Run]) -> None:
+        """An audit's spoiled runs are spared, as the AM's own were checked before them."""
+        if not self._is_debugged:
+            self._steadiness.check([run for run in runs if not run.case.spoiler])
 
     def _runs(self, request: BlockRequest, block: Block) -> Iterator[Run]:
         done = 0

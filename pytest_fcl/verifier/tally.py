@@ -81,6 +81,7 @@ class Tally:
     behaviour: int = 0
     used_chance: bool = False
     am_varies: bool = False
+    warnings: set[str] = field(default_factory=set)
     confinement: list[str] | None = None
     """The layers that were in force in every process."""
 
@@ -96,6 +97,7 @@ class Tally:
             self.add(record)
         self.coverage.add(block.coverage)
         self.am_varies |= block.am_varies
+        self.warnings |= block.warnings
         known = block.confinement if self.confinement is None else self.confinement
         self.confinement = [layer for layer in known if layer in block.confinement]
 

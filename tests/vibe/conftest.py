@@ -83,7 +83,7 @@ def no_child(monkeypatch):
             write_json(folder / ANSWER, carry_out(task, folder / READS, progress.fileno()))
 
     monkeypatch.setattr(VerifierProcess, "_run", run)
-    monkeypatch.setattr("pytest_fcl.verifier.sweep.check_in_fresh_processes", lambda *_: None)
+    monkeypatch.setattr("pytest_fcl.adaptation.steadiness.Steadiness.check", lambda *_: None)
 
 
 @pytest.fixture

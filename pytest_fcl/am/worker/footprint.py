@@ -63,6 +63,8 @@ class Footprint:
         self.draws = walk.draws or not self.is_known
         """Whether it may use the random generators that the whole process shares."""
         self.prints = walk.prints or not self.is_known
+        self.files = walk.files if self.is_known else set()
+        """Where its code is, apart from the libraries'."""
         self._watched = walk.watched if self.is_known else []
         self._copies = [container.copy() for container in self._watched]
         self._cells = walk.cells if self.is_known else []
@@ -81,6 +83,7 @@ class _Walk:
     def __init__(self) -> None:
         self.draws = False
         self.prints = False
+        self.files: set[str] = set()
         self.watched: list[Any] = []
         self.cells: list[types.CellType] = []
         self._items = 0
@@ -157,6 +160,7 @@ class _Walk:
         self._watch(vars(module))
         self._namespaces.append((vars(module), is_trusted))
         if not is_trusted:
+            self.files.add(vars(module).get("__file__") or "")
             self._visit(vars(module).get("__getattr__"))
 
     def _visit_class(self, kind: type) -> None:
@@ -233,6 +237,7 @@ class _Walk:
         if not is_generated and any(map(_is_back_door, names)):
             raise _OpaqueError
         self._names |= names
+        self.files.add(code.co_filename)
         for instruction in dis.get_instructions(code):
             name = instruction.argval
             if instruction.opname == "IMPORT_NAME":

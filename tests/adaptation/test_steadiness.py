@@ -1,11 +1,13 @@
 """Simulators that repeat within one process, and yet not in the next."""
 
 import sys
+from random import Random
 
 import pytest
 
 from pytest_fcl import verify
-from pytest_fcl.adaptation import fresh_process
+from pytest_fcl.adaptation import steadiness
+from pytest_fcl.adaptation.fresh_process import FreshProcess
 from tests.adaptation.systems import PORT_ADSL, PORT_FCDSL, port_am, port_spec, port_state
 
 SIMULATOR = """
@@ -70,16 +72,66 @@ def test_what_only_a_late_run_keeps_is_named(tmp_path, monkeypatch):
     assert "in a fresh process" in error.message
 
 
-def test_a_steady_simulator_is_checked_once_for_each_version(tmp_path, monkeypatch):
-    starts, start = [], fresh_process._replay_elsewhere
-    monkeypatch.setattr(fresh_process, "_replay_elsewhere", lambda *it: starts.append(start(*it)))
-    for helpers in ("", "", "# edited"):
-        assert verify_port(tmp_path, "bool(helpers.__file__) + 0", helpers=helpers).valid
-    assert starts == [["", "", ""]] * 2
+def test_the_order_of_a_set_in_one_rare_run_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_fcl.verifier.workers._LARGEST_BLOCK", 20)
+    helpers = """
+import collections, string
+def first(size):
+    bins = collections.defaultdict(set)
+    bins[0].update(string.ascii_letters if size == {rare} else "a")
+    return sum(place * ord(name) for place, name in enumerate(bins[0])) % 1999
+"""
+    rare = Random("size:50").randint(1, 1000)
+    report = verify_port(tmp_path, "helpers.first(size)", "", helpers.format(rare=rare), runs=70)
+    assert "another run for seed 50 " in report.errors[0].message
+
+
+def test_what_a_file_keeps_from_one_late_run_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_fcl.verifier.workers._LARGEST_BLOCK", 20)
+    helpers = f"""
+import pathlib
+def height(size):
+    flag = pathlib.Path(__file__).with_name("flooded")
+    if size == {Random("size:50").randint(1, 1000)}:
+        flag.touch()
+    return int(flag.exists())
+"""
+    (error,) = verify_port(tmp_path, "helpers.height(size)", helpers=helpers, runs=70).errors
+    assert "after other runs" in error.message
+
+
+def test_a_set_in_a_module_from_elsewhere_is_seen(tmp_path, monkeypatch):
+    (tmp_path / "far_tides.py").write_text('def first(): return int(next(iter({"1", "2"})))')
+    monkeypatch.syspath_prepend(tmp_path)
+    (error,) = verify_port(tmp_path / "port", "far_tides.first()", "import far_tides").errors
+    assert "in a fresh process" in error.message
+
+
+def test_settings_that_only_this_process_has_are_no_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])
+    monkeypatch.setattr(sys, "tide", 5, raising=False)
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    report = verify_port(tmp_path, "getattr(sys, 'tide', 0)", "import sys\nSEEN = set()")
+    assert report.valid
+    assert "only one order of its sets" in report.warnings[-1]
+
+
+def test_more_processes_are_tried_once_for_each_version(tmp_path, monkeypatch):
+    hash_seeds = []
+
+    def start(spec, hash_seed):
+        hash_seeds.append(hash_seed)
+        return FreshProcess(spec, hash_seed)
+
+    monkeypatch.setattr(steadiness, "FreshProcess", start)
+    monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])
+    for helpers in ("", "SEEN = set()", "SEEN = set()", "SEEN = set()  # edited"):
+        assert verify_port(tmp_path, "1", helpers=helpers).valid
+    assert hash_seeds == [1, 2, 1, 1, 2]
 
 
 def test_what_a_simulator_draws_on_import_is_the_same_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(fresh_process, "_TRIES", 1)
+    monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])
     head = "import random\nLOSS = random.random()"
     reports = [verify_port(tmp_path, "2000 + LOSS", head) for _ in range(2)]
     assert str(reports[0]) == str(reports[1])
