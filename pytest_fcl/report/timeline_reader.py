@@ -27,7 +27,7 @@ class TimelineReader:
     def __init__(
         self, trace: Trace, run: int, violation: "Violation | Fault", formula: Formula | None
     ) -> None:
-        self._trace, self._table = trace, trace.table
+        self._trace, self._census = trace, trace.census
         self._violation, self._formula = violation, formula
         self._start = int(trace.run_starts[run])
         self._length = int(trace.lengths[run])
@@ -43,7 +43,7 @@ class TimelineReader:
         first, last = self._shown = _steps_around(self._focus, max(recorded, self._length))
         self._steps = self._start + np.arange(first - 1, min(last, recorded))
         self._living = trace.living(self._steps[0], self._steps[-1])
-        codes = {str(self._table.ids[code]): code for code in self._codes(self._living)}
+        codes = {str(self._census.ids[code]): code for code in self._codes(self._living)}
         self._suspect = codes.get(violation.component or "")
         stays = violation.stays if isinstance(violation, Violation) else ()
         named = [violation.component, *(one for stay in stays for one in stay.components)]
@@ -76,10 +76,10 @@ class TimelineReader:
         )
 
     def _row(self, code: int, group_of_row: Array) -> Row:
-        rows = self._table.find(np.full(len(self._steps), code), self._steps)
+        rows = self._census.find(np.full(len(self._steps), code), self._steps)
         numbers = self._steps[rows >= 0] - self._start + 1
         groups = [None if group < 0 else group for group in group_of_row[rows[rows >= 0]].tolist()]
-        return Row(str(self._table.ids[code]), stretches_of(numbers.tolist(), groups))
+        return Row(str(self._census.ids[code]), stretches_of(numbers.tolist(), groups))
 
     def _times(self) -> list[str]:
         if self._trace.times is None:
@@ -87,14 +87,14 @@ class TimelineReader:
         return [self._trace.time_of(step) or "" for step in self._steps.tolist()]
 
     def _codes(self, rows: Array) -> list[int]:
-        return list(np.unique(self._table.codes[rows]).tolist())
+        return list(np.unique(self._census.codes[rows]).tolist())
 
     def _assignments(self) -> tuple[list[str], Array]:
         """All groups in the schema's order, so that one has the same colour in every timeline."""
         schemas = self._trace.schema.ensembles
         names = [schema.group for schema in schemas.values()]
         labels: list[str] = []
-        group_of_row = np.full(len(self._table), -1)
+        group_of_row = np.full(len(self._census), -1)
         for name, schema in schemas.items():
             roster = self._trace.ensembles.get(name, self._trace.nobody)
             rows, instances = roster.places(self._living)

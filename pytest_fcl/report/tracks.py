@@ -55,14 +55,14 @@ class TrackReader:
         return []
 
     def _of_parameter(self, code: int, name: str) -> Iterator[Track]:
-        table, column = self._trace.table, self._trace.attribute(name)
-        rows = table.find(np.full(len(self._steps), code), self._steps)
+        census, column = self._trace.census, self._trace.attribute(name)
+        rows = census.find(np.full(len(self._steps), code), self._steps)
         rows = rows[rows >= 0]
         if column.present is not None:
             rows = rows[column.present[rows]]
-        term = f"{table.ids[code]}.{name}"
+        term = f"{census.ids[code]}.{name}"
         readings: dict[str, dict[int, float | str]] = defaultdict(dict)
-        for step, value in zip(table.steps[rows], column.values[rows].tolist(), strict=True):
+        for step, value in zip(census.steps[rows], column.values[rows].tolist(), strict=True):
             number = self._trace.number_of(step)
             if isinstance(value, tuple | list) and len(value) <= MOST_ENTRIES:
                 for index, entry in enumerate(value):
@@ -111,11 +111,11 @@ class TrackReader:
             owners, members = self._evaluator.bindings(node, points)
         except TraceError:
             return
-        table, rows = self._trace.table, members.rows[node.variable]
-        is_taken = any(self._suspect in table.codes[bound] for bound in points.rows.values())
-        is_suspect = table.codes[rows] == self._suspect
+        census, rows = self._trace.census, members.rows[node.variable]
+        is_taken = any(self._suspect in census.codes[bound] for bound in points.rows.values())
+        is_suspect = census.codes[rows] == self._suspect
         if node.universal and is_suspect.any() and not is_taken:
-            life = table.find(np.full(len(points), self._suspect), points.steps)
+            life = census.find(np.full(len(points), self._suspect), points.steps)
             yield from self._below(node.body, points.binding(node.variable, life).where(life >= 0))
             return
         truths = self._values(node.body, members)

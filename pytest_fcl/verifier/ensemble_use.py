@@ -10,7 +10,7 @@ from pytest_fcl.logic.trace.trace import Trace
 def ensemble_use(trace: Trace) -> tuple[Counter[str], Counter[tuple[str, str]]]:
     """The assignments to each ensemble, and the moves from one to another."""
     members = {name: roster.mask for name, roster in trace.ensembles.items()}
-    lives_on = trace.table.lives[:-1] == trace.table.lives[1:]
+    lives_on = trace.census.lives[:-1] == trace.census.lives[1:]
     moves: Counter[tuple[str, str]] = Counter()
     for source, was in members.items():
         left = np.flatnonzero(was[:-1] & ~was[1:] & lives_on)

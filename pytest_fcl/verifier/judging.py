@@ -27,7 +27,7 @@ def judge_runs(spec: Spec, runs: Sequence[Run], recorded: Trace | None = None) -
         return block
     traced_runs = [run for run in runs if run.steps]
     trace = recorded or Trace.from_runs([run.steps for run in traced_runs], spec.schema)
-    has_margins = not recorded or trace.length + len(trace.table) <= _MOST_MEASURED_ROWS
+    has_margins = not recorded or trace.length + len(trace.census) <= _MOST_MEASURED_ROWS
     for constraint in spec.constraints:
         try:
             _judge_constraint(constraint, trace, traced, block.coverage, has_margins)

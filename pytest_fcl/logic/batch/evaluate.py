@@ -124,7 +124,7 @@ class Evaluator(Membership):
             case core.Prev():
                 return self.values(node.body, points.earlier(node))
             case core.Removed():
-                last = trace.table.deaths[trace.table.lives[self.rows(node.component, points)]]
+                last = trace.census.deaths[trace.census.lives[self.rows(node.component, points)]]
                 goes_on = last < trace.run_ends[trace.runs_of(points.index)]
                 return np.asarray((last == points.steps) & goes_on)
             case core.Member(element=core.Variable() | core.Named() as component):

@@ -146,8 +146,8 @@ class Judgement:
             if failed.claim.scope:
                 own = failed.points.rows[failed.claim.scope[-1]]
                 rows[entries == entry] = own[points[entries == entry]]
-        table = self._trace.table
-        return list(dict.fromkeys(table.ids[table.codes[rows[rows >= 0]]].tolist()))
+        census = self._trace.census
+        return list(dict.fromkeys(census.ids[census.codes[rows[rows >= 0]]].tolist()))
 
     def place(self, run: int, index: int) -> Due:
         """A violation's claim, and the steps in a row at which it failed."""

@@ -12,7 +12,7 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.values import instance_key, missing
-from pytest_fcl.logic.trace.table import Roster
+from pytest_fcl.logic.trace.census import Roster
 from pytest_fcl.logic.trace.trace import Trace
 
 _PAIRS_AT_ONCE = 500_000
@@ -35,9 +35,9 @@ class Membership(ABC):
     def rows(self, node: Component, points: Points) -> Array:
         if isinstance(node, core.Variable):
             return points.rows[node.name]
-        alias, table = self.trace.alias(node.name), self.trace.table
-        code_of = table.code_maps[0]
-        rows = table.find(np.full(len(points), code_of.get(node.name, -1)), points.steps)
+        alias, census = self.trace.alias(node.name), self.trace.census
+        code_of = census.code_maps[0]
+        rows = census.find(np.full(len(points), code_of.get(node.name, -1)), points.steps)
         if alias.present is None or alias.present.any():
             renamed = self._find(alias.values[points.index], points, code_of)
             rows = np.where(alias.present is None or alias.present[points.index], renamed, rows)
@@ -60,7 +60,7 @@ class Membership(ABC):
         if isinstance(node, core.Union):
             sides = self.members(node.left, points), self.members(node.right, points)
             owners, rows = map(np.concatenate, zip(*sides, strict=True))
-            chosen = distinct(owners * len(self.trace.table) + rows)[0]
+            chosen = distinct(owners * len(self.trace.census) + rows)[0]
         else:
             assert isinstance(node, core.Filter)
             owners, inner = self.bindings(node, points)
@@ -87,7 +87,7 @@ class Membership(ABC):
 
     def members_in_portions(self, domain: Node, variable: str, points: Points) -> Iterator[Points]:
         """A point for each member at each point. An outermost member's life stays whole."""
-        table = self.trace.table
+        census = self.trace.census
         if points.rows or self._size_at_most(domain, points).sum() <= _PAIRS_AT_ONCE:
             for _, some in self.portions(domain, points):
                 owners, rows = self.members(domain, some)
@@ -95,8 +95,8 @@ class Membership(ABC):
             return
         is_chosen = np.zeros(self.trace.length, bool)
         is_chosen[points.index] = True
-        for rows in table.in_portions(_PAIRS_AT_ONCE // 4):  # no slower, in less memory
-            steps = table.steps_of(rows)
+        for rows in census.in_portions(_PAIRS_AT_ONCE // 4):  # no slower, in less memory
+            steps = census.steps_of(rows)
             chosen = np.flatnonzero(is_chosen[steps])
             some, rows = Points(self.trace, steps[chosen]), rows[chosen]
             yield some.binding(variable, rows).where(self._contains(domain, some, rows))
@@ -136,15 +136,15 @@ class Membership(ABC):
         if node.instance is None:
             return roster, None
         if isinstance(node.instance, Component):
-            lives = trace.table.lives.take(self.rows(node.instance, points))
-            return roster, roster.instance_by_code.take(trace.table.life_codes.take(lives))
+            lives = trace.census.lives.take(self.rows(node.instance, points))
+            return roster, roster.instance_by_code.take(trace.census.life_codes.take(lives))
         keys = self.values(node.instance, points).tolist()
         found = (roster.instance_of.get(instance_key(key), -1) for key in keys)
         return roster, np.fromiter(found, np.intp, len(keys))
 
     def _has_id(self, domain: Node, points: Points, ids: Array) -> Array:
         result = np.zeros(len(points), bool)
-        for code_of in self.trace.table.code_maps:
+        for code_of in self.trace.census.code_maps:
             rows = self._find(ids, points, code_of)
             exist = np.flatnonzero(rows >= 0)
             result[exist] |= self._contains(domain, points.take(exist), rows[exist])
@@ -153,7 +153,7 @@ class Membership(ABC):
     def _find(self, ids: Array, points: Points, code_of: dict[object, int]) -> Array:
         hashable = (one if type(one) in (str, int, float) else None for one in ids.tolist())
         codes = np.fromiter(map(code_of.get, hashable, repeat(-1)), np.intp, len(ids))
-        return self.trace.table.find(codes, points.steps)
+        return self.trace.census.find(codes, points.steps)
 
 
 def _is_listed(node: Node) -> bool:

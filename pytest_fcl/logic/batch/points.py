@@ -80,7 +80,7 @@ class Points:
         return np.bincount(self.trace.runs_of(self.index), minlength=runs)
 
     def lives(self, variable: str) -> Array:
-        return np.take(self.trace.table.lives, self.rows[variable])
+        return np.take(self.trace.census.lives, self.rows[variable])
 
     def edge(self, reach: Reach) -> Any:
         """Where the run or a life ends the reach of each point, or one number for all of them."""
@@ -91,9 +91,9 @@ class Points:
         edge = ends[trace.runs_of(self.index)]
         for name in reach.components:
             if reach.past:
-                edge = np.maximum(edge, trace.table.births.take(self.lives(name)))
+                edge = np.maximum(edge, trace.census.births.take(self.lives(name)))
             else:
-                edge = np.minimum(edge, trace.table.deaths.take(self.lives(name)))
+                edge = np.minimum(edge, trace.census.deaths.take(self.lives(name)))
         return edge
 
     def window(self, reach: Reach, length: float | Array = np.inf) -> tuple[Ends, Ends]:

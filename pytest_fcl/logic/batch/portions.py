@@ -15,15 +15,15 @@ def by_lives(points: Points, variables: frozenset[str]) -> Iterator[tuple[Array 
 
     The points with the same components stay together, so that a window follows them once.
     """
-    table = points.trace.table
-    is_small = len(variables) == 1 and len(table) <= _STEPS_AT_ONCE
+    census = points.trace.census
+    is_small = len(variables) == 1 and len(census) <= _STEPS_AT_ONCE
     if is_small or not variables or not len(points):
         yield slice(None), points
         return
     lives = [points.lives(name) for name in sorted(variables)]
     examples, groups = distinct_tuples(lives)
-    firsts = np.max([table.births[one[examples]] for one in lives], axis=0)
-    lasts = np.min([table.deaths[one[examples]] for one in lives], axis=0)
+    firsts = np.max([census.births[one[examples]] for one in lives], axis=0)
+    lasts = np.min([census.deaths[one[examples]] for one in lives], axis=0)
     portion_of = (np.cumsum(lasts - firsts + 1) // _STEPS_AT_ONCE)[groups]
     del lives, groups  # each is as long as the points
     ends = np.cumsum(np.bincount(portion_of))

@@ -80,7 +80,7 @@ class Unfinished(Robustness):
             case core.Removed():
                 rows = self.rows(node.component, points)
                 removed = self.truths(node, points)
-                return removed, removed | self._is_last(self.trace.table.steps[rows], points)
+                return removed, removed | self._is_last(self.trace.census.steps[rows], points)
             case core.Prev():
                 return self._truth(node.body, points.earlier(node))
             case core.Window() | core.Until():

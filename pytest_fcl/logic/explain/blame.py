@@ -44,7 +44,7 @@ def _stays(trace: Trace, causes: list[Cause], example: int, blame: Blame | None)
         group = alike[kind]
         rows = np.setdiff1d(joined([cause.rows for cause in group]), told)
         told = np.union1d(told, rows)
-        is_single = len(np.unique(trace.table.lives[rows])) == 1
+        is_single = len(np.unique(trace.census.lives[rows])) == 1
         if is_single and kind[0] >= Link.ATTRIBUTE:
             rows = np.union1d(_stay_up_to(trace, int(rows[0])), rows)
         places = _places(trace, rows, blame)
@@ -68,8 +68,8 @@ def _stays(trace: Trace, causes: list[Cause], example: int, blame: Blame | None)
 
 def _stay_up_to(trace: Trace, row: int) -> Array:
     """The rows in which a component had been in this row's ensemble without a break."""
-    table = trace.table
-    rows = np.arange(row - (table.steps[row] - table.births[table.lives[row]]), row + 1)
+    census = trace.census
+    rows = np.arange(row - (census.steps[row] - census.births[census.lives[row]]), row + 1)
     roster = next(one for one in trace.ensembles.values() if one.contains(rows[-1:])[0])
     return rows[np.flatnonzero(~roster.contains(rows)).max(initial=-1) + 1 :]
 
@@ -81,7 +81,7 @@ def _places(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, Arra
         members, instances = roster.places(rows)
         lines = np.zeros(len(members), int)
         if blame:
-            numbers = map(trace.number_of, trace.table.steps[members])
+            numbers = map(trace.number_of, trace.census.steps[members])
             lines[:] = [line or 0 for line in map(blame, map(trace.id_of, members), numbers)]
         examples, places = distinct_tuples([instances, lines])
         for place, example in enumerate(examples):
@@ -91,13 +91,13 @@ def _places(trace: Trace, rows: Array, blame: Blame | None) -> dict[_Place, Arra
 
 
 def _stay(trace: Trace, place: _Place, rows: Array, causes: list[Cause], example: int) -> Stay:
-    table, ensembles = trace.table, trace.schema.ensembles
+    census, ensembles = trace.census, trace.schema.ensembles
     own = ensembles[place.ensemble]
-    steps = table.steps[rows] - table.steps[rows[0]] + trace.number_of(table.steps[rows[0]])
+    steps = census.steps[rows] - census.steps[rows[0]] + trace.number_of(census.steps[rows[0]])
     quoted = example - (causes[0].link >= Link.ATTRIBUTE)
     nearest = np.abs(steps - quoted).argmin()
     return Stay(
-        components=tuple(table.ids[np.unique(table.codes[rows])].tolist()),
+        components=tuple(census.ids[np.unique(census.codes[rows])].tolist()),
         ensemble=place.ensemble,
         group=own.group_of(place.instance),
         is_ambiguous=sum(one.group == own.group for one in ensembles.values()) > 1,

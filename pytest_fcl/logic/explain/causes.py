@@ -201,14 +201,14 @@ class _Finder:
                     yield from self._of_term(child, None, points)
 
     def _of_attribute(self, node: core.Attribute, points: Points) -> Cause:
-        table, rows = self._trace.table, self._evaluator.rows(node.owner, points)
+        census, rows = self._trace.census, self._evaluator.rows(node.owner, points)
         if node.is_parameter:
             return Cause(Link.CONCLUSION, rows, points.steps)
-        has_past = table.births[table.lives[rows]] < points.steps
+        has_past = census.births[census.lives[rows]] < points.steps
         link = Link.ATTRIBUTE if _changes(self._trace, node.path) else Link.FIXED_ATTRIBUTE
         before = rows[has_past] - 1
         is_assigned = _is_assigned(self._trace, before)
-        if len(before) and not is_assigned[0] and np.ptp(table.lives[rows]) == 0:
+        if len(before) and not is_assigned[0] and np.ptp(census.lives[rows]) == 0:
             # Such as a busy car: it is in no ensemble, but others were matched with it.
             members = _last_members(self._trace, int(before[0]))
             if len(members):
@@ -289,7 +289,7 @@ def _opposite(must_rise: bool | None) -> bool | None:
 
 def _changes(trace: Trace, path: str) -> bool:
     """For any component, as far as the first rows of the trace tell."""
-    later = np.flatnonzero(np.diff(trace.table.lives[:_SAMPLED_ROWS]) == 0) + 1
+    later = np.flatnonzero(np.diff(trace.census.lives[:_SAMPLED_ROWS]) == 0) + 1
     column = trace.attribute(path)
     return bool(np.any(column.at(later) != column.at(later - 1)))
 
@@ -300,12 +300,12 @@ def _is_assigned(trace: Trace, rows: Array) -> Array:
 
 def _last_members(trace: Trace, row: int) -> Array:
     """The rows of the latest members, up to this row's step, of its component's own instances."""
-    table = trace.table
-    steps = np.arange(table.births[table.lives[row]], table.steps[row] + 1)
+    census = trace.census
+    steps = np.arange(census.births[census.lives[row]], census.steps[row] + 1)
     found = []
     for roster in trace.ensembles.values():
         instance = roster.instance_of.get(str(trace.id_of(row)))
         if instance is not None:
             found.append(roster.members(steps, np.full(len(steps), instance))[1])
     members = joined(found)
-    return np.sort(members[table.steps[members] == table.steps[members].max(initial=0)])
+    return np.sort(members[census.steps[members] == census.steps[members].max(initial=0)])

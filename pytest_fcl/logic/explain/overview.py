@@ -76,15 +76,15 @@ class Overview:
 
     def events(self) -> list[str]:
         """The births and removals in the table's steps; of many, the last."""
-        trace, table = self._trace, self._trace.table
+        trace, census = self._trace, self._trace.census
         if trace.schema.is_table:
             return []
         first, last = self._steps[0], self._steps[-1]
-        is_born = (table.births > first) & (table.births <= last)
-        born = np.flatnonzero(is_born & (table.births <= trace.last_steps[self._run]))
-        is_removed = (table.deaths >= first) & (table.deaths <= last)
-        removed = np.flatnonzero(is_removed & (table.deaths < trace.run_ends[self._run]))
-        kinds = ("Born", "in", born, table.births), ("Removed", "after", removed, table.deaths)
+        is_born = (census.births > first) & (census.births <= last)
+        born = np.flatnonzero(is_born & (census.births <= trace.last_steps[self._run]))
+        is_removed = (census.deaths >= first) & (census.deaths <= last)
+        removed = np.flatnonzero(is_removed & (census.deaths < trace.run_ends[self._run]))
+        kinds = ("Born", "in", born, census.births), ("Removed", "after", removed, census.deaths)
         sentences = []
         for verb, preposition, lives, steps in kinds:
             latest = lives[np.argsort(steps[lives], kind="stable")][-_MOST_EVENTS:]
@@ -127,17 +127,17 @@ class Overview:
                 heading = textwrap.shorten(node.text, _WIDEST_HEADING, placeholder=" ...")
                 yield [heading, *(self._cell(node, step) for step in self._steps)]
         for rows in bound.values():
-            code = int(trace.table.codes[rows[0]])
+            code = int(trace.census.codes[rows[0]])
             yield self._group_row(code)
             if not trace.schema.is_table:
                 yield from (row for row in self._visible_rows(code) if _varies(row))
 
     def _owners(self, node: core.Attribute) -> list[int]:
         """The codes of the components whose attribute it reads, if they are few."""
-        table = self._trace.table
+        census = self._trace.census
         if node.free <= self._point.rows.keys():
             with suppress(TraceError):
-                return [int(table.codes[self._evaluator.rows(node.owner, self._point)[0]])]
+                return [int(census.codes[self._evaluator.rows(node.owner, self._point)[0]])]
             return []
         rows = self._trace.living(self._steps[0], self._steps[0])
         present = self._trace.attribute(node.path).present
@@ -146,7 +146,7 @@ class Overview:
         is_assigned = any(one.contains(rows).any() for one in self._trace.ensembles.values())
         if len(rows) > _FEW or is_assigned or node.path == "id":
             return []
-        return list(table.codes[rows])
+        return list(census.codes[rows])
 
     def _surroundings(self) -> Iterator[Row]:
         """The single components, which no AM controls, and the plain signals."""
@@ -155,7 +155,7 @@ class Overview:
             with suppress(TraceError):
                 point = Points(trace, self._steps[:1])
                 row = self._evaluator.rows(core.Named(span, name), point)[0]
-                yield from self._visible_rows(int(trace.table.codes[row]))
+                yield from self._visible_rows(int(trace.census.codes[row]))
         for path in trace.schema.values:
             yield [path, *(self._cell(core.Signal(span, path), step) for step in self._steps)]
 
@@ -207,7 +207,7 @@ class Overview:
             return _ABSENT
         for name in node.free:
             life = point.lives(name)[0]
-            if not trace.table.births[life] <= step <= trace.table.deaths[life]:
+            if not trace.census.births[life] <= step <= trace.census.deaths[life]:
                 return _ABSENT
         with suppress(TraceError), np.errstate(all="ignore"):
             there = point.shifted(step - int(point.steps[0]), node.free)
@@ -215,7 +215,7 @@ class Overview:
         return _ABSENT
 
     def _rows_of(self, code: int) -> Array:
-        return self._trace.table.find(np.full(len(self._steps), code), self._steps)
+        return self._trace.census.find(np.full(len(self._steps), code), self._steps)
 
     def _attribute_row(self, code: int, path: str) -> Row:
         column, rows = self._trace.attribute(path), self._rows_of(code)
@@ -223,7 +223,7 @@ class Overview:
         if column.present is not None:
             exists &= column.present[rows]
         cells = map(_spell, column.at(rows).tolist())
-        heading = f"{label(self._trace.table.ids[code])}.{path}"
+        heading = f"{label(self._trace.census.ids[code])}.{path}"
         return [heading, *np.where(exists, list(cells), _ABSENT).tolist()]
 
     def _visible_rows(self, code: int) -> Iterator[Row]:
@@ -245,13 +245,13 @@ class Overview:
             for row, instance in zip(*roster.places(rows[rows >= 0]), strict=True):
                 names = roster.names
                 groups[row] = trace.schema.ensembles[name].group_of(names and names[instance])
-        heading = f"{label(trace.table.ids[code])} was in"
+        heading = f"{label(trace.census.ids[code])} was in"
         return [heading, *(groups.get(row, _ABSENT) for row in rows)]
 
     def _introduce(self, life: int) -> str:
         """With its first attribute that is a word and never changed, such as a role."""
-        table = self._trace.table
-        rows = np.arange(*table.first_rows[life : life + 2])
+        census = self._trace.census
+        rows = np.arange(*census.first_rows[life : life + 2])
         who = label(self._trace.id_of(rows[0]))
         for path in self._visible_paths(rows[:1]):
             values = self._trace.attribute(path).at(rows).tolist()

@@ -72,7 +72,7 @@ class TraceScene:
                     if column.present is None or column.present[rows[0]]:
                         traits[node.path] = spell(column.at(rows).tolist()[0]).strip('"')
             domain = domain.domain
-        birth = trace.number_of(trace.table.births[trace.table.lives[rows[0]]])
+        birth = trace.number_of(trace.census.births[trace.census.lives[rows[0]]])
         return Component(trace.id_of(rows[0]), trace.schema.components[home].noun, traits, birth)
 
     def group(self, ensemble: core.Ensemble) -> str:
@@ -165,7 +165,7 @@ class TraceScene:
             return None
         edge = int(np.min(point.edge(node.reach)))
         for name in sorted(node.reach.components):
-            if trace.table.deaths[point.lives(name)[0]] == edge < trace.run_ends[self._run]:
+            if trace.census.deaths[point.lives(name)[0]] == edge < trace.run_ends[self._run]:
                 id = trace.id_of(point.rows[name][0])
                 return Ending("removal", moment_of(trace, edge, edge), id)
         is_unbounded = isinstance(node, core.Until) or node.is_unbounded

@@ -18,8 +18,8 @@ from pytest_fcl.logic.language.schema import ComponentSet, Fields, Schema, in_an
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.dates import are_times_of_day, read_times
 from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.census import Census
 from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, types_of
-from pytest_fcl.logic.trace.table import Table
 from pytest_fcl.logic.trace.trace import Members, Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS, same_id
 
@@ -142,7 +142,7 @@ def _with_components(trace: Trace, rows: Rows, order: Array | slice, log: Log) -
     set_rows = starmap(range, pairwise([0, *accumulate(sizes)]))
     return replace(
         trace,
-        table=Table(ids, codes[births], steps[births], life_spans),
+        census=Census(ids, codes[births], steps[births], life_spans),
         members={one.set_name: Members(next(set_rows)) for one in log.components},
         latest_steps=np.repeat(steps.astype(np.int32), spans),
     )

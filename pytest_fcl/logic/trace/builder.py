@@ -14,9 +14,9 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array, joined, offsets_of, stable_order
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
 from pytest_fcl.logic.language.values import plain
+from pytest_fcl.logic.trace.census import Census, Roster
 from pytest_fcl.logic.trace.clock import Form, parse_time
 from pytest_fcl.logic.trace.columns import Columns, Component, LazyColumns, transposed, types_of
-from pytest_fcl.logic.trace.table import Roster, Table
 from pytest_fcl.logic.trace.trace import Members, Trace
 
 LEFT_OUT: dict[str, Any] = {}
@@ -136,13 +136,13 @@ class TraceBuilder:
 
     def trace(self, schema: Schema | None) -> Trace:
         """Without a schema, the names are those that the steps have."""
-        table, rows = self.table
+        census, rows = self.census
         run_ends = self.run_starts[1:] - 1
         return Trace(
             schema=schema or self._inferred_schema(),
             run_starts=self.run_starts,
             last_steps=run_ends - np.isin(run_ends, self.finals),
-            table=table,
+            census=census,
             members={
                 name: Members(rows[name], self.attributes[name], listing.sizes)
                 for name, listing in self.sets.items()
@@ -159,8 +159,8 @@ class TraceBuilder:
         return offsets_of(np.array(self.run_lengths or [self.length]))
 
     @cached_property
-    def table(self) -> tuple[Table, dict[str, Array]]:
-        """The table, and for each set the rows of its members as they were listed."""
+    def census(self) -> tuple[Census, dict[str, Array]]:
+        """The census, and for each set the rows of its members as they were listed."""
         ids = list(self.codes)
         if not types_of(ids) <= {str, int}:
             ids = list(map(plain, ids))
@@ -179,27 +179,27 @@ class TraceBuilder:
         begins[1:] |= (codes[1:] != codes[:-1]) | (np.diff(steps) != 1) | (homes[1:] != homes[:-1])
         firsts = np.flatnonzero(begins)
         spans = np.diff(firsts, append=len(order))
-        table = Table(ids, codes[firsts].astype(np.intp), steps[firsts].astype(np.intp), spans)
-        del codes, steps, homes, begins  # each is as long as the table
+        census = Census(ids, codes[firsts].astype(np.intp), steps[firsts].astype(np.intp), spans)
+        del codes, steps, homes, begins  # each is as long as the census
 
         rows = np.empty_like(order)
         rows[order] = np.arange(len(order), dtype=np.intc)
-        return table, dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
+        return census, dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
 
     @cached_property
     def member_rows(self) -> dict[str, Array]:
         """For each ensemble, the rows of its members as they were listed; -1 for a stranger."""
         return {
-            name: self.table[0].find(listing.codes, listing.steps)
+            name: self.census[0].find(listing.codes, listing.steps)
             for name, listing in self.ensembles.items()
         }
 
     def _roster(self, name: str) -> Roster:
         listing, rows = self.ensembles[name], self.member_rows[name]
         if not listing.is_indexed:
-            return Roster(self.table[0], self.length, rows, sizes=listing.sizes)
+            return Roster(self.census[0], self.length, rows, sizes=listing.sizes)
         keys = list(listing.instance_codes)
-        return Roster(self.table[0], self.length, rows, listing.instances, keys, listing.sizes)
+        return Roster(self.census[0], self.length, rows, listing.instances, keys, listing.sizes)
 
     def _inferred_schema(self) -> Schema:
         components = {}
@@ -209,7 +209,7 @@ class TraceBuilder:
             components[name] = ComponentSet("", fields, unseen=not len(listing))
             is_member = np.zeros(len(self.codes), bool)
             is_member[listing.codes] = True
-            ids = self.table[0].ids[is_member].tolist()
+            ids = self.census[0].ids[is_member].tolist()
             named.update((one, name) for one in ids if type(one) is str and one.isidentifier())
             for alias in self.aliases.fields:
                 _, first_ids = self.aliases.pieces(alias)[0]

@@ -169,20 +169,20 @@ class StepReader:
                 self._refuse(index, validation.NO_TIME)
 
     def _check_ids(self) -> None:
-        table, _ = self._builder.table
-        if len(types_of(table.ids.tolist())) > 1:
+        census, _ = self._builder.census
+        if len(types_of(census.ids.tolist())) > 1:
             by_text: dict[str, object] = {}
-            for code, one in enumerate(table.ids):
+            for code, one in enumerate(census.ids):
                 if (other := by_text.setdefault(str(one), one)) is not one:
-                    step = table.births[np.searchsorted(table.life_codes, code)]
+                    step = census.births[np.searchsorted(census.life_codes, code)]
                     self._refuse(int(step), validation.same_id(other, one))
 
     def _suspect_steps(self) -> Iterator[Array]:
         """Those that list a component twice, or whose ensembles have one that they cannot have."""
         builder = self._builder
-        table, _ = builder.table
-        is_repeated = (np.diff(table.life_codes) == 0) & (table.births[1:] <= table.deaths[:-1])
-        yield table.births[1:][is_repeated]
+        census, _ = builder.census
+        is_repeated = (np.diff(census.life_codes) == 0) & (census.births[1:] <= census.deaths[:-1])
+        yield census.births[1:][is_repeated]
         for name, listing in builder.ensembles.items():
             rows, steps = builder.member_rows[name], listing.steps
             yield steps[rows < 0]
@@ -190,14 +190,14 @@ class StepReader:
             if declared and declared.members:
                 yield steps[~self._are_in(rows, declared.members)]
             if declared and declared.per and len(listing):
-                by_key = {str(one): code for code, one in enumerate(table.ids)}
+                by_key = {str(one): code for code, one in enumerate(census.ids)}
                 hosts = np.array([by_key.get(key, -1) for key in listing.instance_codes], np.intp)
-                rows = table.find(hosts[listing.instances], steps)
+                rows = census.find(hosts[listing.instances], steps)
                 yield steps[~self._are_in(rows, [declared.per])]
 
     def _are_in(self, rows: Array, sets: Collection[str]) -> Array:
-        table, by_set = self._builder.table
-        is_member = np.zeros(len(table) + 1, bool)  # the last stands for the row -1
+        census, by_set = self._builder.census
+        is_member = np.zeros(len(census) + 1, bool)  # the last stands for the row -1
         for name in by_set.keys() & sets:
             is_member[by_set[name]] = True
         return is_member.take(rows)
@@ -205,7 +205,7 @@ class StepReader:
     def _outline(self, step: int) -> dict[str, Any]:
         """A step as it was given, but for its values."""
         builder = self._builder
-        ids = builder.table[0].ids
+        ids = builder.census[0].ids
         outline: dict[str, Any] = {"components": {}, "ensembles": {}}
         for name, listing in builder.sets.items():
             members = ids[listing.codes[listing.steps == step]]

@@ -12,6 +12,7 @@ import numpy as np
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined
 from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.trace.census import Census, Roster
 from pytest_fcl.logic.trace.clock import Form, spell_time
 from pytest_fcl.logic.trace.columns import (
     Column,
@@ -23,7 +24,6 @@ from pytest_fcl.logic.trace.columns import (
     types_of,
 )
 from pytest_fcl.logic.trace.labels import Labels
-from pytest_fcl.logic.trace.table import Roster, Table
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
 
@@ -35,7 +35,7 @@ class Members(NamedTuple):
     """The components of one set, step by step."""
 
     rows: Array | range
-    """In the table."""
+    """In the census."""
     attributes: ColumnSource = Columns()
     """Its places are those of `rows`."""
     sizes: Array | None = None
@@ -55,11 +55,11 @@ class Trace:
     last_steps: Array
     """For each run, its last step that is not a final state."""
     signals: ColumnSource
-    table: Table = field(default_factory=Table.empty)
+    census: Census = field(default_factory=Census.empty)
     members: dict[str, Members] = field(default_factory=dict)
     ensembles: dict[str, Roster] = field(default_factory=dict)
     latest_steps: Array | None = None
-    """In a log, for each row of the table, the step whose signals are its attributes."""
+    """In a log, for each row of the census, the step whose signals are its attributes."""
     has_ensembles: bool = True
     """False if no step even says that its ensembles are empty."""
     aliases: ColumnSource = field(default_factory=Columns)
@@ -73,7 +73,7 @@ class Trace:
         self.length = int(self.run_starts[-1])
         self.run_ends: Array = self.run_starts[1:] - 1
         self.populations = {
-            name: Roster(self.table, self.length, members.rows, sizes=members.sizes)
+            name: Roster(self.census, self.length, members.rows, sizes=members.sizes)
             for name, members in self.members.items()
         }
         self.labels = Labels()
@@ -184,7 +184,7 @@ class Trace:
     @cached_property
     def nobody(self) -> Roster:
         """A set that no step lists."""
-        return Roster(self.table, self.length, NO_INDEXES)
+        return Roster(self.census, self.length, NO_INDEXES)
 
     def signal(self, path: str) -> Column:
         if ("signal", path) not in self._columns:
@@ -203,12 +203,12 @@ class Trace:
         return self._columns["attribute", path]
 
     def _attribute(self, path: str) -> Column:
-        table = self.table
+        census = self.census
         if path == "id":
-            ids = table.ids[table.life_codes]
+            ids = census.ids[census.life_codes]
             if types_of(ids.tolist()) == {int}:
                 ids = as_array(ids.tolist(), {int})
-            return Column(ids, sources=table.lives)
+            return Column(ids, sources=census.lives)
         if self.latest_steps is not None:
             signal = self.signal(path)
             present = None if signal.present is None else signal.present[self.latest_steps]
@@ -222,10 +222,10 @@ class Trace:
             if is_parameter and sum(len(part) for _, part in given) < len(rows):
                 left_out = np.setdiff1d(rows, joined([np.asarray(places) for places, _ in given]))
                 pieces.append((left_out, np.full(len(left_out), None)))
-        return assemble(pieces, len(table))
+        return assemble(pieces, len(census))
 
     def id_of(self, row: int) -> Any:
-        return self.table.ids[self.table.life_codes[self.table.lives[row]]]
+        return self.census.ids[self.census.life_codes[self.census.lives[row]]]
 
     def living(self, first: int, last: int) -> Array:
         """The rows of all the components in these steps."""

@@ -20,7 +20,7 @@ def extremes(architecture: Architecture, trace: Trace) -> Iterator[tuple[str, Ar
         column = trace.attribute(path)
         if column.values.dtype.kind in "if" and column.values.ndim == 1:
             present = slice(None) if column.present is None else column.present
-            yield from _both_ends(path, column.values[present], trace.table.steps[present], trace)
+            yield from _both_ends(path, column.values[present], trace.census.steps[present], trace)
 
 
 def _both_ends(name: str, values: Array, steps: Array, trace: Trace) -> Iterator[tuple[str, Array]]:

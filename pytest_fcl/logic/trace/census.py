@@ -14,7 +14,7 @@ import numpy as np
 from pytest_fcl.logic.arrays import NO_INDEXES, Array, distinct, offsets_of, ranges
 
 
-class Table:
+class Census:
     def __init__(self, ids: list[Any], life_codes: Array, births: Array, spans: Array) -> None:
         """The lives come sorted by code, then birth. `spans` has the steps of each."""
         self.ids = np.fromiter(ids, object, len(ids))
@@ -52,7 +52,7 @@ class Table:
         return steps
 
     def steps_of(self, rows: Array) -> Array:
-        """Spares a large table the memory of `steps`."""
+        """Spares a large census the memory of `steps`."""
         steps: Array = self._row_to_step[self.lives[rows]]
         steps += rows
         return steps
@@ -104,7 +104,7 @@ class Roster:
 
     def __init__(
         self,
-        table: Table,
+        census: Census,
         length: int,
         rows: Array | range,
         instances: Array | int = 0,
@@ -116,7 +116,7 @@ class Roster:
         `sizes` spares counting the rows of each step. It may stop before the last steps.
         """
         self._sizes = sizes
-        self._table = table
+        self._census = census
         self._length = length
         self._width = len(names or ()) or 1
         self.names = names
@@ -141,14 +141,14 @@ class Roster:
         rows, _ = self._distinct
         if self._sizes is not None and len(rows) == len(self._rows):
             return offsets_of(np.pad(self._sizes, (0, self._length - len(self._sizes))))
-        steps = self._table.steps_of(_as_array(rows))
+        steps = self._census.steps_of(_as_array(rows))
         return offsets_of(np.bincount(steps, minlength=self._length))
 
     @cached_property
     def _by_step(self) -> tuple[Array, Array]:
         """The rows by step and instance, and if there are instances, keys made of the two."""
         rows, instances = self._distinct
-        keys = self._table.steps_of(_as_array(rows))
+        keys = self._census.steps_of(_as_array(rows))
         if self.names:
             keys = keys * self._width + instances
         order = np.argsort(keys, kind="stable")
@@ -158,15 +158,15 @@ class Roster:
     @cached_property
     def newborn(self) -> "Roster":
         """The members that are in their first step."""
-        is_first = np.zeros(len(self._table), bool)
-        is_first[self._table.first_rows[:-1]] = True
+        is_first = np.zeros(len(self._census), bool)
+        is_first[self._census.first_rows[:-1]] = True
         rows = _as_array(self._rows)
-        return Roster(self._table, self._length, rows[is_first[rows]])
+        return Roster(self._census, self._length, rows[is_first[rows]])
 
     @cached_property
     def mask(self) -> Array:
         """By row: whether it is a member."""
-        mask = np.zeros(len(self._table), bool)
+        mask = np.zeros(len(self._census), bool)
         mask[_as_array(self._rows)] = True
         return mask
 
@@ -176,7 +176,7 @@ class Roster:
 
     @cached_property
     def instance_by_code(self) -> Array:
-        return np.array([self.instance_of.get(str(one), -1) for one in self._table.ids], np.intp)
+        return np.array([self.instance_of.get(str(one), -1) for one in self._census.ids], np.intp)
 
     def extents(self, steps: Array, instances: Array | None) -> tuple[Array, Array]:
         """Where each step's members start in step order, and how many they are."""
