@@ -2,14 +2,12 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
-
-_INPUT_SUFFIXES = (".py", ".adsl", ".fcdsl")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -38,13 +36,6 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise FclError(f"Cannot write {path}: {error.strerror}.") from None
-
-
-def refuse_to_replace(report: Path, inputs: Iterable[str | Path]) -> None:
-    """A slip on the command line must not cost a user a file of their own."""
-    resolved = [Path(name).expanduser().resolve() for name in inputs]
-    if report.suffix in _INPUT_SUFFIXES or report.resolve() in resolved:
-        raise FclError(f"The report would replace {report.name}. Give it a name of its own.")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pytest_fcl.errors import FclError, SpecError, printable
+from pytest_fcl.report.output_files import withdraw_earlier_results
 
 
 class Exit(IntEnum):
@@ -20,6 +21,14 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+_MODULES = {
+    "init": "init",
+    "lint": "lint",
+    "prompt": "prompt_and_base",
+    "base": "prompt_and_base",
+    "audit": "audit_and_compare",
+    "compare": "audit_and_compare",
+}
 _EXIT_CODES = (
     "Exit codes: 0 done; 1 the spec has mistakes; 2 bad usage, or a file that cannot be read or "
     "written, or no verdict; 3 under --strict, only warnings or a harmful spoiled AM."
@@ -35,9 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    options = _parse(arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
     try:
-        status: int = import_module(f"{__name__}.{options.command}").run(options)
+        withdraw_earlier_results(arguments, "--report")
+        options = _parse(arguments)
+        module = import_module(f"{__name__}.{_MODULES[options.command]}")
+        status: int = getattr(module, f"run_{options.command}")(options)
         sys.stdout.flush()
     except FclError as error:
         print(printable(str(error)), file=sys.stderr)
@@ -53,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parse(arguments: Sequence[str] | None) -> Namespace:
+def _parse(arguments: Sequence[str]) -> Namespace:
     parser = ArgumentParser(
         "pytest-fcl", description="Tools for a spec's author.", epilog=_EXIT_CODES
     )
@@ -104,15 +117,11 @@ def _parse(arguments: Sequence[str] | None) -> Namespace:
     compare.add_argument("--spec", metavar="SPEC", help=_SPEC)
     _with_runs_and_reports(compare)
 
-    options, unknown = parser.parse_known_args(arguments)
-    options.mistake = f"unrecognized arguments: {' '.join(unknown)}" if unknown else ""
-    # A command with a report tells it later, once an earlier report has been replaced.
-    if options.mistake and "report" not in options:
-        parser.error(options.mistake)
-    if "named" in options:
-        if options.spec is not None and options.named is not None:
+    options = parser.parse_args(arguments)
+    if getattr(options, "named", None) is not None:
+        if options.spec is not None:
             parser.error("name the spec only once")
-        options.spec = options.named if options.spec is None else options.spec
+        options.spec = options.named
     return options
 
 
@@ -121,8 +130,8 @@ def _with_runs_and_reports(parser: ArgumentParser) -> None:
         "--runs", metavar="N", help="for each initial state, in place of the spec's"
     )
     parser.add_argument("--seed", metavar="S", help="the first seed, in place of the spec's")
-    parser.add_argument("--report", type=Path, metavar="FILE", help="write the result as JSON")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write it as a page")
+    parser.add_argument("--report", metavar="FILE", help="write the result as JSON")
+    parser.add_argument("--html", metavar="FILE", help="write it as a page")
 
 
 def _with_spec(parser: ArgumentParser) -> ArgumentParser:

@@ -17,7 +17,7 @@ _PLACEHOLDER = "NAME"
 _WORDS = {"true": True, "false": False, "none": None}
 
 
-def run(options: Namespace) -> Exit:
+def run_init(options: Namespace) -> Exit:
     folder: Path = options.folder
     stem = folder.resolve().name
     name = os.fsencode(stem).decode(errors="replace")
@@ -31,7 +31,8 @@ def run(options: Namespace) -> Exit:
     else:
         texts = _heating_project(name)
     files = {folder / file.replace(_PLACEHOLDER, stem): text for file, text in texts.items()}
-    if existing := [str(path) for path in files if os.path.lexists(path)]:
+    existing = [str(path) for path in files if os.path.lexists(path)]
+    if existing:
         raise FclError(f"Nothing was written, so as not to replace {', '.join(existing)}.")
     for path, text in files.items():
         write_atomically(path, text)

@@ -14,7 +14,7 @@ from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec, shown
 from pytest_fcl.spec.specification import LikelyMistake, Spec
 
 
-def run(options: Namespace) -> Exit:
+def run_lint(options: Namespace) -> Exit:
     path = choose_spec(options.spec)
     try:
         if is_architecture(path):

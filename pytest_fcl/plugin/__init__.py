@@ -22,7 +22,8 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "fcl: a constraint of a spec, for one initial state.")
-    if command_line.is_asked_for(config) and (page := config.getoption("htmlpath", None)):
+    page = config.getoption("htmlpath", None)
+    if page and command_line.is_asked_for(config):
         config.option.self_contained_html = True
         try:  # before pytest-html does, with a traceback
             Path(os.path.expandvars(page)).expanduser().parent.mkdir(parents=True, exist_ok=True)

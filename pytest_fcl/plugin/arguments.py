@@ -1,5 +1,6 @@
 """What must be done to the command line before pytest has read it."""
 
+import os
 import re
 import shlex
 from contextlib import suppress
@@ -11,41 +12,58 @@ import pytest
 from pytest_fcl.plugin.command_line import PYTEST_SPEC, SPEC_SUFFIX, spec_option
 
 
+def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
+    """The first hook that we get. It is also called for the plugins that came before ours."""
+    config = manager.get_plugin("pytestconfig")
+    if not isinstance(config, pytest.Config):
+        return
+    if plugin is config:
+        _withdraw_earlier_report(config)
+    elif getattr(plugin, "__name__", "") == PYTEST_SPEC:
+        _refuse_taken_spec_option(config)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     _rename_spec_option(early_config, args)
-    known = early_config.known_args_namespace
-    is_typed = any(map(_is_our_option, early_config.invocation_params.args))
-    if is_typed or known.fcl_am or known.fcl_trace:
-        _withdraw_reports(known.fcl_report, getattr(known, "htmlpath", None))
+    if _means_to_verify(early_config, args):
         _require_own_configuration(early_config, args)
 
 
-def _withdraw_reports(json_file: str | None, page: str | None) -> None:
-    """pytest may yet refuse an option or a conftest.py, and an earlier verdict must not stand."""
-    from pytest_fcl.errors import FclError
-    from pytest_fcl.files import write_atomically
-
-    with suppress(OSError, FclError):  # What cannot be written is told when the session starts.
-        if json_path := _earlier_report(json_file, rb'\A{\s*"format": \d+,\s*"valid"'):
-            from pytest_fcl.report.model import as_json, unfinished_report
-
-            write_atomically(json_path, as_json(unfinished_report()))
-        if page_path := _earlier_report(page, rb'(?is)\A<!doctype html>.*class="fcl'):
-            from pytest_fcl.report.html import render_page
-            from pytest_fcl.report.model import unfinished_report
-
-            write_atomically(page_path, render_page(unfinished_report()))
+def _means_to_verify(config: pytest.Config, args: list[str]) -> bool:
+    """Among `args` are the configured options. Of those, only an AM or a trace shows that."""
+    typed = config.invocation_params.args
+    if any(_is_our_option(word) or word.endswith(SPEC_SUFFIX) for word in typed):
+        return True
+    return any(word.partition("=")[0] in ("--am", "--fcl-trace") for word in args)
 
 
-def _earlier_report(name: str | None, pattern: bytes) -> Path | None:
-    path = Path(name or "").expanduser()
-    return path if path.is_file() and re.search(pattern, path.read_bytes()) else None
+def _withdraw_earlier_report(config: pytest.Config) -> None:
+    """pytest may yet refuse an option or a conftest.py, and then no session starts."""
+    configured: list[str] = []
+    with suppress(ValueError):  # `pytest.main(plugins=...)` has not read the configuration yet.
+        configured = [*config.getini("addopts"), *shlex.split(os.getenv("PYTEST_ADDOPTS", ""))]
+    args = _unpacked([*configured, *config.invocation_params.args])
+    if _means_to_verify(config, args):
+        from pytest_fcl.report.output_files import withdraw_earlier_results
+
+        withdraw_earlier_results(args, "--fcl-report")
+
+
+def _refuse_taken_spec_option(config: pytest.Config) -> None:
+    """pytest-spec's flag makes pytest refuse `--spec=FILE` before any hook can rewrite it."""
+    typed = list(config.invocation_params.args)
+    mended = [re.sub("^--spec=", "--fcl-spec=", word) for word in typed]
+    if mended != typed:
+        command = shlex.join(["pytest", *mended])
+        raise pytest.UsageError(f"The pytest-spec plugin has taken --spec. Type this:\n  {command}")
 
 
 def _rename_spec_option(config: pytest.Config, args: list[str]) -> None:
     """Read `--spec` as `--fcl-spec`. To declare it would clash with any other `--spec`."""
-    args[:] = [word for argument in args for word in _with_spec_unpacked(argument)]
+    words = _unpacked(args)
+    if any(word.partition("=")[0] == "--spec" for word in words):
+        args[:] = words
     known = config.known_args_namespace
     verifying = known.fcl_am is not None or known.fcl_trace is not None
     for index, argument in enumerate(args):
@@ -60,16 +78,16 @@ def _rename_spec_option(config: pytest.Config, args: list[str]) -> None:
                 known.file_or_dir.remove(value)  # or conftest.py would be sought beside the spec
 
 
-def _with_spec_unpacked(argument: str) -> list[str]:
-    """`@FILE` stands for the lines of that file, which pytest has read once already."""
-    if argument.startswith("@") and Path(argument[1:]).is_file():
-        lines = (
-            Path(argument[1:]).read_text(encoding="utf-8", errors="surrogateescape").splitlines()
-        )
-        words = [word for line in lines for word in _with_spec_unpacked(line)]
-        if any(word.partition("=")[0] == "--spec" for word in words):
-            return words
-    return [argument]
+def _unpacked(args: list[str]) -> list[str]:
+    """`@FILE` stands for the lines of that file."""
+    words = []
+    for word in args:
+        if word.startswith("@") and Path(word[1:]).is_file():
+            text = Path(word[1:]).read_text(encoding="utf-8", errors="surrogateescape")
+            words += _unpacked(text.splitlines())
+        else:
+            words.append(word)
+    return words
 
 
 def _is_our_option(argument: str) -> bool:
@@ -95,15 +113,3 @@ def _require_own_configuration(config: pytest.Config, args: list[str]) -> None:
             f"Write {mended}. Without the equals sign, pytest looks for its configuration beside "
             "that file."
         )
-
-
-def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
-    """pytest-spec's flag makes pytest refuse `--spec=FILE` before any hook can rewrite it."""
-    config = manager.get_plugin("pytestconfig")
-    if getattr(plugin, "__name__", "") != PYTEST_SPEC or not isinstance(config, pytest.Config):
-        return
-    typed = list(config.invocation_params.args)
-    mended = [f"--fcl-{one[2:]}" if one.startswith("--spec=") else one for one in typed]
-    if mended != typed:
-        command = shlex.join(["pytest", *mended])
-        raise pytest.UsageError(f"The pytest-spec plugin has taken --spec. Type this:\n  {command}")

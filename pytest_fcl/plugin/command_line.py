@@ -1,7 +1,5 @@
 """The command line."""
 
-from pathlib import Path
-
 import pytest
 
 SPEC_SUFFIX = ".fcdsl"
@@ -66,11 +64,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def is_asked_for(config: pytest.Config) -> bool:
     return any(config.getoption(name) is not None for name in ("fcl_am", "fcl_spec", "fcl_trace"))
-
-
-def located(config: pytest.Config, text: str) -> Path:
-    """Absolute, since a user's test may change the working folder."""
-    return config.invocation_params.dir / Path(text).expanduser()
 
 
 def spec_option(config: pytest.Config) -> str:

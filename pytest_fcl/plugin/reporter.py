@@ -7,9 +7,9 @@ import pytest
 
 from pytest_fcl.errors import FclError, printable
 from pytest_fcl.plugin.nodes import nodes_of
-from pytest_fcl.plugin.outputs import Outputs
 from pytest_fcl.plugin.runner import Delivery
 from pytest_fcl.report.model import Error, Item, Outcome, Report
+from pytest_fcl.report.output_files import OutputFiles
 from pytest_fcl.report.terminal import summary_lines
 from pytest_fcl.spec.lookup import introduced
 from pytest_fcl.verifier.job import Job
@@ -18,11 +18,11 @@ from pytest_fcl.verifier.verdicts import unrun_item
 
 
 class Reporter:
-    def __init__(self, job: Job, outputs: Outputs, confinement: Sequence[str]) -> None:
+    def __init__(self, job: Job, files: OutputFiles, confinement: Sequence[str]) -> None:
         self._job = job
         self._nodes = nodes_of(job)
         self._is_interrupted = False
-        self._outputs = outputs
+        self._files = files
         self._confinement = confinement
         self._items: dict[str, Item] = {}
         self._summaries: dict[str, StateSummary] = {}
@@ -31,7 +31,11 @@ class Reporter:
 
     def pytest_report_header(self) -> list[str]:
         job = self._job
-        subject = job.am.name if job.am else job.plans[0].name if job.recorded else "no AM"
+        subject = "no AM"
+        if job.am:
+            subject = job.am.name
+        elif job.recorded:
+            subject = job.plans[0].name
         lines = [printable(f"fcl: {subject} against {introduced(job.spec.path)}")]
         if job.am:
             layers = ", ".join(self._confinement) or "none, the AM runs unconfined in this process"
@@ -41,7 +45,8 @@ class Reporter:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.nodeid not in self._nodes:
             return
-        if delivery := Delivery.on(report):
+        delivery = Delivery.on(report)
+        if delivery:
             self._items[report.nodeid] = delivery.item
             if delivery.summary:
                 self._summaries[delivery.summary.name] = delivery.summary
@@ -72,7 +77,7 @@ class Reporter:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         report = self._report = self._build()
         try:
-            self._outputs.write(report)
+            self._files.write_json(report)
         except FclError as error:
             report.errors.append(Error(kind="usage", message=str(error)))
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
@@ -110,7 +115,7 @@ class Reporter:
             for line in summary_lines(report):
                 terminalreporter.write_line(line)
             colour = "green" if report.valid else "yellow"
-            if report.failures or report.errors or report.tests_nothing:
+            if report.needs_mending:
                 colour = "red"
             terminalreporter.write_line(report.verdict, bold=True, **{colour: True})
 

@@ -4,23 +4,20 @@ import bdb
 import json
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import pytest
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from pytest_fcl.plugin.distribution import FOLDER_KEY
 from pytest_fcl.plugin.nodes import ConstraintItem
+from pytest_fcl.plugin.sharing import FOLDER_KEY, Sharing, SharingWorker
 from pytest_fcl.report.model import Error, Item, as_json, error_of
 from pytest_fcl.report.progress import Progress
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.state import verify_state
 from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
 from pytest_fcl.verifier.workers import LocalWorker, Workers
-
-if TYPE_CHECKING:
-    from pytest_fcl.plugin.sharing import Sharing
 
 _ATTRIBUTE = "fcl_delivery"
 
@@ -99,13 +96,9 @@ class Runner:
     def _workers(self, plan: Plan) -> Workers:
         if FOLDER_KEY not in self._xdist:
             return self._local
-        from pytest_fcl.plugin.sharing import SharingWorker
-
         return SharingWorker(self._local, self._sharing(plan))
 
-    def _sharing(self, plan: Plan) -> "Sharing":
-        from pytest_fcl.plugin.sharing import Sharing
-
+    def _sharing(self, plan: Plan) -> Sharing:
         return Sharing(Path(self._xdist[FOLDER_KEY]) / plan.slug, self._xdist["workercount"])
 
     @pytest.hookimpl(tryfirst=True)
@@ -143,5 +136,5 @@ class Runner:
 
 
 def _is_first_selected(item: pytest.Item) -> bool:
-    """It tells its initial state's error, which would be lost with a deselected item."""
+    """An initial state's error is reported on this item, since its first may be deselected."""
     return item is next(other for other in item.session.items if other.parent is item.parent)

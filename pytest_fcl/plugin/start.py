@@ -15,28 +15,32 @@ from pytest_fcl.plugin.command_line import SPEC_SUFFIX
 def start(config: pytest.Config) -> None:
     node_ids = _take_node_ids(config)
     with _lean_start(alone=not config.args):
-        from pytest_fcl.plugin.distribution import Distribution
+        from pytest_fcl.plugin.job_reader import read_job
         from pytest_fcl.plugin.nodes import Collection
-        from pytest_fcl.plugin.outputs import Outputs
         from pytest_fcl.plugin.reporter import Reporter
-        from pytest_fcl.plugin.request import read_job
         from pytest_fcl.plugin.runner import Runner
+        from pytest_fcl.plugin.sharing import Distribution
         from pytest_fcl.report.model import error_of
+        from pytest_fcl.report.output_files import OutputFiles, output_files
 
-        outputs = None if hasattr(config, "workerinput") else Outputs(config)
+        option = config.option
+        is_xdist_worker = hasattr(config, "workerinput")
+        files = OutputFiles("verify")
         try:
-            if outputs:
-                outputs.prepare()
+            if not is_xdist_worker:
+                page = config.getoption("htmlpath", None)
+                inputs = filter(None, [option.fcl_am, *(option.fcl_trace or ())])
+                files = output_files("verify", option.fcl_report, page, inputs)
+                files.begin()
             job = read_job(config, node_ids)
             runner = Runner(config, job)
         except Exception as exception:
             error = error_of(exception)
-            if outputs:
-                outputs.abandon(error)
+            files.abandon(error)
             raise pytest.UsageError(error.message) from None
     plugins: list[object] = [Collection(job, node_ids), runner]
-    if outputs:
-        plugins += [Reporter(job, outputs, runner.confinement), Distribution(config, job)]
+    if not is_xdist_worker:
+        plugins += [Reporter(job, files, runner.confinement), Distribution(config, job)]
     for plugin in plugins:
         config.pluginmanager.register(plugin)
 
@@ -52,10 +56,9 @@ def _take_node_ids(config: pytest.Config) -> list[str]:
 
 @contextmanager
 def _lean_start(*, alone: bool) -> Iterator[None]:
-    """Spare two costs that are large beside a short verification, unless tests share the process.
+    """Start NumPy without its idle threads, and keep the garbage collector off the imports.
 
-    NumPy's BLAS starts threads that spin, and the collector walks all that imports have made, and
-    all the steps that runs record.
+    Both cost much beside a short verification. A user's own tests get the process unchanged.
     """
     if not alone or not gc.isenabled():
         yield

@@ -14,7 +14,8 @@ from markupsafe import Markup, escape
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count, figure, percent
 from pytest_fcl.logic.explain.wording import name_steps
-from pytest_fcl.report.comparison import legend_of, rounded, table_of
+from pytest_fcl.report.audit import Audit
+from pytest_fcl.report.comparison import Comparison, legend_of, rounded, table_of
 from pytest_fcl.report.failure_text import tell_table
 from pytest_fcl.report.html_timeline import draw, name_window
 from pytest_fcl.report.model import Am, Item, Report
@@ -65,7 +66,7 @@ class ReportView:
     def __init__(self, report: Report, prefix: str = "fcl") -> None:
         self.report, self.prefix = report, prefix
         self.states = list(dict.fromkeys(item.state for item in report.items))
-        self.metrics = list(dict.fromkeys(name for one in report.metrics.values() for name in one))
+        self.metrics = report.metric_names
         self.failures: list[Entry] = []
         rows: dict[str, dict[str, Entry]] = defaultdict(dict)
         for number, item in enumerate(report.items):
@@ -74,7 +75,7 @@ class ReportView:
                 entry = Entry(item, f"{prefix}-failure-{number}")
                 self.failures.append(entry)
             rows[item.slug][item.state] = entry
-        self.is_red = bool(report.failures or report.errors or report.tests_nothing)
+        self.is_red = report.needs_mending
         self.grid = list(rows.values())
         self.lines = _source_lines(report.am, self.failures) if report.am else []
 
@@ -106,7 +107,11 @@ def render_section(report: Report) -> str:
     return render("section.html.jinja", view=ReportView(report))
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Report | Audit | Comparison) -> str:
+    if isinstance(report, Audit):
+        return render("audit.html.jinja", result=report)
+    if isinstance(report, Comparison):
+        return render("comparison.html.jinja", result=report)
     return render("report_page.html.jinja", view=ReportView(report))
 
 

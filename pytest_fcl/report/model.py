@@ -261,6 +261,15 @@ class Report(Struct, kw_only=True):
         """The failed items that make the AM not valid."""
         return [item for item in self.items if item.decides and item.outcome == "failed"]
 
+    @property
+    def needs_mending(self) -> bool:
+        """False for a valid AM, and for one that only lacks a verdict."""
+        return bool(self.failures or self.errors or self.tests_nothing)
+
+    @property
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(name for means in self.metrics.values() for name in means))
+
     def __bool__(self) -> bool:
         return self.valid
 
@@ -286,14 +295,6 @@ def error_of(exception: BaseException) -> Error:
     frames = "".join(traceback.format_exception(exception))
     message = f"This is a fault of pytest-fcl: {exception!r}\n{frames}"
     return Error(kind="internal", message=errors.printable(message))
-
-
-def unfinished_report(error: Error | None = None) -> Report:
-    """Stands in the report's place from the start, so that no earlier one is taken for it."""
-    verdict = "No verdict: the verification did not finish."
-    return Report(
-        valid=False, verdict=verdict, items=[], metrics={}, errors=[error] if error else []
-    )
 
 
 def as_json(data: Struct, indent: int | None = None) -> str:

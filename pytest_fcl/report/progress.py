@@ -28,6 +28,7 @@ class Progress:
         self._is_showing = False
 
     def close(self) -> None:
+        self.clear()
         if self._stream:
             self._stream.close()
 

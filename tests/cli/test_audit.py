@@ -1,9 +1,13 @@
 import json
 
+import msgspec
 import pytest
 
 from pytest_fcl import verify
 from pytest_fcl.cli import main
+from pytest_fcl.report.audit import Audit
+from pytest_fcl.report.comparison import Comparison
+from pytest_fcl.report.output_files import OutputFiles
 from tests.verifier import rides
 
 LATE = "Requests that are meant for `Match` go to `Decline`, in the last quarter of a run."
@@ -71,8 +75,32 @@ def test_an_audit_that_cannot_be_made_leaves_no_old_result(project, capsys, old,
     assert cause in audit["errors"][0]["message"]
 
 
-def test_a_mistyped_option_leaves_no_old_result(project, capsys):
-    (project / "audit.json").write_text('{"survivors": [], "verdict": "All is well."}')
-    assert main(["audit", "--am=good.py", "--report=audit.json", "--rnus=3"]) == 2
-    assert "--rnus=3" in capsys.readouterr().err
-    assert json.loads((project / "audit.json").read_text())["verdict"].startswith("No verdict")
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (Audit, ["audit", "--am=good.py", "--rnus=3"]),
+        (Audit, ["audit"]),
+        (Audit, ["audit", "--am"]),
+        (Audit, ["adit", "--am=good.py"]),
+        (Comparison, ["compare"]),
+    ],
+)
+def test_a_refused_command_leaves_no_old_result(project, kind, arguments):
+    files = OutputFiles("audit", project / "old.json", project / "old.html")
+    files.write_json(kind(verdict="All is well."))
+    files.write_page(kind(verdict="All is well."))
+    with pytest.raises(SystemExit, match="2"):
+        main([*arguments, "--report", "old.json", "--html=old.html"])
+    assert msgspec.json.decode(files.json.read_bytes(), type=kind).verdict.startswith("No verdict")
+    assert "All is well" not in files.page.read_text()
+
+
+def test_help_keeps_a_result_and_a_refusal_keeps_other_files(project):
+    files = OutputFiles("audit", project / "old.json")
+    files.write_json(Audit(verdict="All is well."))
+    (project / "notes.json").write_text("{}")
+    for arguments in (["--report=old.json", "--help"], ["--report=notes.json"]):
+        with pytest.raises(SystemExit):
+            main(["audit", *arguments])
+    assert "All is well" in files.json.read_text()
+    assert (project / "notes.json").read_text() == "{}"

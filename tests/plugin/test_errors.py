@@ -22,9 +22,13 @@ def test_a_mistake_in_the_spec_replaces_an_earlier_report(run_pytest, tmp_path):
 def test_no_verdict_outlives_a_command_that_pytest_refuses(run_pytest, tmp_path):
     command = [*lamps.write(tmp_path, lamps.am()), *lamps.HTML]
     assert run_pytest(tmp_path, *command).report.valid
-    run = run_pytest(tmp_path, *command, "--fcl-run=5")
-    assert (run.status, run.report.valid) == (4, False)
-    assert "is valid" not in (tmp_path / "report.html").read_text()
+    reports = {path: path.read_bytes() for path in tmp_path.glob("report.*")}
+    for mistake in ("--fcl-run=5", "--fcl-runs"):
+        for path, content in reports.items():
+            path.write_bytes(content)
+        run = run_pytest(tmp_path, *command, mistake)
+        assert (run.status, run.report.valid) == (4, False)
+        assert "is valid" not in (tmp_path / "report.html").read_text()
 
 
 def test_a_space_lets_no_other_configuration_win(run_pytest, tmp_path):

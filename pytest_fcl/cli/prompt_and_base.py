@@ -1,6 +1,7 @@
-"""`pytest-fcl base`"""
+"""`pytest-fcl prompt` and `pytest-fcl base`: what the writer of an AM starts from."""
 
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -12,7 +13,17 @@ from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import choose_spec, shown
 
 
-def run(options: Namespace) -> Exit:
+def run_prompt(options: Namespace) -> Exit:
+    from pytest_fcl.vibe.prompt import render_prompt  # slow to import
+
+    spec = load_spec(choose_spec(options.spec))
+    for warning in spec.warnings:
+        print(warning, file=sys.stderr)
+    print(printable(render_prompt(spec, not options.no_requirements, options.template)), end="")
+    return Exit.DONE
+
+
+def run_base(options: Namespace) -> Exit:
     path = choose_spec(options.spec)
     if is_architecture(path):
         architecture = load_architecture(path)

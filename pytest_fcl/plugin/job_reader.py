@@ -9,9 +9,10 @@ from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, did_you_mean
 from pytest_fcl.figures import seconds
-from pytest_fcl.plugin.command_line import located, spec_option
-from pytest_fcl.plugin.distribution import AM_KEY
+from pytest_fcl.plugin.command_line import spec_option
 from pytest_fcl.plugin.nodes import nodes_of
+from pytest_fcl.plugin.sharing import AM_KEY
+from pytest_fcl.report.output_files import output_path, require_writable
 from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec, only_spec, shown
 from pytest_fcl.verifier.job import Job, plan_states
@@ -43,9 +44,12 @@ def _spec_path(config: pytest.Config, node_ids: list[str]) -> Path:
     name = config.option.fcl_spec
     if name is None and node_ids:
         name = node_ids[0].partition("::")[0]
-    if name is None and (configured := config.getini("fcl_spec")):
+    if name is not None:
+        return find_spec(Path(name).expanduser())
+    configured = config.getini("fcl_spec")
+    if configured:
         return find_spec(configured, config.inipath.parent if config.inipath else None)
-    return only_spec() if name is None else find_spec(Path(name).expanduser())
+    return only_spec()
 
 
 def _am_job(config: pytest.Config, path: Path) -> Job:
@@ -68,6 +72,9 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
     plans = plan_states(spec.states, run_options)
     if not option.fcl_am:
         return Job(spec, plans)
+    trace_folder = output_path(option.fcl_save_traces)
+    if trace_folder:
+        require_writable(trace_folder)
     return Job(
         spec,
         plans,
@@ -75,7 +82,7 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
         _settings(config),
         search=run_options.search,
         command=_command(config, path),
-        trace_folder=located(config, option.fcl_save_traces) if option.fcl_save_traces else None,
+        trace_folder=trace_folder,
     )
 
 
@@ -108,7 +115,8 @@ def _command(config: pytest.Config, spec_path: Path) -> tuple[str, ...]:
 
 def _read_am(config: pytest.Config) -> AmFile:
     path = Path(config.option.fcl_am).expanduser()
-    if sent := getattr(config, "workerinput", {}).get(AM_KEY):
+    sent = getattr(config, "workerinput", {}).get(AM_KEY)
+    if sent:
         return AmFile(path.name, path=path.resolve(), **sent)
     return AmFile.read(path)
 
