@@ -16,7 +16,7 @@ from pytest_fcl.errors import SimulatorError
 from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.spec.case_names import read_case_name
 
-_Move = tuple[str, str, str | None, dict[str, Scalar | tuple[float, ...]]]
+_Move = tuple[str, str, str | None, dict[str, Scalar | tuple[int | float, ...]]]
 """An assignment by ids: component, ensemble, instance and parameters."""
 
 

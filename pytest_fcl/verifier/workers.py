@@ -83,6 +83,10 @@ class Recorder:
     def close(self) -> None:
         self._workers.close()
 
+    @property
+    def records(self) -> list[Record]:
+        return list(self._records.values())
+
     def sample(self, plan: Plan) -> list[Record]:
         """The records of consecutive seeds, from the plan's first, as far as they were run."""
         records: list[Record] = []

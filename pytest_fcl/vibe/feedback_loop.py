@@ -153,7 +153,7 @@ class FeedbackLoop:
         needed = self._conversation.request(iteration, follows).estimated_tokens
         if spent + needed > self._budget.token_budget:
             return None
-        if not any(attempt.verdict.met for attempt in self.attempts):
+        if not self._project.watch.kept_runs:
             self._try_simulator()
         with self._observer.waiting(f"Iteration {iteration}: waiting for the model"):
             return self._conversation.ask(iteration, follows)

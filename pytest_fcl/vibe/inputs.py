@@ -1,30 +1,26 @@
-"""The files that a verdict rests on. A model may be an agent, and must not pass by editing them."""
+"""What a verdict rests on. A model may be an agent, and must not pass by editing it."""
 
 import hashlib
 import os
-import re
-import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from glob import escape
-from importlib.util import source_from_cache
 from pathlib import Path
 
 from msgspec import Struct
 
 from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.json_files import read_json, write_json
+from pytest_fcl.vibe.reads import data_named_in, is_installed, last_install
 
 _OUTPUT = "output"
 """In place of a digest: the simulator writes this file itself."""
 _UNKNOWN = "unknown"
 """In place of a digest: it had changed before it was first read."""
 
-_READING_EVENTS = ("open", "sqlite3.connect", "ctypes.dlopen", "subprocess.Popen")
-_NAMED_DATA = re.compile(r"""["']([\w ./-]+\.(?:csv|parquet|arrow|feather|h5|hdf5|nc|xml))["']""")
+_MOST_KEPT_RUNS = 40
 
 
 class _Inputs(Struct):
@@ -32,6 +28,7 @@ class _Inputs(Struct):
     """When the run began, in nanoseconds."""
     digests: dict[str, str]
     """By path from the working folder."""
+    kept_runs: list[str] = []
 
 
 class InputWatch:
@@ -48,13 +45,17 @@ class InputWatch:
     def paths(self) -> list[Path]:
         return [Path(name) for name in list(self._inputs.digests)]
 
+    @property
+    def kept_runs(self) -> list[str]:
+        return self._inputs.kept_runs
+
     def keep_in(self, folder: Path) -> None:
         """Go on from what that log knows. The spec has its own digest, which ignores spaces."""
         self._file = folder / "inputs.json"
         if self._file.exists():
             saved = read_json(self._file, _Inputs)
             digests = self._inputs.digests | saved.digests | self._spec_digests
-            self._inputs = _Inputs(saved.since, digests)
+            self._inputs = _Inputs(saved.since, digests, saved.kept_runs)
         else:
             write_json(self._file, self._inputs)
 
@@ -69,10 +70,19 @@ class InputWatch:
         """Note what a verification has read."""
         with self._lock:
             digests = self._inputs.digests
-            for path in sorted(paths | set(_data_named_in(paths))):
+            for path in sorted(paths | set(data_named_in(paths))):
                 name = os.path.relpath(path)
                 if name not in digests and (digest := self._first_digest(path, verification_start)):
                     digests[name] = digest
+            if self._file:
+                write_json(self._file, self._inputs)
+
+    def keep_runs(self, runs: list[str]) -> None:
+        """The earliest have seen the most time pass, and the latest are what the model was told."""
+        with self._lock:
+            kept = list(dict.fromkeys(self._inputs.kept_runs + runs))
+            half = _MOST_KEPT_RUNS // 2
+            self._inputs.kept_runs = kept[:half] + kept[half:][-half:]
             if self._file:
                 write_json(self._file, self._inputs)
 
@@ -91,8 +101,9 @@ class InputWatch:
                 return None
             # Unlike the time of modification, this one cannot be set back.
             changed_at = max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns)
-            if _is_installed(path):  # an upgrade before --resume is no edit
-                is_edited = self._started <= path.stat().st_mtime_ns < verification_start
+            if is_installed(path):  # an upgrade before --resume is no edit
+                since = min(self._started, max(self._inputs.since, last_install(path) + 1))
+                is_edited = since <= path.stat().st_mtime_ns < verification_start
                 return _UNKNOWN if is_edited else None
             if changed_at >= verification_start and path.suffix != ".py":
                 return _OUTPUT
@@ -100,50 +111,8 @@ class InputWatch:
         return None
 
 
-def note_reads(notes: Path) -> None:
-    """From now on, this process lists in that file each file that it opens."""
-    descriptor = os.open(notes, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    seen: set[str] = set()
-
-    def note(event: str, arguments: tuple[object, ...]) -> None:
-        if event not in _READING_EVENTS:
-            return
-        words = arguments[1] if event == "subprocess.Popen" else arguments[:1]
-        for word in words if isinstance(words, list | tuple) else ():
-            if isinstance(word, str | bytes | os.PathLike) and os.fsdecode(word) not in seen:
-                seen.add(os.fsdecode(word))
-                os.write(descriptor, bytes(Path(os.fsdecode(word)).absolute()) + b"\0")
-
-    sys.addaudithook(note)
-
-
-def noted_reads(notes: Path) -> set[Path]:
-    paths = set()
-    for name in os.fsdecode(notes.read_bytes()).split("\0"):
-        with suppress(ValueError):
-            name = source_from_cache(name)  # a module whose bytecode is cached is not opened
-        if name and not name.startswith(("/proc/", "/sys/", "/dev/", str(notes.parent))):
-            paths.add(Path(name))
-    return paths
-
-
-def _data_named_in(paths: Iterable[Path]) -> Iterator[Path]:
-    """Python does not see what a native library opens, so such files are found by their names."""
-    for path in paths:
-        if path.suffix in (".py", ".fcdsl") and not _is_installed(path) and path.is_file():
-            for name in set(_NAMED_DATA.findall(path.read_text("utf-8", errors="replace"))):
-                yield from (Path(name).absolute(), path.parent / name)
-                yield from path.parent.glob(f"*/{escape(Path(name).name)}")
-
-
-def _is_installed(path: Path) -> bool:
-    libraries = Path(os.__file__).parent, Path(__file__).parents[1], Path(sys.executable)
-    is_package = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return is_package or any(map(path.is_relative_to, libraries))
-
-
 def _digests(paths: Iterable[Path]) -> dict[str, str]:
-    return {os.path.relpath(path): _digest(path) for path in paths if not _is_installed(path)}
+    return {os.path.relpath(path): _digest(path) for path in paths if not is_installed(path)}
 
 
 def _digest(path: Path) -> str:

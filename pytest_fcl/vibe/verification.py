@@ -15,9 +15,9 @@ from pytest_fcl.collector import collect_rarely
 from pytest_fcl.report.model import Error, Report, error_of
 from pytest_fcl.spec.lookup import add_pytest_paths
 from pytest_fcl.verifier.run_options import RunOptions
-from pytest_fcl.vibe.inputs import note_reads
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.measurement import Measurement
+from pytest_fcl.vibe.reads import note_reads
 
 TASK, ANSWER, READS = "task.json", "answer.json", "reads"
 
@@ -31,6 +31,8 @@ class Task(Struct, kw_only=True):
     """In turn, for as long as the AM is valid."""
     to_measure: RunOptions | None = None
     """In place of those."""
+    kept_runs: list[str] = []
+    """Those of earlier verifications."""
 
 
 class Answer(Struct, kw_only=True):
@@ -38,6 +40,9 @@ class Answer(Struct, kw_only=True):
     measurement: Measurement | None = None
     """None if its runs broke a constraint. The last report then tells how."""
     errors: list[Error] = []
+    runs_to_keep: list[str] = []
+    changed_case: str | None = None
+    """That of a kept run which now goes another way."""
 
 
 def carry_out(task: Task, reads: Path, progress: int) -> Answer:
@@ -48,6 +53,7 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     from pytest_fcl.verifier.job import Job, make_job
     from pytest_fcl.verifier.verify import verify_on
     from pytest_fcl.verifier.workers import Recorder
+    from pytest_fcl.vibe.kept_runs import changed_case, runs_to_keep
     from pytest_fcl.vibe.measuring import measurement_of, without_shares_and_targets
 
     watch_reads = partial(note_reads, reads)
@@ -60,27 +66,32 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     def show_progress(what: str, done: int, planned: int) -> None:
         os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
 
-    def verify(seeds: RunOptions) -> Report:
-        job = job_of(seeds, measure_arcs=True)
-        with closing(GrowingWorkers(job, task.cores, watch_reads)) as workers:
-            return verify_on(job, workers, show_progress)
-
-    if task.to_measure:
-        job = without_shares_and_targets(job_of(task.to_measure, measure_arcs=False))
+    def verify(job: Job) -> Report:
         with closing(Recorder(GrowingWorkers(job, task.cores, watch_reads))) as recorder:
             report = verify_on(job, recorder, show_progress)
-            if report.failures or report.errors:
-                return Answer(reports=[report], errors=report.errors)
-            return Answer(measurement=measurement_of(job, recorder))
+            answer.errors = report.errors
+            if report.errors:
+                return report
+            is_first = not task.kept_runs and not answer.runs_to_keep
+            answer.runs_to_keep += runs_to_keep(recorder.records, recorder, is_first)
+            if report.failures:
+                return report
+            answer.changed_case = answer.changed_case or changed_case(task.kept_runs, recorder)
+            if task.to_measure:
+                answer.measurement = measurement_of(job, recorder)
+            return report
 
     answer = Answer()
+    if task.to_measure:
+        report = verify(without_shares_and_targets(job_of(task.to_measure, measure_arcs=False)))
+        if not answer.measurement:
+            answer.reports.append(report)
     for seeds in task.to_verify:
         # The search costs the most, and is wasted on an AM that fails in any initial state.
-        report = verify(replace(seeds, search=0))
+        report = verify(job_of(replace(seeds, search=0), measure_arcs=True))
         if report.valid and seeds.search:
-            report = verify(seeds)
+            report = verify(job_of(seeds, measure_arcs=True))
         answer.reports.append(report)
-        answer.errors = report.errors
         if not report.valid:
             break
     return answer

@@ -19,9 +19,10 @@ from pytest_fcl.report.model import ErrorKind
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe.child import child
 from pytest_fcl.vibe.exits import BrokenSimulatorError, InputError, VerifierError
-from pytest_fcl.vibe.inputs import InputWatch, noted_reads
+from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.keys import Keys
+from pytest_fcl.vibe.reads import noted_reads
 from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Answer, Task
 
 ShowDetail = Callable[[str], None]
@@ -65,6 +66,7 @@ class VerifierProcess:
             cores=self.cores,
             to_verify=list(to_verify),
             to_measure=to_measure,
+            kept_runs=self._watch.kept_runs,
         )
         self._watch.require_unchanged()
         with (
@@ -83,6 +85,12 @@ class VerifierProcess:
             kinds = {error.kind for error in answer.errors}
             gravest = next(kind for kind in _ERRORS if kind in kinds)
             raise _ERRORS[gravest](message)
+        if answer.changed_case:
+            raise InputError(
+                f"The simulator no longer gives the run that it gave for {answer.changed_case}, so "
+                "no verdict counts. Look for a change to its data or its libraries."
+            )
+        self._watch.keep_runs(answer.runs_to_keep)
         return answer
 
     def _run(self, folder: Path, show: ShowDetail) -> None:

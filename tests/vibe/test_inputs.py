@@ -1,7 +1,8 @@
 """A model that can edit files does not pass by doing so."""
 
+import os
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job, verify_on
-from pytest_fcl.vibe.inputs import InputWatch, note_reads, noted_reads
+from pytest_fcl.vibe.inputs import InputWatch
+from pytest_fcl.vibe.reads import note_reads, noted_reads
 from tests.vibe import pumps
 from tests.vibe.pumps import reply
 
@@ -48,6 +50,49 @@ def test_an_edit_to_a_file_that_is_read_late_leaves_no_verdict(vibe, project):
     assert '"cache.txt": "output"' in watched
 
 
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_an_edit_to_what_only_another_program_reads_leaves_no_verdict(vibe, project, is_resumed):
+    # It matters only once a pump rests, which the trial's AM never lets it do.
+    simulator = pumps.SIMULATOR.replace(
+        "    return Outcome",
+        "        if assignments[0].ensemble == 'Rest':\n"
+        "            pumped += int(__import__('subprocess').getoutput('cat ../leak*'))\n"
+        "    return Outcome",
+    )
+    Path("simulator.py").write_text(simulator)
+    Path("../leak").write_text("0")
+    Path("reply.md").write_text(reply(pumps.VALID))
+    if is_resumed:
+        assert vibe("--llm-command=echo 1 > ../leak; false", "--no-search").status == 3
+        run = vibe("--resume", "--llm-command=cat reply.md")
+    else:
+        run = vibe("--llm-command=echo 1 > ../leak; cat reply.md", "--no-search")
+
+    assert run.status == 2
+    assert "The simulator no longer gives the run that it gave for" in run.output
+    assert not Path("generated.py").exists()
+
+
+@pytest.mark.parametrize("is_upgrade", [False, True])
+def test_an_installed_package_may_be_upgraded_before_a_resume_but_not_edited(project, is_upgrade):
+    module, record = Path("site-packages/physics.py"), Path("site-packages/p.dist-info/RECORD")
+    record.parent.mkdir(parents=True)
+    record.touch()
+    InputWatch([], []).keep_in(project)
+    module.touch()
+    os.utime(module, ns=(0, time.time_ns()))
+    time.sleep(0.02)  # for the coarse clock of the files
+    if is_upgrade:
+        record.touch()
+
+    resumed = InputWatch([], [])
+    resumed.keep_in(project)
+    resumed.add({module.absolute()}, time.time_ns())
+
+    with nullcontext() if is_upgrade else pytest.raises(FclError, match=r"physics\.py changed"):
+        resumed.require_unchanged()
+
+
 def test_more_cores_give_the_same_report_and_note_what_they_read(project, no_child):
     Path("am.py").write_text(pumps.FITS_OWN_SEEDS)
     job = make_job("am.py", "pumps.fcdsl", RunOptions(runs=20))
@@ -61,11 +106,16 @@ def test_more_cores_give_the_same_report_and_note_what_they_read(project, no_chi
     assert project / "simulator.py" in noted_reads(notes)
 
 
-@pytest.mark.parametrize("name", ["pumps.fcdsl", "simulator.py", "data/demand.parquet"])
+@pytest.mark.parametrize(
+    "name", ["pumps.fcdsl", "simulator.py", "data/demand.parquet", "maps/7.bin", "city.net"]
+)
 def test_an_edit_is_found_and_can_be_undone(project, name):
-    Path("data").mkdir()
-    Path("data/demand.parquet").write_text("1")
-    Path("simulator.py").write_text('read_natively(HERE / "data" / "demand.parquet")')
+    for data in map(Path, ["data/demand.parquet", "maps/7.bin", "city.net"]):
+        data.parent.mkdir(exist_ok=True)
+        data.write_text("1")
+    Path("simulator.py").write_text(
+        'read_natively(DATA / "demand.parquet", f"maps/{n}.bin"); system("traffic -n city.net")'
+    )
     watch = InputWatch([Path("pumps.fcdsl")], [Path("simulator.py")])
     watch.add({project / "simulator.py"}, time.time_ns())
     before = Path(name).read_text()
