@@ -1,4 +1,4 @@
-"""Python's collector. The steps that runs record are no garbage, and to walk them often is slow."""
+"""Makes Python's garbage collector run less often. It is slow to walk many recorded steps."""
 
 import gc
 from collections.abc import Iterator

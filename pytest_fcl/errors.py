@@ -1,4 +1,4 @@
-"""Faults that are not the AM's, and the places in a text that they point to."""
+"""Our errors, the places in a text that they point to, and their hints at a misspelt name."""
 
 import difflib
 import re
@@ -24,24 +24,24 @@ def nearest(name: str, choices: Iterable[str], cutoff: float = 0.5) -> str | Non
 
 
 def misspelt(name: str, choices: Iterable[str]) -> str | None:
-    """The choice that the name is a slip of the pen for.
+    """The choice that the name is a typo of, if any.
 
-    To look alike is not enough: `min_speed` is no slip for `max_speed`, nor `xor` for `or`.
+    To look alike is not enough: `min_speed` is no typo of `max_speed`, nor `xor` for `or`.
     """
     words = _words(name)
     if not words:
         return None
-    slips, longer = [], []
+    typos, longer = [], []
     for choice in choices:
         theirs = _words(choice)
-        word_by_word = len(words) == len(theirs) and all(map(_is_slip, words, theirs))
+        word_by_word = len(words) == len(theirs) and all(map(_is_typo, words, theirs))
         if word_by_word or "".join(words) == "".join(theirs):
-            slips.append(choice)
+            typos.append(choice)
         elif words == theirs[: len(words)]:
             longer.append(choice)
-    if not slips and len(longer) == 1:  # `threat` for `threat_level`
+    if not typos and len(longer) == 1:  # `threat` for `threat_level`
         return longer[0]
-    return nearest(name, slips, cutoff=0)
+    return nearest(name, typos, cutoff=0)
 
 
 def _words(name: str) -> list[str]:
@@ -49,7 +49,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"\d+|[^\W\d_]+", spaced.casefold())
 
 
-def _is_slip(typed: str, meant: str) -> bool:
+def _is_typo(typed: str, meant: str) -> bool:
     if typed == meant or meant in (f"{typed}es", f"{typed[:-1]}ies"):
         return True
     shortest = min(len(typed), len(meant))
@@ -63,7 +63,8 @@ def _is_slip(typed: str, meant: str) -> bool:
     wrong_letters = max(len(typed), len(meant)) - sum(block.size for block in blocks)
     if shortest < 5:  # another letter makes another word, as with `nor` and `not`
         return wrong_letters == 1 and len(typed) != len(meant)
-    return wrong_letters <= (1 if shortest < 9 else 2)
+    allowed = 1 if shortest < 9 else 2
+    return wrong_letters <= allowed
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

@@ -34,6 +34,11 @@ def percent(part: float) -> str:
     return f"{rounded:g}%"
 
 
+def significant(value: float, digits: int) -> float:
+    """Rounded to so many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def figure(value: float | None) -> str:
     if value is None:
         return "none"

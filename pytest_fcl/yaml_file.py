@@ -40,7 +40,8 @@ class _Reader:
         self._source = source
 
     def compose(self) -> yaml.Node:
-        if gap := _FALSE_SPACE.search(self._source.text):
+        gap = _FALSE_SPACE.search(self._source.text)
+        if gap:
             raise self._refusal(gap.end() - 1, "YAML needs a plain space here, not a no-break one.")
         try:
             self._check_events()
@@ -74,21 +75,14 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             value = self._mapping(node, kind)
         elif isinstance(node, yaml.SequenceNode):
-            items = next(
-                (get_args(one) for one in _choices(kind) if get_origin(one) is list), [Any]
-            )
-            value = [self.read(item, items[0]) for item in node.value]
+            item_kind, *_ = _arguments(kind, list) or [Any]
+            value = [self.read(item, item_kind) for item in node.value]
         else:
             value = _scalar(node)
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            words = [
-                word
-                for one in _choices(kind)
-                if get_origin(one) is Literal
-                for word in get_args(one)
-            ]
+            words = _arguments(kind, Literal)
             raise self._refusal(node, f"{error}.{did_you_mean(str(value), words)}") from None
 
     def _mapping(self, node: yaml.MappingNode, kind: Any) -> dict[str, Any]:
@@ -125,6 +119,12 @@ def _choices(kind: Any) -> list[Any]:
     if get_origin(kind) in (Union, UnionType):
         return [choice for one in get_args(kind) for choice in _choices(one)]
     return [kind]
+
+
+def _arguments(kind: Any, generic: object) -> list[Any]:
+    """What stands in the brackets of each `list[...]` or `Literal[...]` among the choices."""
+    chosen = [choice for choice in _choices(kind) if get_origin(choice) is generic]
+    return [argument for choice in chosen for argument in get_args(choice)]
 
 
 def _scalar(node: Any) -> object:

@@ -280,6 +280,7 @@ def _result(
         missing_names=list(log.missing_names),
         digest=_digest(lane.steps, faults, parameters),
         arcs=set(traced.arcs),
+        size=simulation.size,
         fallback_steps=lane.fallback_steps,
         paths=traced.paths,
         draws=list(simulation.chance.draws),

@@ -53,6 +53,8 @@ class Run:
     """Of the assignments made: equal for AMs that behaved alike."""
     arcs: set[tuple[int, int]]
     """The AM's executed arcs, if they were measured."""
+    size: int = 0
+    """The components, summed over the steps."""
     paths: dict[int, Path] = field(default_factory=dict)
     """For each step that was followed line by line."""
     draws: list[int] = field(default_factory=list)

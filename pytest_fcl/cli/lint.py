@@ -7,7 +7,7 @@ from pytest_fcl.adaptation.simulator_lookup import find_simulator
 from pytest_fcl.cli import Exit
 from pytest_fcl.errors import Mistake, SimulatorError, SpecError, printable
 from pytest_fcl.figures import count
-from pytest_fcl.spec.explanation import reading
+from pytest_fcl.spec.explanation import explain_constraint
 from pytest_fcl.spec.lint_checks import architecture_warnings, spec_warnings
 from pytest_fcl.spec.load import draft_spec, is_architecture, load_architecture
 from pytest_fcl.spec.lookup import add_pytest_paths, choose_spec, shown
@@ -57,7 +57,7 @@ def _lint_spec(path: Path, options: Namespace) -> list[Mistake]:
         found += _simulator_mistakes(spec)
     if options.explain:
         for constraint in spec.constraints:
-            print(printable(reading(constraint)), end="\n\n")
+            print(printable(explain_constraint(constraint)), end="\n\n")
     return [*found, *spec_warnings(spec)]
 
 

@@ -15,8 +15,8 @@ from pytest_fcl.plugin.sharing import FOLDER_KEY, Sharing, SharingWorker
 from pytest_fcl.report.model import Error, Item, as_json, error_of
 from pytest_fcl.report.progress import Progress
 from pytest_fcl.verifier.job import Job, Plan
-from pytest_fcl.verifier.state import verify_state
 from pytest_fcl.verifier.summary import StateResult, StateSummary, broken_off
+from pytest_fcl.verifier.verify import verify_state
 from pytest_fcl.verifier.workers import LocalWorker, Workers
 
 _ATTRIBUTE = "fcl_delivery"

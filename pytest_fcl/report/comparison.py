@@ -1,10 +1,11 @@
-"""Several AMs on the same seeds, as data."""
+"""Several AMs on the same seeds: as data, and as one table."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from pytest_fcl.figures import significant
 from pytest_fcl.report.model import FORMAT, Error, Outcome, Spread
 
 
@@ -140,7 +141,9 @@ def _spread_cell(spread: Spread | None, runs: int) -> Cell:
     if not spread:
         return Cell("none")
     text = f"{rounded(spread.mean)} ± {rounded(spread.deviation, 2)}"
-    return Cell(text if spread.runs == runs else f"{text} (in {spread.runs:,} of {runs:,})")
+    if spread.runs != runs:
+        text += f" (in {spread.runs:,} of {runs:,})"
+    return Cell(text)
 
 
 def _difference_cell(difference: Difference | None, way: str | None) -> Cell:
@@ -164,5 +167,4 @@ def tell_lost(share: float) -> str:
 
 
 def rounded(value: float, digits: int = 4) -> str:
-    """To so many significant digits."""
-    return f"{float(f'{value:.{digits}g}'):.12g}"
+    return f"{significant(value, digits):.12g}"

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Collection
 
 from pytest_fcl.errors import printable
-from pytest_fcl.figures import count
+from pytest_fcl.figures import count, significant
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.model import Counterexample, Item
 
@@ -22,7 +22,7 @@ def end_of(output: str) -> str:
 def tell_quotes(
     example: Counterexample, am_name: str, lines: Collection[int] | None = None
 ) -> list[str]:
-    """Those of these `lines`, or else the most telling few, in the order of the file."""
+    """The quotes of these `lines`, or else the most telling few, in the order of the file."""
     if lines is None:
         lines = [quote.line for quote in example.quotes[:_QUOTES]]
     told = []
@@ -44,12 +44,13 @@ def failure_message(item: Item, swept: Collection[str]) -> str:
         lines += _tell(example, opening, swept)
     first = item.violations[0]
     lines += [f"    {line}" for line in tell_table(first)]
-    if others := [str(seed) for seed in item.failed_seeds if seed != first.seed]:
-        more = ", ..." if item.failed_runs > len(item.failed_seeds) else "."
-        lines.append(f"Other failing seeds: {', '.join(others)}{more}")
-    if others := item.failed_files[1:]:
-        more = ", ..." if item.failed_runs > len(item.failed_files) else "."
-        lines.append(f"Other failing files: {', '.join(others)}{more}")
+    other_seeds = [str(seed) for seed in item.failed_seeds if seed != first.seed]
+    other_runs = other_seeds or item.failed_files[1:]
+    if other_runs:
+        noun = "seeds" if other_seeds else "files"
+        is_complete = item.failed_runs <= len(item.failed_seeds or item.failed_files)
+        ending = "." if is_complete else ", ..."
+        lines.append(f"Other failing {noun}: {', '.join(other_runs)}{ending}")
     if first.output:
         lines += ["The AM's last output:", textwrap.indent(first.output, "  | ", lambda _: True)]
     if first.searched_runs is not None:
@@ -64,7 +65,7 @@ def tell_definitions(item: Item) -> list[str]:
 
 
 def tell_table(example: Counterexample) -> list[str]:
-    """With the births and removals below it."""
+    """The lines of the example's table, and below them the births and removals."""
     widths = [max(map(len, column)) for column in zip(*example.table, strict=True)]
     lines = []
     for heading, *cells in example.table:
@@ -89,7 +90,7 @@ def _extent(item: Item) -> str:
 def _rarity(example: Counterexample) -> str:
     if not example.rarity:
         return ""
-    one_in = float(f"{1 / example.rarity:.1g}")
+    one_in = significant(1 / example.rarity, 1)
     return f"; roughly 1 run in {one_in:,.0f} fails so"
 
 

@@ -39,10 +39,12 @@ class Entry(NamedTuple):
 
     @property
     def label(self) -> str:
-        """For the link to it."""
+        """The text of its cell in the grid."""
         item = self.item
+        if item.outcome == "error":
+            return "✗ error"
         if item.outcome != "failed":
-            return "✗ error" if item.outcome == "error" else "? undecided"
+            return "? undecided"
         label = "△ not followed" if item.kind == "advice" else "✗ failed"
         if any(one.searched_runs is not None for one in item.violations[:1]):
             return f"{label} in the search"
@@ -94,7 +96,7 @@ class ReportView:
                 yield Markup("<p>{}</p>").format(line if is_formula else self._linked(line))
 
     def _linked(self, line: str) -> Markup:
-        """With links from the AM's places to its source."""
+        """The line, with each `am.py:12` as a link to that line of the source."""
         markup = escape(line) if _VERBATIM.match(line) else prose(line)
         if not self.report.am:
             return markup
@@ -103,7 +105,7 @@ class ReportView:
 
 
 def render_section(report: Report) -> str:
-    """For a place within pytest-html's page."""
+    """The report as a part of pytest-html's page."""
     return render("section.html.jinja", view=ReportView(report))
 
 

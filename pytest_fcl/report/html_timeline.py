@@ -27,7 +27,7 @@ class Label(NamedTuple):
     """Its middle, in percent."""
     text: str
     screen: str
-    """The smallest that has room for it."""
+    """The smallest screen that has room for it."""
     top: int = 10
 
 
@@ -162,11 +162,8 @@ class Picture:
             every = next((gap for gap in gaps if gap * room >= longest), gaps[-1])
             for step, name in names.items():
                 to_edge = min(step - self._first, self._last - step)
-                if (
-                    step % every == 0
-                    and to_edge >= 0
-                    and (to_edge + 0.5) * room + 2 > len(name) / 2
-                ):
+                fits = to_edge >= 0 and (to_edge + 0.5) * room + 2 > len(name) / 2
+                if fits and step % every == 0:
                     ticks[step] = Label(self._percent(step), name, screen)
         return list(ticks.values())
 

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, to_builtins
 
 from pytest_fcl import errors
+from pytest_fcl.figures import percent
 from pytest_fcl.report.timeline import Timeline
 
 FORMAT = 1
@@ -40,7 +41,7 @@ class Counterexample(Struct, kw_only=True):
     case: str | None = None
     """What `--fcl-case` takes after the initial state: the seed, or the name of a found run."""
     file: str | None = None
-    """That of a recorded run."""
+    """The file of a recorded run."""
     component: str | None
     steps: tuple[int, int] | None
     places: list[str] = []
@@ -59,7 +60,7 @@ class Counterexample(Struct, kw_only=True):
     seen: list[str] = []
     """The sentences of `story` that say what did not hold."""
     assignments: list[str] = []
-    """Those that say which assignments it depends on."""
+    """The sentences of `story` that say which assignments it depends on."""
     components: list[str] = []
     """The first few of all that broke the constraint in that run."""
     follows_from: str | None = None
@@ -82,7 +83,7 @@ class Counterexample(Struct, kw_only=True):
 
 
 def plain_example(code: str, story: str) -> Counterexample:
-    """For a failure that is in no single run."""
+    """The counterexample for a failure of a whole sample, such as a missed target."""
     return Counterexample(
         code=code, seed=None, component=None, steps=None, line=None, lines=[], story=story, count=1
     )
@@ -94,6 +95,10 @@ class Rate(Struct, kw_only=True):
     observed: float
     low: float
     high: float
+
+    @property
+    def interval(self) -> str:
+        return f"{percent(self.low)} to {percent(self.high)}, at 95% confidence"
 
 
 class ConstraintCoverage(Struct, kw_only=True):
@@ -125,12 +130,12 @@ class Item(Struct, kw_only=True):
     """The whole failure, or why the item is skipped. Empty for a pass."""
     formula: str | None = None
     definitions: dict[str, str] = {}
-    """Those that the formula uses, by name."""
+    """The definitions that the formula uses, by name."""
     place: str | None = None
     """Where the spec states it: `dragon.fcdsl:31`."""
     failed_seeds: list[int] = []
     failed_files: list[str] = []
-    """The first few of each."""
+    """These two lists hold only the first few."""
     violations: list[Counterexample] = []
     """The one on the shortest failing run comes first. An undecided share or target has one too."""
     reproduce: str | None = None
@@ -177,7 +182,7 @@ class ArchitectureCoverage(Struct, kw_only=True):
     ensembles: dict[str, int] = {}
     """Every ensemble, with the number of assignments to it."""
     moves: list[Move] = []
-    """Those that were made."""
+    """The moves that some run made."""
 
 
 class CodeCoverage(Struct, kw_only=True):
@@ -206,15 +211,15 @@ class FallbackUse(Struct, kw_only=True):
     digest: str
     """The SHA-256 of its source."""
     steps: int
-    """Of all the runs that the metrics rest on."""
+    """The steps of all the runs that the metrics rest on."""
     fallback_steps: int
-    """Those in which the AM failed, or would have made a violation certain."""
+    """The steps in which the AM failed, or would have made a violation certain."""
     share: float
     """Their part of all steps, up to 1."""
 
 
 class Error(Struct, kw_only=True, frozen=True, order=True):
-    """A fault that is not the AM's."""
+    """Something that went wrong, and not because of the AM."""
 
     kind: ErrorKind
     message: str

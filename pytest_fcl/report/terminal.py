@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from pytest_fcl.errors import printable
-from pytest_fcl.figures import count, figure, percent
-from pytest_fcl.report.model import Item, Report, Search, Spread
+from pytest_fcl.figures import count, figure, percent, significant
+from pytest_fcl.report.model import ConstraintCoverage, Item, Report, Search, Spread
 
 _VACUOUS_SHOWN = 5
 
@@ -26,9 +27,9 @@ def _states(report: Report) -> Iterator[str]:
         metrics = f"; mean {', '.join(means)}" if means else ""
         yield f"{state}: {report.passed_runs[state]:,} of {count(runs, 'run')} clean{metrics}"
         for item in report.items:
-            if item.state == state and (rate := item.rate):
-                interval = f"{percent(rate.low)} to {percent(rate.high)}, at 95% confidence"
-                yield f"  {item.slug} held in {percent(rate.observed)} of the runs ({interval})"
+            if item.state == state and item.rate:
+                held = percent(item.rate.observed)
+                yield f"  {item.slug} held in {held} of the runs ({item.rate.interval})"
         if state in report.searches:
             yield f"  {tell_search(report.searches[state])}"
 
@@ -47,7 +48,8 @@ def tell_search(search: Search) -> str:
 
 
 def _fallback(report: Report) -> Iterator[str]:
-    if use := report.fallback:
+    use = report.fallback
+    if use:
         steps = f"{use.fallback_steps:,} of {count(use.steps, 'step')}"
         yield f"Fell back on {use.name} in {steps} ({percent(use.share)})"
 
@@ -55,8 +57,10 @@ def _fallback(report: Report) -> Iterator[str]:
 def _tell_metric(name: str, spread: Spread | None) -> str:
     if not spread:
         return f"{name} none"
-    deviation = f" (sd {figure(float(f'{spread.deviation:.2g}'))})" if spread.deviation else ""
-    return f"{name} {figure(spread.mean)}{deviation}"
+    told = f"{name} {figure(spread.mean)}"
+    if spread.deviation:
+        told += f" (sd {figure(significant(spread.deviation, 2))})"
+    return told
 
 
 def _advice(report: Report) -> Iterator[str]:
@@ -69,43 +73,40 @@ def _advice(report: Report) -> Iterator[str]:
 
 
 def _coverage(report: Report) -> Iterator[str]:
-    judged: dict[str, list[Item]] = {}
+    judged: dict[str, list[tuple[Item, ConstraintCoverage]]] = {}
     for item in report.items:
         if item.coverage and item.outcome != "skipped":
-            judged.setdefault(item.slug, []).append(item)
+            judged.setdefault(item.slug, []).append((item, item.coverage))
     if not judged:
         return
-    vacuous = {slug: [item for item in items if _vacuity(item)] for slug, items in judged.items()}
-    triggered = len({item.slug for items in judged.values() for item in items if _is_tested(item)})
-    parts = [f"{triggered} of {count(len(judged), 'constraint')} put to the test"]
-    if (architecture := report.architecture_coverage) and (uses := architecture.ensembles):
-        used = sum(map(bool, uses.values()))
+    by_constraint = list(chain.from_iterable(judged.values()))
+    tested = {item.slug for item, coverage in by_constraint if coverage.tested}
+    parts = [f"{len(tested)} of {count(len(judged), 'constraint')} put to the test"]
+    architecture = report.architecture_coverage
+    if architecture and architecture.ensembles:
+        uses = architecture.ensembles.values()
         moves = count(len(architecture.moves), "distinct move")
-        parts.append(f"{used} of {count(len(uses), 'ensemble')} used, with {moves}")
-    if report.am and (code := report.am.coverage):
+        parts.append(f"{sum(map(bool, uses))} of {count(len(uses), 'ensemble')} used, with {moves}")
+    if report.am and report.am.coverage:
+        code = report.am.coverage
         lines = f"{len(code.lines) - len(code.missing_lines)} of {len(code.lines)} lines"
         branches = f"{code.branches - len(code.missing_branches)} of {code.branches} branches"
         parts.append(f"{lines} and {branches} of the AM")
     yield f"Coverage: {'; '.join(parts)}"
-    passes = [item for items in vacuous.values() for item in items]
-    for item in passes[:_VACUOUS_SHOWN]:
-        yield f"Vacuous pass: {item.state_slug}::{item.slug}: {_vacuity(item)}"
-    if more := passes[_VACUOUS_SHOWN:]:
-        yield f"Vacuous passes: {len(more):,} more, which --fcl-report and --html list"
 
-
-def _is_tested(item: Item) -> bool:
-    return bool(item.coverage and item.coverage.tested)
-
-
-def _vacuity(item: Item) -> str | None:
-    return item.coverage.vacuous if item.coverage else None
+    vacuous = [(item, coverage.vacuous) for item, coverage in by_constraint if coverage.vacuous]
+    for item, reason in vacuous[:_VACUOUS_SHOWN]:
+        yield f"Vacuous pass: {item.state_slug}::{item.slug}: {reason}"
+    unshown = len(vacuous) - _VACUOUS_SHOWN
+    if unshown > 0:
+        yield f"Vacuous passes: {unshown:,} more, which --fcl-report and --html list"
 
 
 def _warnings(report: Report) -> Iterator[str]:
     reasons = Counter(item.message for item in report.items if item.outcome == "skipped")
     for reason, items in reasons.items():
         yield f"{count(items, 'item')} skipped. {reason}"
-    if names := report.missing_names:
-        yield f"warning: The AM asked for attributes that do not exist: {', '.join(names)}"
+    if report.missing_names:
+        names = ", ".join(report.missing_names)
+        yield f"warning: The AM asked for attributes that do not exist: {names}"
     yield from report.warnings

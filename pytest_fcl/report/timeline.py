@@ -1,16 +1,8 @@
 """The part of a run that shows a failure, as data of bounded size."""
 
-from typing import TYPE_CHECKING
-
 from msgspec import Struct
 
-from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import Steps
-from pytest_fcl.logic.language.formula import Formula
-
-if TYPE_CHECKING:
-    from pytest_fcl.adaptation.run import Fault
-    from pytest_fcl.logic.trace.trace import Trace
 
 Readings = list[tuple[int, int, float | str]]
 """First step, last step and value. All but finite numbers are spelled as text."""
@@ -58,13 +50,3 @@ class Timeline(Struct, kw_only=True):
     tracks: list[Track]
     times: list[str] = []
     """Of the shown steps, if the run has a clock."""
-
-
-def make_timeline(
-    trace: "Trace", run: int, violation: "Violation | Fault", formula: Formula | None
-) -> Timeline:
-    """A fault of a generic constraint has no formula."""
-    # Programs that only read a report need no NumPy.
-    from pytest_fcl.report.timeline_reader import TimelineReader
-
-    return TimelineReader(trace, run, violation, formula).timeline()

@@ -1,9 +1,8 @@
 """Chooses the steps and components that a timeline shows, and reads them from a trace."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from pytest_fcl.adaptation.run import Fault
 from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import Steps
@@ -11,9 +10,6 @@ from pytest_fcl.logic.language.formula import Ensemble, Formula
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.timeline import Row, Timeline
 from pytest_fcl.report.tracks import TrackReader, stretches_of
-
-if TYPE_CHECKING:
-    from pytest_fcl.adaptation.run import Fault
 
 MOST_STEPS = 301
 MOST_ROWS = 24
@@ -25,8 +21,9 @@ MOST_INSTANCES = 8
 
 class TimelineReader:
     def __init__(
-        self, trace: Trace, run: int, violation: "Violation | Fault", formula: Formula | None
+        self, trace: Trace, run: int, violation: Violation | Fault, formula: Formula | None
     ) -> None:
+        """A fault of a generic constraint has no formula."""
         self._trace, self._census = trace, trace.census
         self._violation, self._formula = violation, formula
         self._start = int(trace.run_starts[run])

@@ -44,13 +44,17 @@ class TrackReader:
         return [track for track in tracks if track.bound or track.term not in bounded]
 
     def of_parameters(self, codes: list[int], formula: Formula | None) -> list[Track]:
-        """What the AM set for the first of these components that has any, beside the formula's."""
+        """The parameters of the first of these components that has any.
+
+        Those that the formula reads have their tracks already.
+        """
         nodes = formula.walk() if formula else ()
         read = {node.path for node in nodes if isinstance(node, core.Attribute)}
         sets = self._trace.schema.components.values()
         names = sorted({name for one in sets for name in one.parameters} - read)
-        for code in codes if names else ():
-            if tracks := [track for name in names for track in self._of_parameter(code, name)]:
+        for code in codes:
+            tracks = [track for name in names for track in self._of_parameter(code, name)]
+            if tracks:
                 return tracks
         return []
 

@@ -62,7 +62,7 @@ def _check_base_module(document: Document, path: Syntax) -> None:
 def _read_modules(
     document: Document, imports: list[Syntax], base_modules: tuple[str, ...]
 ) -> tuple[ProjectModule, ...]:
-    """They are read and never imported, so their code runs only where the AM's does."""
+    """The modules are read and never imported, so their code runs only where the AM's does."""
     folders = [str(document.path.parent), str(Path.cwd())]
     listed = tuple(f"{name}." for name in (*map(dotted, imports), *base_modules))
     modules = {}
@@ -107,7 +107,9 @@ def _find(top: str, folders: list[str]) -> ModuleSpec | None:
         installed = find_spec(top)
     except ValueError:  # a module that was made in memory
         return near
-    return installed if installed and installed.origin else near or installed
+    if installed and installed.origin:
+        return installed
+    return near or installed
 
 
 def _is_library(found: ModuleSpec) -> bool:

@@ -81,7 +81,7 @@ class _Reader:
     def _declare(self, name: str, span: Span) -> None:
         """Sets, ensembles and beyond-control components share the names of FCL."""
         check_fcl_name(self._document, name, span)
-        self._document.claim(self._fcl_names, name, span, f"The name `{name}`")
+        self._document.declare(self._fcl_names, name, span, f"The name `{name}`")
 
     def _find(self, known: Mapping[str, _Declared], name: Token, what: str) -> _Declared | None:
         if name not in known:
@@ -96,7 +96,7 @@ class _Reader:
         taken: dict[str, Span] = {}
         for tree in self._document.all("component"):
             one = read_component(self._document, tree)
-            if self._document.claim(taken, one.name, one.span, f"The component `{one.name}`"):
+            if self._document.declare(taken, one.name, one.span, f"The component `{one.name}`"):
                 self._components[one.name] = one
                 self._declare(one.set_name, one.span)
 
@@ -118,7 +118,8 @@ class _Reader:
             check_public_name(document, name, span)
             if name in _RESERVED:
                 document.refuse(span, f"`{name}` is {_RESERVED[name]}. Choose another name.")
-            if component := self._type(of):
+            component = self._type(of)
+            if component:
                 is_list = len(parts(of)) > 1
                 yield BeyondControl(str(name), component, is_list, prose_in(tree), span)
             else:
@@ -129,13 +130,14 @@ class _Reader:
         listed, *_, names, method = parts(tree)
         span = document.span(method)
         check_public_name(document, method, span)
-        document.claim(self._methods, method, span, f"The method `{method}`")
+        document.declare(self._methods, method, span, f"The method `{method}`")
 
         types: list[ComponentType] = []
         for one in parts(listed):
-            if component := self._type(one):
-                if component in types:
-                    document.refuse(one, f"`{component.name}` is listed twice.")
+            component = self._type(one)
+            if component in types:
+                document.refuse(one, f"`{component.name}` is listed twice.")
+            if component:
                 types.append(component)
         condition = None
         for (formula,) in map(parts, subtrees(tree, "condition")):
@@ -208,7 +210,8 @@ class _Reader:
                     self._document.refuse(span, f"{problem} Give it that type, or another name.")
 
     def _description(self) -> tuple[str, Path | None]:
-        if tree := self._document.single("domain", "description"):
+        tree = self._document.single("domain", "description")
+        if tree:
             name = parts(tree)[-1]
             try:
                 path = find_file(file_name(name), ".md", beside=self._document.path.parent)
@@ -231,7 +234,7 @@ class _Reader:
         metrics = {}
         for tree in self._document.all("metric"):
             name = parts(tree)[0]
-            self._document.claim(taken, name, self._document.span(name), f"The metric `{name}`")
+            self._document.declare(taken, name, self._document.span(name), f"The metric `{name}`")
             metrics[str(name)] = prose_in(tree)
         return metrics
 
@@ -264,7 +267,9 @@ class _Reader:
 
 def _fields(component: ComponentType) -> Fields:
     """Its attributes in FCL, besides `id`."""
-    own_id: Fields = {} if component.id_attribute == "id" else {component.id_attribute: "any"}
+    own_id: Fields = {}
+    if component.id_attribute != "id":
+        own_id[component.id_attribute] = "any"
     return own_id | {attribute.path: attribute.kind for attribute in component.attributes}
 
 

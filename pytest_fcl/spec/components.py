@@ -236,7 +236,7 @@ def _read_length(document: Document, type_name: str, given: _Details) -> int | N
 def _check_paths(document: Document, attributes: list[Attribute], id_attribute: str) -> None:
     taken: dict[str, Span] = {}
     for attribute in attributes:
-        document.claim(taken, attribute.path, attribute.span, f"The attribute `{attribute.path}`")
+        document.declare(taken, attribute.path, attribute.span, f"The attribute `{attribute.path}`")
         if attribute.hidden and attribute.path == id_attribute:
             problem = "The AM always sees a component's id, so it cannot be hidden."
             document.refuse(attribute.span, problem)
@@ -254,7 +254,7 @@ def _check_parameter_names(document: Document, parameters: tuple[Attribute, ...]
     taken: dict[str, Span] = {}
     for parameter in parameters:
         name, span = parameter.path, parameter.span
-        document.claim(taken, name, span, f"The parameter `{name}`")
+        document.declare(taken, name, span, f"The parameter `{name}`")
         if "." in name:
             document.refuse(span, "A parameter's name has no dots. For a point, use `type vector`.")
         if name in _ARGUMENTS_OF_ASSIGN_GROUP:

@@ -21,6 +21,7 @@ from pytest_fcl.logic.language.terms import refusal
 from pytest_fcl.spec.lookup import shown
 
 _QUOTE = "[\"'“„”‘’]"
+# How each declaration of a language begins. After a syntax error, reading resumes at the next.
 _HEADS = {
     "adsl": r"""strategy\b\s*:?\s*["“](?:\\.|[^"”\\])*["”](?!\S)
         | (?:simulator|component|ensemble|beyond-control|periodically)\b
@@ -71,7 +72,7 @@ class Document:
             end = len(self.source.text.rstrip())
             self.refuse(Span(self.source, end, end), message)
 
-    def claim(self, taken: dict[str, Span], name: str, span: Span, what: str) -> bool:
+    def declare(self, taken: dict[str, Span], name: str, span: Span, what: str) -> bool:
         """Enter a name that must be unique. False if it was taken."""
         first = taken.setdefault(name, span)
         if first is not span:
@@ -113,8 +114,10 @@ class Document:
             except SpecError as error:
                 span, message = error.mistakes[0].span, error.mistakes[0].message
                 first, last = span.start, span.end
-                if unquoted := _UNQUOTED_SENTENCE.match(text[start:end]):
-                    (first, last), message = unquoted.span(1), "Put this text in quotes."
+                unquoted = _UNQUOTED_SENTENCE.match(text[start:end])
+                if unquoted:
+                    first, last = unquoted.span(1)
+                    message = "Put this text in quotes."
                 self._keep(Mistake(Span(self.source, start + first, start + last), message))
                 self.unread_words.update(re.findall(r"\w+", text[start:end]))
 

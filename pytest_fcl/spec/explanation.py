@@ -1,4 +1,4 @@
-"""How a constraint is read: whether it is checked once or at every step, and over which steps."""
+"""`lint --explain`: whether a constraint is checked once or at every step, and over which steps."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from pytest_fcl.logic.language.intervals import spell_distance
 from pytest_fcl.spec.specification import Constraint
 
 
-def reading(constraint: Constraint) -> str:
+def explain_constraint(constraint: Constraint) -> str:
     place = f"{constraint.span.source.name}:{constraint.span.line}"
     lines = [f"{constraint.sentence} ({constraint.slug}, {place})"]
     if constraint.is_advice:
@@ -94,16 +94,20 @@ def _length(window: Window) -> str:
 def _steps(node: Window | Until | Occurrences, origin: str) -> str:
     reach = node.reach
     names = " and ".join(sorted(f"`{name.partition('#')[0]}`" for name in reach.components))
-    life = f", while {names} {'exist' if len(reach.components) > 1 else 'exists'}" if names else ""
+    life = ""
+    if names:
+        verb = "exist" if len(reach.components) > 1 else "exists"
+        life = f", while {names} {verb}"
     side = "before" if reach.past else "after"
     if reach.interval:
         return _steps_between(reach, reach.interval, origin) + life
     if not isinstance(node, Window) or node.is_unbounded:
-        steps = (
-            f"{origin} and all steps {side} it" if reach.inclusive else f"all steps {side} {origin}"
-        )
-        final = "" if reach.past else f", {'with' if reach.final else 'without'} the final state"
-        return f"{steps}{final}{life}"
+        steps = f"all steps {side} {origin}"
+        if reach.inclusive:
+            steps = f"{origin} and all steps {side} it"
+        if not reach.past:
+            steps += ", with the final state" if reach.final else ", without the final state"
+        return steps + life
 
     count = f"`{_length(node)}`"
     if isinstance(node.length, Constant) and isinstance(node.length.value, int | float):

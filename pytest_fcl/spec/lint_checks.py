@@ -117,7 +117,7 @@ def _nested(paths: Sequence[str], values: Sequence[Scalar]) -> dict[str, Any]:
 
 
 class _Reads:
-    """Holds what a formula reads against the declarations of those attributes and parameters."""
+    """Checks each attribute and parameter that a formula reads against its declaration."""
 
     def __init__(
         self, formula: Node, architecture: Architecture, subjects: Sequence[ComponentType] = ()

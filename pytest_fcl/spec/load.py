@@ -46,7 +46,8 @@ def draft_spec(path: Path, schema: Schema | None = None) -> tuple[Spec, list[Mis
     fcdsl = Document(path, "fcdsl")
     warnings: list[LikelyMistake] = []
     log = adsl = None
-    if declaration := fcdsl.single("log", "log"):
+    declaration = fcdsl.single("log", "log")
+    if declaration:
         from pytest_fcl.spec.log_declaration import read_log  # few specs have one
 
         log = read_log(fcdsl, declaration, schema)
@@ -93,7 +94,8 @@ def _open_architecture(
     fcdsl: Document, is_optional: bool, warnings: list[LikelyMistake]
 ) -> Document | None:
     folder, default = fcdsl.path.parent, fcdsl.path.with_suffix(".adsl")
-    if tree := fcdsl.single("architecture", "architecture"):
+    tree = fcdsl.single("architecture", "architecture")
+    if tree:
         (name,) = parts(tree)
         try:
             return Document(find_file(file_name(name), ".adsl", folder), "adsl")

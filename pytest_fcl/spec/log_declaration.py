@@ -40,7 +40,7 @@ def read_log(document: Document, tree: Syntax, table: Schema | None) -> Log:
     for noun, column, *rest in map(parts, subtrees(tree, "log_component")):
         set_name, span = plural(noun), document.span(noun)
         check_fcl_name(document, set_name, span)
-        document.claim(sets, set_name, span, f"The set `{set_name}`")
+        document.declare(sets, set_name, span, f"The set `{set_name}`")
         until = None
         if rest:
             with document.collecting():

@@ -42,13 +42,13 @@ def choose_spec(name: str | Path | None) -> Path:
     """The named spec; else that of the pytest configuration; else the only one here."""
     if name is not None:
         return find_spec(name)
-    if configured := _configured_spec(Path.cwd()):
-        name, file = configured
-        try:
-            return find_spec(name, file.parent)
-        except FclError as error:
-            raise FclError(f"`fcl_spec` in {shown(file)}: {error}") from None
-    return only_spec()
+    file = configuration_file(Path.cwd())
+    if not file or not _settings(file).get("fcl_spec"):
+        return only_spec()
+    try:
+        return find_spec(str(_settings(file)["fcl_spec"]), file.parent)
+    except FclError as error:
+        raise FclError(f"`fcl_spec` in {shown(file)}: {error}") from None
 
 
 def only_spec() -> Path:
@@ -62,15 +62,17 @@ def only_spec() -> Path:
 
 
 def shown(path: Path) -> str:
-    """From the working folder if it is in there, and a bundled file by its name."""
+    """The path for a message: relative if it is in the working folder; a bundled file's name."""
     path = Path(os.path.normpath(path.absolute()))
     if _is_bundled(path):
         return path.name
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
 
 
 def introduced(path: Path) -> str:
-    """As `shown`, but a bundled spec cannot be taken for one's own of the same name."""
+    """As `shown`, but it says if a spec is bundled, as the user may have one of that name."""
     return f"the bundled {path.name}" if _is_bundled(path) else shown(path)
 
 
@@ -114,7 +116,8 @@ def configuration_file(start: Path) -> Path | None:
 def add_pytest_paths() -> None:
     """Let a command import what pytest could: from `pythonpath`, and beside `conftest.py`."""
     folders = [Path.cwd()] if Path("conftest.py").is_file() else []
-    if file := configuration_file(Path.cwd()):
+    file = configuration_file(Path.cwd())
+    if file:
         paths = _settings(file).get("pythonpath", [])
         names = shlex.split(paths) if isinstance(paths, str) else paths
         folders += [file.parent / name for name in names]
@@ -124,15 +127,6 @@ def add_pytest_paths() -> None:
 def _settings(file: Path) -> dict[str, Any]:
     section = _read_section(file, _CONFIGURATION_FILES[file.name])
     return dict(section.get("ini_options", section))
-
-
-def _configured_spec(start: Path) -> tuple[str, Path] | None:
-    """`fcl_spec` and its file."""
-    file = configuration_file(start)
-    if not file:
-        return None
-    value = _settings(file).get("fcl_spec")
-    return (str(value), file) if value else None
 
 
 def _read_section(file: Path, section: str) -> dict[str, Any]:

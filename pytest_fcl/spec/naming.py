@@ -79,7 +79,7 @@ class Titles:
         text, span = prose(quoted), document.span(quoted)
         if not text:
             document.refuse(span, "This text cannot be empty.")
-        is_new = document.claim(self._texts, text, span, "This text")
+        is_new = document.declare(self._texts, text, span, "This text")
 
         slug = slug_of(text, str(tree.data))
         for (given,) in map(parts, subtrees(tree, "slug")):

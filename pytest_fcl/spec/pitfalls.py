@@ -1,4 +1,4 @@
-"""Formulas that are valid, but rarely say what their author meant."""
+"""Formulas that rarely say what their author meant. Every use of a spec warns of them."""
 
 import math
 from collections.abc import Iterator
@@ -22,7 +22,10 @@ from pytest_fcl.spec.specification import LikelyMistake
 
 def pitfalls(formula: Formula) -> Iterator[LikelyMistake]:
     for part in formula.parts:
-        yield from (_only_the_start if part.looks_ahead else _asked_again)(part.formula)
+        if part.looks_ahead:
+            yield from _only_the_start(part.formula)
+        else:
+            yield from _asked_again(part.formula)
     for mistake in mistaken_for_memory(formula):
         yield LikelyMistake(mistake.span, mistake.message)
     for node in formula.walk():
@@ -38,7 +41,7 @@ def pitfalls(formula: Formula) -> Iterator[LikelyMistake]:
 
 
 def _only_the_start(node: Node) -> Iterator[LikelyMistake]:
-    """`node` is in a look-ahead, and under no temporal operator."""
+    """Warns of a short window that is checked at step 1 alone, for lack of an `always`."""
     match node:
         case Not(body=Window() as window) if _is_a_short_count(window):
             meant = f"never {window.text}"
@@ -80,6 +83,7 @@ def _always_binds_tighter(implication: Connective) -> Iterator[LikelyMistake]:
 
 
 def _asked_again(node: Node) -> Iterator[LikelyMistake]:
+    """Warns of `forall v: v.role == "x" implies eventually ...`, which asks at every step."""
     if not (isinstance(node, Quantifier) and node.universal) or node.domain.names_ensemble:
         return
     match node.body:

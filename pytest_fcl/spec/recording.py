@@ -20,7 +20,7 @@ from pytest_fcl.spec.specification import Spec
 
 _LARGE_BYTES = 10_000_000
 _FIRST_ROWS = 50_000
-"""Those of a large log are read ahead, so that one past the limit is refused at once."""
+"""So many rows of a large log are read first, to refuse at once a log past the limit."""
 
 
 class Recording(NamedTuple):
@@ -42,7 +42,8 @@ def list_recordings(paths: Iterable[Path]) -> tuple[list[Path], list[str]]:
             found = [one for one in inside if suffix_of(one) in SUFFIXES]
             if not found:
                 raise TraceError(f"{shown(path)} has no {', '.join(SUFFIXES)} file.")
-            if others := [one.name for one in inside if suffix_of(one) not in SUFFIXES]:
+            others = [one.name for one in inside if suffix_of(one) not in SUFFIXES]
+            if others:
                 names = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
                 warnings.append(f"warning: Not read in {shown(path)}, for their suffix: {names}")
         for file in found:
@@ -58,7 +59,7 @@ def _is_visible_file(path: Path, folder: Path) -> bool:
 def open_recording(spec_path: Path, path: Path) -> Recording:
     """The names come from the architecture if there is one, and else from the file."""
     architecture = log = None
-    with suppress(FclError):  # it comes back below
+    with suppress(FclError):  # The spec is read again below, and then raises it.
         draft, _ = draft_spec(spec_path, Schema())
         architecture, log = draft.architecture, draft.log
     mentioned = f"time {read_text(spec_path)}".casefold()
@@ -92,7 +93,8 @@ def _screen(spec_path: Path, first_rows: Trace | Rows) -> None:
 
 def _require_listed(spec: Spec, trace: Trace) -> None:
     for constraint in spec.constraints:
-        if problem := never_listed(constraint.formula, trace.members, trace.has_ensembles):
+        problem = never_listed(constraint.formula, trace.members, trace.has_ensembles)
+        if problem:
             raise TraceError(f"{trace.locate(0)}: {problem}")
 
 

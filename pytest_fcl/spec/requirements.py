@@ -37,7 +37,8 @@ def read_requirements(
 def _read_constraint(
     document: Document, tree: Syntax, resolver: Resolver, titles: Titles
 ) -> Constraint:
-    (sentence, slug), span = titles.read(tree), document.span(parts(tree)[0])
+    sentence, slug = titles.read(tree)
+    span = document.span(parts(tree)[0])
     shares = _read_shares(document, tree)
     for definition in subtrees(tree, "definition"):
         with document.collecting():
@@ -45,12 +46,14 @@ def _read_constraint(
     for (body,) in map(parts, subtrees(tree, "body")):
         formula = replace(resolver.constraint(body), share=shares.get("cases"))
         return Constraint(sentence, slug, formula, shares.get("runs"), span, tree.data == "advice")
-    hint = " A line that starts `Name =` is a definition; to compare, write `==`."
-    raise refusal(span, f"This constraint has no formula.{hint if resolver.defined else ''}")
+    problem = "This constraint has no formula."
+    if resolver.defined:
+        problem += " A line that starts `Name =` is a definition; to compare, write `==`."
+    raise refusal(span, problem)
 
 
 def _read_shares(document: Document, tree: Syntax) -> dict[str, float | None]:
-    """Of `runs`, and of `cases`. None stands for all."""
+    """The shares under the keys `runs` and `cases`, up to 1. None stands for 100%."""
     shares: dict[str, float | None] = {}
     for _, figure, *sign, population in map(parts, subtrees(tree, "share")):
         percent = number(figure)
@@ -82,7 +85,7 @@ def read_goals(document: Document, metrics: Collection[str]) -> tuple[Goal, ...]
     named: dict[str, Span] = {}
     for direction, metric in map(parts, document.all("goal")):
         _check_metric(document, metric, metrics)
-        document.claim(named, str(metric), document.span(metric), f"A goal for `{metric}`")
+        document.declare(named, str(metric), document.span(metric), f"A goal for `{metric}`")
         goals.append(Goal(str(metric), maximize=direction.startswith("max")))
     return tuple(goals)
 
@@ -97,7 +100,8 @@ def unused_definitions(document: Document) -> tuple[Span, ...]:
     unused, everywhere = [], set(document.unread_words)
     for tree in document.declarations:
         if tree.data in ("definition", "constraint", "advice"):
-            everywhere |= (mentioned := {str(parts(one)[0]) for one in tree.find_data("name")})
+            mentioned = {str(parts(one)[0]) for one in tree.find_data("name")}
+            everywhere |= mentioned
             names = (_name(document, one) for one in subtrees(tree, "definition"))
             unused += [name for name in names if name.text not in mentioned]
     names = (_name(document, one) for one in document.all("definition"))
@@ -110,11 +114,12 @@ def refuse_parameters_written_as_definitions(document: Document, unused: Iterabl
     for tree in document.declarations:
         if tree.data != "definition":
             under_state = tree.data == "state"
-        elif under_state and (name := _name(document, tree)) in idle and name.text.islower():
+            continue
+        name = _name(document, tree)
+        if under_state and name in idle and name.text.islower():
             meant = f"{name.text}: {document.span(parts(tree)[1]).text}"
-            document.refuse(
-                name, f"This is a definition that nothing uses. Did you mean `{meant}`?"
-            )
+            problem = "This is a definition that nothing uses."
+            document.refuse(name, f"{problem} Did you mean `{meant}`?")
 
 
 def _name(document: Document, definition: Syntax) -> Span:

@@ -1,6 +1,7 @@
 """The specification as one frozen, checked model."""
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ GENERIC_CONSTRAINTS = {
 }
 """By slug. Every spec has them."""
 
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NOUNS: dict[Kind, str] = {
     "number": "a number",
     "string": "a string",
@@ -87,7 +89,9 @@ def _limits(limits: Range) -> str:
         return f"from {limits.low} to {limits.high}"
     if math.isfinite(limits.low):
         return f"from {limits.low} up"
-    return f"up to {limits.high}" if math.isfinite(limits.high) else "of any size"
+    if math.isfinite(limits.high):
+        return f"up to {limits.high}"
+    return "of any size"
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ class PeriodicAssignment:
 def ensembles_of(
     component: ComponentType, assignments: Iterable[PeriodicAssignment]
 ) -> list[Ensemble]:
-    """Those that a component of this type can be put in."""
+    """The ensembles that a component of this type can be put in."""
     return [one for each in assignments if component in each.types for one in each.ensembles]
 
 
@@ -174,8 +178,10 @@ class SimulatorReference:
     @property
     def parts(self) -> tuple[str, str]:
         """The file or module, which is empty for a hook's name, and the name in it."""
+        if self.name.endswith(".py"):
+            return self.name, "simulate"
         home, _, function = self.name.rpartition(":")
-        return (self.name, "simulate") if self.name.endswith(".py") else (home, function)
+        return home, function
 
 
 @dataclass(frozen=True)
@@ -218,7 +224,7 @@ class InitialState:
     parameters: tuple[Parameter, ...]
     span: Span
     cases: tuple[CaseName, ...] = ()
-    """They join every verification."""
+    """Single runs that every verification makes too."""
 
     @property
     def swept(self) -> list[str]:
@@ -256,6 +262,18 @@ class Target:
     bound: float
     span: Span
 
+    @property
+    def wants_above(self) -> bool:
+        return self.operator.startswith(">")
+
+    @property
+    def condition(self) -> str:
+        """`<= 15`"""
+        return f"{self.operator} {self.bound:.12g}"
+
+    def is_met_by(self, value: float) -> bool:
+        return bool(_COMPARISONS[self.operator](value, self.bound))
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -266,7 +284,7 @@ class Goal:
 
 
 class LikelyMistake(Mistake):
-    """It is allowed, but probably not what its author meant."""
+    """A warning: the text is allowed, but is probably not what its author meant."""
 
     def __str__(self) -> str:
         return str(Mistake(self.span, f"warning: {self.message}"))
@@ -294,5 +312,5 @@ class Spec:
 
     @property
     def lenient_slugs(self) -> frozenset[str]:
-        """Of the constraints that a run may break: advice, and shares of runs."""
+        """The slugs of the constraints that a run may break: advice, and shares of runs."""
         return frozenset(one.slug for one in self.constraints if not one.binds_every_run)

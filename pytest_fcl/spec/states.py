@@ -16,7 +16,7 @@ _SETTINGS = ("random_seed", "runs")
 
 
 def read_states(document: Document) -> Iterator[InitialState]:
-    """Those that have no mistake."""
+    """The states that have no mistake. The mistakes of the others are left in the document."""
     titles = Titles(document)
     for tree in document.all("state"):
         earlier = len(document.mistakes)
@@ -31,7 +31,7 @@ def _read_state(document: Document, tree: Syntax, titles: Titles) -> InitialStat
     given: dict[str, Span] = {}
     for key, value in map(parts, subtrees(tree, "parameter")):
         span = document.span(key)
-        document.claim(given, str(key), span, f"`{key}`")
+        document.declare(given, str(key), span, f"`{key}`")
         with document.collecting():
             if key == "random_seed":
                 seed = _whole_number(document, value, key, least=0)
@@ -78,6 +78,8 @@ def _check_for_misspelt_settings(document: Document, given: dict[str, Span]) -> 
     """A simulator that takes `**parameters` would accept them, and the default would apply."""
     unset = [setting for setting in _SETTINGS if setting not in given]
     for key, span in given.items():
-        if meant := nearest("random_seed" if key.lower() == "seed" else key, unset, 0.85):
+        typed = "random_seed" if key.lower() == "seed" else key
+        meant = nearest(typed, unset, cutoff=0.85)
+        if meant:
             way_out = f"If the simulator does take `{key}`, set `{meant}` too."
             document.refuse(span, f"Did you mean `{meant}`? {way_out}")

@@ -11,16 +11,14 @@ from pytest_fcl.report.comparison import Comparison, Contestant, Standing
 from pytest_fcl.report.model import Item, Report, Spread
 from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job, Plan
-from pytest_fcl.verifier.paired import paired_difference
+from pytest_fcl.verifier.paired import Values, paired_difference
 from pytest_fcl.verifier.records import Record
-from pytest_fcl.verifier.state import ShowProgress
-from pytest_fcl.verifier.summary import spread_of
-from pytest_fcl.verifier.tally import Measure
-from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.summary import means_of, spreads_of
+from pytest_fcl.verifier.tally import Tally
+from pytest_fcl.verifier.verify import ShowProgress, verify_on
 from pytest_fcl.verifier.workers import Recorder
 
-Metrics = dict[str, float | None]
-Samples = dict[str, list[Metrics]]
+Samples = dict[str, list[Record]]
 """By initial state, for each seed."""
 
 _WORST_FIRST = ("error", "failed", "skipped", "passed")
@@ -32,7 +30,7 @@ def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> C
     for job in jobs:
         with closing(Recorder(GrowingWorkers(job, usable_cores()))) as recorder:
             reports.append(verify_on(job, recorder, show_progress))
-        samples.append({plan.name: _metrics(plan, recorder.sample(plan)) for plan in job.plans})
+        samples.append({plan.name: _shared_runs(plan, recorder, reports[-1]) for plan in job.plans})
     ams = list(map(_contestant, reports, samples))
     for am, sample in zip(ams[1:], samples[1:], strict=True):
         for metric in dict.fromkeys(name for means in am.metrics.values() for name in means):
@@ -52,16 +50,17 @@ def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> C
     return comparison
 
 
-def _metrics(plan: Plan, records: list[Record]) -> list[Metrics]:
-    """For the seeds that every AM runs. With no chance in it, one run stands for all of them."""
-    metrics = [record.metrics for record in records[: len(plan.sample)]]
-    if len(records) == 1 and not records[0].stopped:
-        return metrics * len(plan.sample)
-    return metrics
+def _shared_runs(plan: Plan, recorder: Recorder, report: Report) -> list[Record]:
+    """The records of the seeds that every AM runs."""
+    records = recorder.sample(plan)[: len(plan.sample)]
+    is_finished = plan.name in report.runs
+    if is_finished and len(records) == 1 and not records[0].stopped:
+        return records * len(plan.sample)  # With no chance in it, one run stands for all.
+    return records
 
 
-def _values(samples: Samples, metric: str) -> dict[str, list[float | None]]:
-    return {state: [run.get(metric) for run in runs] for state, runs in samples.items()}
+def _values(samples: Samples, metric: str) -> Values:
+    return {state: [one.metrics.get(metric) for one in some] for state, some in samples.items()}
 
 
 def _contestant(report: Report, samples: Samples) -> Contestant:
@@ -75,22 +74,16 @@ def _contestant(report: Report, samples: Samples) -> Contestant:
         valid=report.valid,
         verdict=report.verdict,
         constraints={slug: _standing(some) for slug, some in items.items()},
-        metrics={
-            state: {name: spread.mean if spread else None for name, spread in some.items()}
-            for state, some in spreads.items()
-        },
+        metrics={state: means_of(some) for state, some in spreads.items()},
         spreads=spreads,
     )
 
 
-def _spreads(runs: list[Metrics]) -> dict[str, Spread | None]:
-    measures: dict[str, Measure] = {}
-    for place, metrics in enumerate(runs):
-        for name, value in metrics.items():
-            measure = measures.setdefault(name, Measure())
-            if value is not None:
-                measure.add(value, place)
-    return {name: spread_of(measure) for name, measure in measures.items()}
+def _spreads(records: list[Record]) -> dict[str, Spread | None]:
+    tally = Tally()
+    for record in records:
+        tally.add(record)
+    return spreads_of(tally)
 
 
 def _standing(items: list[Item]) -> Standing:

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from pytest_fcl.errors import printable
+from pytest_fcl.figures import significant
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.spec.specification import Architecture, ComponentType, Spec
 
@@ -36,11 +37,13 @@ def course_of(steps: list[_Step], spec: Spec) -> list[list[str]]:
 
 
 def _cell(mean: float | None) -> str:
-    return "-" if mean is None else f"{float(f'{mean:.3g}'):g}"
+    if mean is None:
+        return "-"
+    return f"{significant(mean, 3):g}"
 
 
 def _sizes(steps: list[_Step], schema: Schema) -> dict[str, list[float | None]]:
-    """By the groups' names, which are the ones that an AM knows. Ensembles may share one."""
+    """The members of each group in each step. Ensembles with one group name share a row."""
     instances: dict[str, set[str]] = defaultdict(set)
     sizes: Counter[tuple[str, str, int]] = Counter()
     for index, step in enumerate(steps):
@@ -57,7 +60,7 @@ def _sizes(steps: list[_Step], schema: Schema) -> dict[str, list[float | None]]:
 
 
 def _attributes(steps: list[_Step], architecture: Architecture) -> dict[str, list[float | None]]:
-    """Those that change. What the AM cannot steer comes first, as the rest may not be shown."""
+    """The attributes that change. Beyond-control ones come first, as the table may be cut."""
     observed = [each.type for each in architecture.beyond_control]
     rows: dict[str, list[float | None]] = {}
     for kind in sorted(architecture.components, key=lambda kind: kind not in observed):

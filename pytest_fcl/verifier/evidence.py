@@ -14,7 +14,7 @@ from pytest_fcl.verifier.tally import Measure
 RISK = 0.05
 
 _BETS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
-"""The parts of its capital that each of some gamblers bets. Their mean capital counts."""
+"""The best size of a bet is unknown, so each of these is tried, and their mean capital counts."""
 
 
 def share_is_above(held: int, runs: int, bound: float) -> bool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pytest_fcl.adaptation.run import Fault, Run
 from pytest_fcl.am.decisions import Doubt
+from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.explain.overview import Overview
@@ -15,8 +16,7 @@ from pytest_fcl.logic.explain.wording import list_ids
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.failure_text import end_of, tell_quotes
-from pytest_fcl.report.model import Counterexample, Quote
-from pytest_fcl.report.timeline import make_timeline
+from pytest_fcl.report.model import Counterexample
 from pytest_fcl.spec.specification import Constraint
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.quotes import doubts_about, doubts_before, name_doubt, quotes_for
@@ -32,7 +32,7 @@ _VARIES = (
 
 
 Repeat: TypeAlias = Callable[[Collection[int]], tuple[Run, bool]]
-"""Makes the run again with these steps followed, and tells whether the AM acted as before."""
+"""Makes the run again, tracing the AM's lines in these steps. Tells if the AM acted as before."""
 
 
 def explain_run(
@@ -56,15 +56,17 @@ def explain_run(
         again, repeats = repeat({doubt.step for own in doubts.values() for doubt in own})
     for key, failure in failures.items():
         example = examples[key]
-        if job.am and repeats and (quotes := quotes_for(doubts[key], again, job.am)):
-            _quote(example, quotes, doubts[key][0], job.am.name)
+        if job.am and repeats:
+            _quote(example, doubts[key], again, job.am)
         if failure.steps:
             example.story += _tell_fallback(run, failure.steps)
         if not repeats:
             example.story += f"\n{_VARIES}"
         if job.draws_timelines and trace and failure.steps:
+            from pytest_fcl.report.timeline_reader import TimelineReader  # only for a page
+
             formula = constraints[key.slug].formula if key.slug in constraints else None
-            example.timeline = make_timeline(trace, 0, failure, formula)
+            example.timeline = TimelineReader(trace, 0, failure, formula).timeline()
     return examples
 
 
@@ -87,16 +89,24 @@ def _fault(job: Job, key: FailureKey, run: Run) -> tuple[Fault, Counterexample]:
     return fault, example
 
 
-def _quote(example: Counterexample, quotes: list[Quote], doubt: Doubt, am_name: str) -> None:
+def _quote(example: Counterexample, doubts: list[Doubt], traced: Run, am: AmFile) -> None:
+    """Add to the example the AM's lines that decided."""
+    quotes = quotes_for(doubts, traced, am)
+    if not quotes:
+        return
+    doubt = doubts[0]
     if example.code != VIOLATED:  # A generic fault has quoted its own line already.
         quotes = [quote for quote in quotes if quote.line != example.line]
     example.quotes, example.quoted_for = quotes, name_doubt(doubt)
     if doubt.component or doubt.wanted:  # Otherwise no line is known to be to blame.
         lines = [quote.line for quote in quotes]
-        lines = lines + example.lines if example.code == VIOLATED else example.lines + lines
+        if example.code == VIOLATED:
+            lines = lines + example.lines
+        else:
+            lines = example.lines + lines
         example.lines = list(dict.fromkeys(lines))
         example.line = next(iter(example.lines), None)
-    example.story = "\n".join([example.story, *tell_quotes(example, am_name)])
+    example.story = "\n".join([example.story, *tell_quotes(example, am.name)])
 
 
 def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
@@ -146,7 +156,7 @@ def _violation(
 
 
 def _fault_behind(run: Run, violation: Violation) -> Fault | None:
-    """The first that cost the AM an assignment, unless that came after the violation."""
+    """The first fault that cost the AM an assignment, unless it came after the violation."""
     lost = [one for one in run.faults if one.constraint in _LOSE_ASSIGNMENTS and one.steps]
     first = min(lost, key=lambda fault: fault.steps or (0, 0), default=None)
     if first and first.steps and first.steps[0] <= violation.steps[1]:

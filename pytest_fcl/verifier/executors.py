@@ -66,7 +66,7 @@ def _end_quietly_on_ctrl_c() -> None:
 
 
 class GrowingWorkers:
-    """This process at first, and then a pool."""
+    """Works in this process, and turns to a pool once the job has proved long enough."""
 
     def __init__(
         self,
@@ -119,9 +119,9 @@ class _Entry(NamedTuple):
 
 
 class _IdleSweeps:
-    """Those of an executor's worker, which wait for their job's next block.
+    """The sweeps that an executor's worker keeps open for their job's next block.
 
-    To start the AM's worker takes longer than most blocks do.
+    Starting the AM's worker takes longer than most blocks do.
     """
 
     def __init__(self) -> None:

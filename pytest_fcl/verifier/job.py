@@ -44,13 +44,13 @@ class Plan:
     slug: str
     state: InitialState | None = None
     sample: range = range(0)
-    """The least of the seeds that shares, targets and metrics rest on."""
+    """The seeds that shares, targets and metrics rest on. An open share or target adds more."""
     cases: tuple[Case, ...] = ()
-    """They were picked one by one, and so are no sample."""
+    """Runs that were picked one by one, and so count towards no share, target or metric."""
     has_default_size: bool = False
-    """Nobody asked for so many runs, so one will do if there is no chance in it."""
+    """Nobody gave the number of runs, so one run will do if it draws no random number."""
     files: tuple[Path, ...] = ()
-    """The recorded runs. Each has its place here for a seed."""
+    """The recorded runs. The index of each stands for its seed."""
 
     def name_of(self, seed: int) -> str:
         return shown(self.files[seed]) if self.files else f"Seed {seed}"
@@ -65,11 +65,11 @@ class Job:
     search: int = 0
     """The most runs, for each initial state, that are spent looking for violations."""
     command: tuple[str, ...] = ()
-    """What verifies the same AM in the same way."""
+    """The pytest command that verifies the same AM in the same way."""
     trace_folder: Path | None = None
     draws_timelines: bool = False
     recorded: Trace | None = None
-    """That of the plan's first file."""
+    """The trace of the first file, if recorded runs are judged."""
     is_excerpt: bool = False
     """The recorded runs go on beyond their files."""
     warnings: tuple[str, ...] = ()

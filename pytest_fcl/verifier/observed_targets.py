@@ -15,7 +15,6 @@ from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.failure_text import failure_message
 from pytest_fcl.report.model import Item, plain_example
 from pytest_fcl.spec.specification import Target
-from pytest_fcl.verifier.sample import COMPARISONS
 
 
 @dataclass
@@ -26,9 +25,9 @@ class Observations:
     sums: list[float] = field(default_factory=list)
     least: tuple[float, str] = (math.inf, "")
     most: tuple[float, str] = (-math.inf, "")
-    """Each with its place."""
+    """These two are a value and its place in a file."""
     files: int = 0
-    """How many have the metric."""
+    """How many files have the metric."""
     is_signal: bool = False
 
     def read(self, metric: str, trace: Trace, file: str) -> None:
@@ -94,12 +93,12 @@ def judged_target(item: Item, target: Target, seen: Observations, files: int) ->
     story = f"No value of {target.metric} was observed"
     if seen.size:
         item.observed = seen.statistic(target.statistic)
-        if COMPARISONS[target.operator](item.observed, target.bound):
+        if target.is_met_by(item.observed):
             return item
-        worst, place = seen.least if target.operator.startswith(">") else seen.most
+        worst, place = seen.least if target.wants_above else seen.most
         story = f"The {target.statistic} of {target.metric} is {item.observed:.12g}"
         story += f", over {count(seen.size, 'value')} ({place} has {figure(worst)})"
-    story += f"; {target.operator} {target.bound:.12g} is needed."
+    story += f"; {target.condition} is needed."
     item.outcome, item.violations = "failed", [plain_example("target", story)]
     item.message = failure_message(item, [])
     return item

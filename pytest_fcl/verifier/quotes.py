@@ -28,7 +28,11 @@ def doubts_about(failure: Violation | Fault, run: Run, schema: Schema) -> list[D
 def doubts_before(violation: Violation, run: Run) -> list[Doubt]:
     """For a violation that names no assignment, such as a lost game: the steps that led to it."""
     first, last = violation.steps
-    steps = dict.fromkeys([(first + last) // 2 - 1, first - 1 or 1] if last > 1 else [])
+    if last <= 1:
+        return []
+    before_middle = (first + last) // 2 - 1
+    before_first = first - 1 or 1
+    steps = dict.fromkeys([before_middle, before_first])
     return _of_the_am([Doubt(step, None) for step in steps], run)
 
 
@@ -44,7 +48,7 @@ def _doubt(stay: Stay, violation: Violation, schema: Schema) -> Doubt:
 
 
 def quotes_for(doubts: list[Doubt], traced: Run, am: AmFile) -> list[Quote]:
-    """`traced` has followed the steps of the doubts."""
+    """`traced` is a run in which the AM's lines were traced in the steps of the doubts."""
     if not doubts or any(doubt.step not in traced.paths for doubt in doubts):
         return []
     try:

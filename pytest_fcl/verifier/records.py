@@ -13,7 +13,7 @@ VIOLATED = "constraint"
 """The code of every functional violation."""
 
 HALTING = ("load", "timeout", "limit")
-"""After a run has stopped for one of these causes, more would only take long to tell the same."""
+"""A run that stops for one of these causes ends the sweep: more would be slow, and alike."""
 
 
 class FailureKey(NamedTuple):
@@ -30,7 +30,7 @@ class Record:
     stopped: Stop | None
     metrics: dict[str, float | None]
     digest: str
-    """Of the assignments: equal for AMs that acted alike."""
+    """A digest of the assignments: equal for AMs that acted alike."""
     arcs: Collection[tuple[int, int]]
     """The AM's executed arcs, if they were measured."""
     draws: Sequence[int]
@@ -40,7 +40,7 @@ class Record:
     decisions: int = 0
     """The steps in which the AM was asked."""
     fallbacks: int = 0
-    """Those in which its fallback was asked too."""
+    """The steps in which its fallback was asked too."""
     violations: Counter[FailureKey] = field(default_factory=Counter)
     margins: dict[str, float] = field(default_factory=dict)
     """By the constraint's slug: positive if it held."""

@@ -1,7 +1,6 @@
 """How many seeds an initial state gets, and what they decide of its shares and targets."""
 
 import math
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +14,6 @@ from pytest_fcl.verifier.tally import Tally
 
 Decision = Literal["met", "missed", "open"]
 
-COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _LEAST_GROWTH = 50
 
 
@@ -61,25 +59,28 @@ class Sample:
         # A run that was stopped counts as held, so a miss is certain.
         runs = self.tally.runs
         held = runs - self.tally.failures_of(requirement.slug).runs
-        if self.plan.files:  # all that was observed, and no sample of more
+        if self.plan.files:  # Recorded runs are all that there is, and need no statistics.
             return "met" if held / runs >= requirement.share else "missed"
         if self.is_exact:
             return "met" if held else "missed"
         if share_is_below(held, runs, requirement.share):
             return "missed"
-        return "met" if share_is_above(held, runs, requirement.share) else "open"
+        if share_is_above(held, runs, requirement.share):
+            return "met"
+        return "open"
 
     def _decide_target(self, target: Target) -> Decision:
         measure = self.tally.metrics.get(target.metric)
         if not measure or not measure.runs:
             return "missed"
         if target.statistic != "mean" or self.is_exact:
-            is_met = COMPARISONS[target.operator](measure.statistic(target.statistic), target.bound)
+            is_met = target.is_met_by(measure.statistic(target.statistic))
             return "met" if is_met else "missed"
-        wants_above = target.operator.startswith(">")
-        if mean_is_beyond(measure, target.bound, above=wants_above):
+        if mean_is_beyond(measure, target.bound, above=target.wants_above):
             return "met"
-        return "missed" if mean_is_beyond(measure, target.bound, above=not wants_above) else "open"
+        if mean_is_beyond(measure, target.bound, above=not target.wants_above):
+            return "missed"
+        return "open"
 
     def _cap(self) -> int:
         """The most runs that an open share or target may ask for. 0 if none is open."""

@@ -81,15 +81,16 @@ def broken_off(job: Job, plan: Plan, error: Error) -> StateResult:
 
 def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> StateSummary:
     measured = sample.tally if sample.tally.runs else whole
+    is_all_judged = whole.coverage.unreadable.keys() <= whole.advice
     return StateSummary(
         name=sample.plan.name,
         runs=whole.runs,
-        clean_runs=0 if whole.coverage.unreadable.keys() - whole.advice else whole.clean_runs,
+        clean_runs=whole.clean_runs if is_all_judged else 0,
         sample_runs=sample.tally.runs,
         is_exact=sample.is_exact,
         decisions=measured.decisions,
         fallbacks=measured.fallbacks,
-        spreads={name: spread_of(measure) for name, measure in measured.metrics.items()},
+        spreads=spreads_of(measured),
         assignments=dict(whole.coverage.assignments),
         moves=[(*move, times) for move, times in whole.coverage.moves.items()],
         arcs=sorted(arc for arc in whole.arcs if arc[0]),  # The others are parts of conditions.
@@ -102,7 +103,15 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
     )
 
 
-def spread_of(measure: Measure) -> Spread | None:
+def spreads_of(tally: Tally) -> dict[str, Spread | None]:
+    return {name: _spread(measure) for name, measure in tally.metrics.items()}
+
+
+def means_of(spreads: dict[str, Spread | None]) -> dict[str, float | None]:
+    return {name: spread.mean if spread else None for name, spread in spreads.items()}
+
+
+def _spread(measure: Measure) -> Spread | None:
     if not measure.runs:
         return None
     return Spread(
@@ -126,7 +135,7 @@ def build_report(
         am=_am(job, summaries),
         fallback=_fallback_use(job, summaries),
         items=items,
-        metrics={summary.name: _means(summary) for summary in summaries},
+        metrics={summary.name: means_of(summary.spreads) for summary in summaries},
         spreads={summary.name: summary.spreads for summary in summaries},
         goals={goal.metric: "maximize" if goal.maximize else "minimize" for goal in spec.goals},
         runs={summary.name: summary.runs for summary in summaries},
@@ -146,12 +155,8 @@ def build_report(
     return report
 
 
-def _means(summary: StateSummary) -> dict[str, float | None]:
-    return {name: spread.mean if spread else None for name, spread in summary.spreads.items()}
-
-
 def _spec_digest(spec: Spec) -> str:
-    """Of the texts that were read, which the files may no longer hold."""
+    """A digest of the texts as they were read. The files may have changed since."""
     texts = [first.span.source.text for first in (spec.constraints or spec.targets)[:1]]
     if spec.architecture:
         texts.append(spec.architecture.components[0].span.source.text)
@@ -207,7 +212,7 @@ def _architecture_coverage(spec: Spec, summaries: list[StateSummary]) -> Archite
 
 
 def _unmeasured_goals(report: Report) -> list[str]:
-    measured = {name for means in report.metrics.values() for name in means}
+    measured = report.metric_names
     unmeasured = [name for name in report.goals if measured and name not in measured]
     return [
         f"warning: No run reported the metric `{name}`, which is a goal." for name in unmeasured
@@ -241,7 +246,8 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
         verdict = f"{subject} is valid: {passed}."
         if report.am:
             verdict += f" {_risk(summaries, has_shares=any(item.share for item in deciding))}"
-        if searched := sum(search.runs for search in report.searches.values()):
+        searched = sum(search.runs for search in report.searches.values())
+        if searched:
             verdict += f" The search found none in {count(searched, 'more run')}."
     if job.is_excerpt:
         verdict += f" {_left_open(deciding)}"

@@ -74,7 +74,7 @@ class Sweep:
             # Of a search's runs only the finds count, but the order of a set could hide one.
             if not request.is_search or self._steadiness.is_suspect:
                 self._check_steadiness(batch)
-            judged = judge_runs(spec, batch)
+            judged = judge_runs(spec, batch, is_search=request.is_search)
             block.records += judged.records
             block.coverage.add(judged.coverage)
             _drop_needless_runs(block.records, keeps_all_failing=request.is_search)
@@ -172,17 +172,12 @@ def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:
     rows = 0
     for run in runs:
         batch.append(run)
-        rows += _rows(run)
+        rows += 1 + len(run.steps) + run.size
         if rows > _BATCH_ROWS:
             yield batch
             batch, rows = [], 0
     if batch:
         yield batch
-
-
-def _rows(run: Run) -> int:
-    sets = (members for step in run.steps for members in step.get("components", {}).values())
-    return 1 + len(run.steps) + sum(map(len, sets))
 
 
 def _drop_needless_runs(records: list[Record], keeps_all_failing: bool) -> None:

@@ -17,7 +17,7 @@ _NAMES_KEPT = 20
 
 @dataclass
 class Failures:
-    """Of one constraint."""
+    """The failing runs of one constraint."""
 
     runs: int = 0
     seeds: list[int] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Measure:
     total_of_squares: Fraction = Fraction(0)
     least: tuple[float, int] = (math.inf, 0)
     most: tuple[float, int] = (-math.inf, 0)
-    """Each with the first seed that gave it."""
+    """These two are a value and the first seed that gave it."""
     is_whole: bool = True
 
     def add(self, value: float, seed: int) -> None:

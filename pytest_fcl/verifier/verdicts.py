@@ -17,7 +17,7 @@ from pytest_fcl.spec.specification import Constraint, Target
 from pytest_fcl.verifier.evidence import share_interval
 from pytest_fcl.verifier.job import GenericConstraint, Job, Plan, Requirement
 from pytest_fcl.verifier.records import FailureKey
-from pytest_fcl.verifier.sample import Sample
+from pytest_fcl.verifier.sample import Decision, Sample
 from pytest_fcl.verifier.tally import Measure, Tally
 
 _STOPS = {
@@ -48,7 +48,7 @@ def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: 
         return replace(item, kind="generic")
     if isinstance(requirement, Target):
         span = requirement.span
-        item.formula = f"{requirement.statistic} {requirement.metric} {_bound(requirement)}"
+        item.formula = f"{requirement.statistic} {requirement.metric} {requirement.condition}"
         item.bound = requirement.bound
         item.decides = bool(plan.sample)
     else:
@@ -88,7 +88,8 @@ class StateVerdicts:
             return self._target(item, requirement)
         tally = self.sample.tally if item.share and self._plan.sample else self.whole
         item.runs = tally.runs
-        if reason := self.whole.coverage.unreadable.get(item.slug):
+        reason = self.whole.coverage.unreadable.get(item.slug)
+        if reason:
             message = f"{item.place}: `{item.constraint}` cannot be judged. {reason}"
             outcome: Outcome = "skipped" if item.kind == "advice" else "error"
             return replace(item, outcome=outcome, message=printable(message))
@@ -105,7 +106,7 @@ class StateVerdicts:
                 return self._share(item, requirement, examples)
         if examples:
             selection = f"--fcl-case={self._plan.slug}:{examples[0].case}"
-            return self._told(item, "failed", examples, selection)
+            return self._unmet(item, "failed", examples, selection)
         covered = tally.coverage.constraints.get(item.slug)
         if covered and covered.shortfall and not tally.stops:
             reason = "Undecided: only later cases could make up the share."
@@ -123,9 +124,7 @@ class StateVerdicts:
             return self._unless_stopped(item, tally)
         story = f"Violated in {item.failed_runs:,} of {count(item.runs, 'run')}"
         if item.rate:
-            interval = f"{percent(item.rate.low)} to {percent(item.rate.high)}"
-            story += f", so it held in {percent(item.rate.observed)} "
-            story += f"({interval}, at 95% confidence)"
+            story += f", so it held in {percent(item.rate.observed)} ({item.rate.interval})"
         story += f"; {(constraint.share or 0) * 100:.10g}% is needed."
         if decision == "open":
             story += f" {_TOO_CLOSE}"
@@ -134,7 +133,7 @@ class StateVerdicts:
             story += f"\n{name_run(examples[0], self._swept)}:\n"
             story += textwrap.indent(examples[0].story, "  ")
             example = replace(examples[0], code="share", story=story)
-        return self._told_of_sample(item, example, is_missed=decision == "missed")
+        return self._unmet_by_sample(item, example, decision)
 
     def _target(self, item: Item, target: Target) -> Item:
         if not self._plan.sample:
@@ -144,7 +143,8 @@ class StateVerdicts:
         if tally.stops:
             return self._unless_stopped(item, tally)
         architecture = self.job.spec.architecture
-        if target.metric not in {*tally.metrics, *(architecture.metrics if architecture else ())}:
+        is_declared = architecture and target.metric in architecture.metrics
+        if not is_declared and target.metric not in tally.metrics:
             problem = f"{item.place}: The simulator reported no metric `{target.metric}`."
             hint = did_you_mean(target.metric, tally.metrics)
             advice = "If only some runs have it, declare it in the ADSL."
@@ -156,7 +156,7 @@ class StateVerdicts:
         if decision == "met":
             return item
         example = _missed_target(target, measure, tally.runs, is_open=decision == "open")
-        return self._told_of_sample(item, example, is_missed=decision == "missed")
+        return self._unmet_by_sample(item, example, decision)
 
     def _unless_stopped(self, item: Item, tally: Tally) -> Item:
         """An item with no violation has passed only if its runs went on to their end."""
@@ -168,14 +168,16 @@ class StateVerdicts:
                 return _skipped(item, f"Undecided: {reason.format(runs=runs)}.")
         return item
 
-    def _told_of_sample(self, item: Item, example: Counterexample, is_missed: bool) -> Item:
+    def _unmet_by_sample(self, item: Item, example: Counterexample, decision: Decision) -> Item:
         seeds = f"--fcl-seed={self._plan.sample.start}", f"--fcl-runs={item.runs}"
         node = f"{self.job.node_id(self._plan)}::{item.slug}"
-        return self._told(item, "failed" if is_missed else "skipped", [example], *seeds, node)
+        outcome: Outcome = "failed" if decision == "missed" else "skipped"
+        return self._unmet(item, outcome, [example], *seeds, node)
 
-    def _told(
+    def _unmet(
         self, item: Item, outcome: Outcome, examples: list[Counterexample], *selection: str
     ) -> Item:
+        """`selection` has the options that make pytest repeat the failure."""
         item.outcome, item.violations = outcome, examples
         if self._plan.state:
             item.reproduce = printable(shlex.join([*self.job.command, *selection]))
@@ -206,7 +208,7 @@ class StateVerdicts:
 
 
 def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -> Counterexample:
-    needed = f"{_bound(target)} is needed."
+    needed = f"{target.condition} is needed."
     if not measure.runs:
         story = f"None of {count(runs, 'run')} has a value for {target.metric}; {needed}"
         return plain_example("target", story)
@@ -216,8 +218,7 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
         shown = f"{value:.15g}"
     if is_open:
         shown += f" (standard error {measure.deviation / math.sqrt(measure.runs):.2g})"
-    wants_above = target.operator.startswith(">")
-    worst, seed = measure.least if wants_above else measure.most
+    worst, seed = measure.least if target.wants_above else measure.most
     story = f"The {target.statistic} of {target.metric} is {shown}"
     story += f", over {count(measure.runs, 'run')}"
     if measure.runs < runs:
@@ -226,13 +227,9 @@ def _missed_target(target: Target, measure: Measure, runs: int, is_open: bool) -
     if is_open:
         story += f" {_TOO_CLOSE}"
     if is_open and worst == value:
-        extreme = "min" if wants_above else "max"
-        story += f" To ask it of every run, write `{extreme} {target.metric} {_bound(target)}`."
+        extreme = "min" if target.wants_above else "max"
+        story += f" To ask it of every run, write `{extreme} {target.metric} {target.condition}`."
     return replace(plain_example("target", story), seed=seed, case=str(seed))
-
-
-def _bound(target: Target) -> str:
-    return f"{target.operator} {target.bound:.12g}"
 
 
 def _skipped(item: Item, reason: str) -> Item:

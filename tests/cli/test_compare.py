@@ -60,3 +60,14 @@ def test_files_of_one_name_go_by_their_paths_and_one_run_does_without_chance(tmp
 def test_bad_usage_is_named(capsys, arguments, cause):
     assert main(["compare", *arguments]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_run_before_an_error_does_not_stand_for_a_sample(tmp_path):
+    (tmp_path / "rides.fcdsl").write_text(rides.FILES["rides.fcdsl"].replace("runs: 12", ""))
+    fails_on_seed_1 = "    assert random.random() > 0.5\n    free_at, served ="
+    simulator = rides.FILES["simulator.py"].replace("    free_at, served =", fails_on_seed_1)
+    (tmp_path / "simulator.py").write_text(simulator)
+    assert main(["compare", "good.py", "lazy.py", "--report=table.json"]) == 2
+    _, lazy = json.loads((tmp_path / "table.json").read_text())["ams"]
+    assert lazy["spreads"]["Day"]["served"]["runs"] == 1
+    assert lazy["differences"]["served"]["low"] is None

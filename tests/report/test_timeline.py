@@ -3,7 +3,8 @@ import msgspec
 from pytest_fcl import Trace
 from pytest_fcl.logic.batch.judge import judge
 from pytest_fcl.logic.language.resolve import read_formula
-from pytest_fcl.report.timeline import Bound, Row, Timeline, Track, make_timeline
+from pytest_fcl.report.timeline import Bound, Row, Timeline, Track
+from pytest_fcl.report.timeline_reader import TimelineReader
 
 
 def timeline_of(text, *runs):
@@ -11,7 +12,7 @@ def timeline_of(text, *runs):
     schema = Trace.from_steps(runs[-1]).schema
     trace, formula = Trace.from_runs(runs, schema), read_formula(text, schema)
     violation = judge(formula, trace).violation(len(runs) - 1, 0, text, None)
-    timeline = make_timeline(trace, len(runs) - 1, violation, formula)
+    timeline = TimelineReader(trace, len(runs) - 1, violation, formula).timeline()
     return msgspec.json.decode(msgspec.json.encode(timeline), type=Timeline)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.spec.explanation import reading
+from pytest_fcl.spec.explanation import explain_constraint
 from tests.spec.samples import load, with_formula
 
 
@@ -41,12 +41,15 @@ from tests.spec.samples import load, with_formula
 )
 def test_a_reading_says_when_and_over_which_steps(tmp_path, formula, sentences):
     (constraint,) = load(tmp_path, with_formula(formula)).constraints
-    assert [line.strip() for line in reading(constraint).split("\n")[1:]] == [formula, *sentences]
+    assert [line.strip() for line in explain_constraint(constraint).split("\n")[1:]] == [
+        formula,
+        *sentences,
+    ]
 
 
 def test_each_side_of_an_outermost_and_is_read_on_its_own(tmp_path):
     (constraint,) = load(tmp_path, with_formula("|Idle| > 0 and eventually true")).constraints
     assert (
         "  |Idle| > 0\n    Checked at every step.\n  eventually true\n    Checked once"
-        in reading(constraint)
+        in explain_constraint(constraint)
     )

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pytest_fcl import verify
-from pytest_fcl.spec.explanation import reading
+from pytest_fcl.spec.explanation import explain_constraint
 from pytest_fcl.spec.load import load_spec
 
 SIMULATOR = """
@@ -110,7 +110,9 @@ def test_a_share_of_cases_is_counted_and_names_all_who_missed(items, folder):
     assert example.seen[-1] == "In this run it also failed for r2 and r3."
     assert items["some"].outcome == "passed"
     [most] = (one for one in load_spec(folder / "s.fcdsl").constraints if one.slug == "most")
-    assert "A case is each step and member of `Requests`. In each run, 50%" in reading(most)
+    assert "A case is each step and member of `Requests`. In each run, 50%" in explain_constraint(
+        most
+    )
 
 
 def test_what_follows_from_a_generic_fault_says_so(tmp_path):

@@ -1,4 +1,4 @@
-"""The runs that a search may make."""
+"""Makes the runs of a search, and counts them against its budget."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ from pytest_fcl.verifier.workers import Workers, sweep_blocks
 
 
 @dataclass
-class Trials:
+class Budget:
     workers: Workers
-    budget: int
+    size: int
     show_progress: Callable[[int], None]
     on_record: Callable[[Record], None]
     made: int = 0
@@ -21,10 +21,10 @@ class Trials:
 
     @property
     def left(self) -> int:
-        return 0 if self.is_halted else self.budget - self.made
+        return 0 if self.is_halted else self.size - self.made
 
     def run(self, cases: list[Case]) -> list[Record]:
-        """As many of them as there is room for."""
+        """Runs as many of the cases as the budget has left."""
         cases = cases[: self.left]
         records = []
         for block in sweep_blocks(self.workers, cases, len(cases), is_search=True):

@@ -12,14 +12,16 @@ from pytest_fcl.verifier.search.moves import MOST_SURPRISE, Moves, surprise
 _FRESH_PART = 0.38
 """Over a third, so that the search is never three times worse than plain seeds."""
 _WILD_PART = 0.26
+"""Fresh runs with unusual draws or parameters. The remaining runs vary a promising one."""
 _EXTREME_WEIGHT = 0.5
 _ARC_WEIGHT = 1.5
-"""The other runs follow leads. These two weigh them beside the margins."""
+"""How much an extreme value and a rare branch of the AM promise, where a margin promises 1."""
 _RARE_PART = 0.3
+"""A branch is rare if a smaller part of the fresh runs take it."""
 _PATIENCE = 80
 """After so many tries with no gain, a climb starts anew."""
 _LEAST_GAIN = 1e-6
-"""A smaller one only breaks a tie."""
+"""A smaller gain only breaks a tie."""
 
 
 @dataclass
@@ -29,7 +31,7 @@ class _Climb:
     best: Record
     score: float
     tries: int = 0
-    """Since the last gain."""
+    """How many were made since the last gain."""
     has_varied: bool = False
 
     @property
@@ -47,8 +49,8 @@ class Hunt:
         self._by_arc: dict[tuple[int, int], _Climb] = {}
         self._fresh_runs = 0
         self._fresh_arcs: Counter[tuple[int, int]] = Counter()
-        self._shapes: deque[Sequence[int]] = deque(maxlen=20)
-        """The draws of the latest fresh runs."""
+        self._fresh_draws: deque[Sequence[int]] = deque(maxlen=20)
+        """For each of the latest fresh runs, how often it drew in each step."""
 
     def propose(self, size: int) -> list[Case]:
         return [self._propose_one(place / size) for place in range(size)]
@@ -56,7 +58,7 @@ class Hunt:
     def learn(self, record: Record, open_slugs: Collection[str]) -> None:
         """`open_slugs` name the constraints that no run has broken yet."""
         if not record.case.edits:
-            self._shapes.append(record.draws)
+            self._fresh_draws.append(record.draws)
             self._fresh_runs += 1
             self._fresh_arcs.update(record.arcs)
         self._by_margin = {slug: one for slug, one in self._by_margin.items() if slug in open_slugs}
@@ -77,18 +79,18 @@ class Hunt:
 
     def _propose_one(self, place: float) -> Case:
         random = self._random
-        if place < _FRESH_PART or not self._shapes:
+        if place < _FRESH_PART or not self._fresh_draws:
             return self._moves.fresh()
         leads = self._leads()
         if place < _FRESH_PART + _WILD_PART or not leads:
-            return self._moves.wild(random.choice(self._shapes))
+            return self._moves.wild(random.choice(self._fresh_draws))
         climbs, weights = zip(*leads, strict=True)
         (climb,) = random.choices(climbs, weights)
         climb.tries += 1
         return self._moves.neighbour(climb.best)
 
     def _leads(self) -> list[tuple[_Climb, float]]:
-        """With weights. A kind of lead weighs what its best does, however many it has."""
+        """The climbs, with weights. Each kind weighs as much in all as its best climb alone."""
         kinds = [
             [(climb, climb.promise) for climb in self._by_margin.values()],
             [(climb, climb.promise * _EXTREME_WEIGHT) for climb in self._by_extreme.values()],

@@ -1,4 +1,8 @@
-"""The cases that the search tries: fresh ones, wild ones, and neighbours of a promising one."""
+"""The cases that the search tries: fresh ones, wild ones, and neighbours of a promising one.
+
+A case is a seed with edits, which `spec/case_names.py` defines. A needle is a push of one single
+draw far towards an end of its range.
+"""
 
 from collections.abc import Sequence
 from random import Random
@@ -24,7 +28,7 @@ Enough bad luck overloads almost any system. The search is for failures that may
 
 _SEEDS = 1_000_000
 _VARIANTS = 256
-"""These two keep names short."""
+"""These two are small, to keep the names of cases short."""
 _MOST_SCATTERED = 200
 _LONGEST_STRETCH = 12
 _MOST_NEEDLES = 50_000
@@ -35,7 +39,7 @@ class Moves:
         self._state = state
         self._random = random
         self._needles: list[Push] = []
-        """Those that are still to be tried in this pass over all of a run's draws."""
+        """The needles that are still to be tried in this pass over all of a run's draws."""
         self._passes = 0
 
     def fresh(self) -> Case:
@@ -73,14 +77,17 @@ class Moves:
 
     def case(self, seed: int, edits: Sequence[Edit]) -> Case:
         """Of two edits to one step or parameter, only the later counts, so only it is kept."""
-        latest = {edit if isinstance(edit, Push) else (type(edit), edit[0]): edit for edit in edits}
+        latest: dict[object, Edit] = {}
+        for edit in edits:
+            subject = edit if isinstance(edit, Push) else (type(edit), edit[0])
+            latest[subject] = edit
         return case_of(self._state, seed, tuple(latest.values()))
 
     def _rolled(self, parent: Record, edits: list[Edit]) -> list[Edit]:
         steps = _drawing_steps(parent.draws)
         most = min(len(steps), max(4, len(steps) // 8))
         chosen = self._random.sample(steps, self._log_uniform(1, most))
-        if self._random.random() < 0.4:  # What has built up by some step stays, and goes on anew.
+        if self._random.random() < 0.4:  # Keep the run up to some step, and redraw a stretch.
             first = self._random.randrange(len(steps))
             chosen = steps[first : first + self._random.randint(1, _LONGEST_STRETCH)]
         return edits + [Roll(step, self._random.randrange(1, _VARIANTS)) for step in chosen]
@@ -134,7 +141,7 @@ class Moves:
         return chosen
 
     def _all_needles(self, draws: Sequence[int]) -> list[Push]:
-        """Each draw to each end. The first pass goes all the way, and so past every threshold."""
+        """One for each draw and each end. The first pass pushes as far as can be."""
         random = self._random
         shallowest = 8 if self._passes else DEEPEST_PUSH
         self._passes += 1
@@ -145,7 +152,7 @@ class Moves:
             for upwards in (0, 1)
         ]
         random.shuffle(needles)
-        # The first draws set a run up, and no later step has their like.
+        # The draws of step 1 come first: they set the run up, and happen only once.
         return sorted(needles, key=lambda needle: needle.step > 1)[:_MOST_NEEDLES]
 
     def _coincidence(self, draws: Sequence[int]) -> list[Push]:

@@ -8,7 +8,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.spec.case_names import LAST_POSITION, Dial, Edit, Push, Roll, parameter_key
 from pytest_fcl.spec.specification import InitialState
 from pytest_fcl.verifier.records import FailureKey, Record
-from pytest_fcl.verifier.search.budget import Trials
+from pytest_fcl.verifier.search.budget import Budget
 from pytest_fcl.verifier.search.moves import Moves
 
 _LEAST_RUNS = 300
@@ -23,9 +23,9 @@ _BATCH = 100
 
 class Estimator:
     def __init__(
-        self, trials: Trials, moves: Moves, random: Random, state: InitialState, key: FailureKey
+        self, budget: Budget, moves: Moves, random: Random, state: InitialState, key: FailureKey
     ) -> None:
-        self._trials = trials
+        self._budget = budget
         self._moves = moves
         self._random = random
         self._state = state
@@ -55,7 +55,7 @@ class Estimator:
             places = [self._random.choice(pool) for pool in islice(cycle(pools), _BATCH)]
             pushes = [Push(step, 1, draw, 1, needle.upwards, depth) for step, draw in places]
             cases = [self._moves.case(self._moves.fresh().seed, [push]) for push in pushes]
-            for place, record in zip(places, self._trials.run(cases), strict=False):
+            for place, record in zip(places, self._budget.run(cases), strict=False):
                 if self._key in record.violations:
                     chance = sum((place in pool) / len(pool) for pool in sets) / len(sets)
                     weights.append(2.0**-depth / chance)
@@ -65,16 +65,16 @@ class Estimator:
 
     def _rate_by_levels(self, runs: int) -> float | None:
         """Subset simulation: each level is a sample of the runs that came nearest in the last."""
-        last_run = self._trials.made + runs
+        last_run = self._budget.made + runs
         size = runs // _LEVELS
-        level = self._trials.run([self._moves.fresh() for _ in range(size)])
+        level = self._budget.run([self._moves.fresh() for _ in range(size)])
         rate, reach = 1.0, 0.2
         while level:
             level.sort(key=self._margin)
             hits = sum(self._key in record.violations for record in level)
             bar = self._margin(level[len(level) // _KEPT_PART])
             kept = [record for record in level if self._margin(record) <= bar]
-            is_stuck = len(kept) == len(level) or self._trials.made + size > last_run
+            is_stuck = len(kept) == len(level) or self._budget.made + size > last_run
             if bar < 0 or is_stuck:
                 return rate * hits / len(level) if hits >= _LEAST_HITS else None
             rate *= len(kept) / len(level)
@@ -88,7 +88,7 @@ class Estimator:
         walkers = self._random.sample(kept, min(len(kept), size // _KEPT_PART))
         level: list[Record] = []
         while len(level) + len(walkers) <= size:
-            tried = self._trials.run([self._redrawn(walker, reach) for walker in walkers])
+            tried = self._budget.run([self._redrawn(walker, reach) for walker in walkers])
             if len(tried) < len(walkers):
                 return [], reach
             accepted = [index for index, one in enumerate(tried) if self._margin(one) <= bar]

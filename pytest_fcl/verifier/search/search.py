@@ -7,7 +7,7 @@ from random import Random
 from pytest_fcl.report.model import Search
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import FailureKey, Record
-from pytest_fcl.verifier.search.budget import Trials
+from pytest_fcl.verifier.search.budget import Budget
 from pytest_fcl.verifier.search.hunt import Hunt
 from pytest_fcl.verifier.search.moves import Moves
 from pytest_fcl.verifier.search.rarity import Estimator
@@ -44,7 +44,7 @@ class Searcher:
     ) -> None:
         assert plan.state
         self.finds: dict[FailureKey, Find] = {}
-        self.trials = Trials(workers, job.search, show_progress, on_record=self._note)
+        self.budget = Budget(workers, job.search, show_progress, on_record=self._note)
         self._state = plan.state
         self._random = Random(f"search {plan.sample.start}")
         self._moves = Moves(plan.state, self._random)
@@ -53,26 +53,26 @@ class Searcher:
         self._open = {one.slug for one in job.spec.constraints} - set(known.failures)
         self._steers_steps = False
         self._shrunk: list[Record] = []
-        """One for each of the first finds."""
+        """The smallest failing run of each find that has been shrunk, in the order of `finds`."""
 
     def search(self) -> Search:
         self._hunt_in_rounds()
         self._shrink_finds()
         self._rate_finds()
         self._shrink_finds()  # those that the rating came upon
-        return Search(runs=self.trials.made, steers_steps=self._steers_steps, found=len(self.finds))
+        return Search(runs=self.budget.made, steers_steps=self._steers_steps, found=len(self.finds))
 
     def _hunt_in_rounds(self) -> None:
-        trials = self.trials
-        round_size = min(max(_SMALLEST_ROUND, trials.budget // _MOST_ROUNDS), _LARGEST_ROUND)
-        while trials.left:
-            if self.finds and trials.made >= trials.budget * _PART_AFTER_A_FIND:
+        budget = self.budget
+        round_size = min(max(_SMALLEST_ROUND, budget.size // _MOST_ROUNDS), _LARGEST_ROUND)
+        while budget.left:
+            if self.finds and budget.made >= budget.size * _PART_AFTER_A_FIND:
                 return
             cases = self._hunt.propose(round_size)
-            if trials.left <= trials.budget * _PART_FOR_SHRINKING:
+            if budget.left <= budget.size * _PART_FOR_SHRINKING:
                 # Too few runs are left to shrink a find, and a fresh case needs no shrinking.
                 cases = [self._moves.fresh() for _ in cases]
-            for record in trials.run(cases):
+            for record in budget.run(cases):
                 self._hunt.learn(record, self._open)
 
     def _shrink_finds(self) -> None:
@@ -80,16 +80,16 @@ class Searcher:
         while len(self._shrunk) < len(self.finds):  # Shrinking may come upon more.
             key, find = list(self.finds.items())[len(self._shrunk)]
             earlier = next((one for one in self._shrunk if key in one.violations), None)
-            find.record = earlier or Shrinker(self.trials, self._moves, find.record, key).shrunk()
+            find.record = earlier or Shrinker(self.budget, self._moves, find.record, key).shrunk()
             self._shrunk.append(find.record)
 
     def _rate_finds(self) -> None:
-        """Each gets half of the runs that are left, and the last gets them all."""
+        """Estimate how rare each find is, with half of the runs left. The last gets them all."""
         waiting = list(self.finds.items())
         while waiting:
             key, find = waiting.pop(0)
-            runs = self.trials.left // 2 if waiting else self.trials.left
-            estimator = Estimator(self.trials, self._moves, self._random, self._state, key)
+            runs = self.budget.left // 2 if waiting else self.budget.left
+            estimator = Estimator(self.budget, self._moves, self._random, self._state, key)
             find.rate = estimator.rate(find.record, runs)
 
     def _note(self, record: Record) -> None:
@@ -99,4 +99,4 @@ class Searcher:
             if key not in self._known:
                 self._known.add(key)
                 self._open.discard(key.slug)
-                self.finds[key] = Find(record, self.trials.made)
+                self.finds[key] = Find(record, self.budget.made)

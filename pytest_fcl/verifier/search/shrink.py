@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from pytest_fcl.spec.case_names import Edit, Push
 from pytest_fcl.verifier.records import FailureKey, Record
-from pytest_fcl.verifier.search.budget import Trials
+from pytest_fcl.verifier.search.budget import Budget
 from pytest_fcl.verifier.search.moves import Moves
 
 _MOST_RUNS = 120
 
 
 class Shrinker:
-    def __init__(self, trials: Trials, moves: Moves, record: Record, key: FailureKey) -> None:
-        self._trials = trials
+    def __init__(self, budget: Budget, moves: Moves, record: Record, key: FailureKey) -> None:
+        self._budget = budget
         self._moves = moves
         self._best = record
         self._key = key
-        self._last_run = trials.made + _MOST_RUNS
+        self._last_run = budget.made + _MOST_RUNS
 
     def shrunk(self) -> Record:
         size = len(self._edits)
@@ -40,9 +40,9 @@ class Shrinker:
                 start += size
 
     def _still_fails(self, edits: Sequence[Edit]) -> bool:
-        if self._trials.made >= self._last_run:
+        if self._budget.made >= self._last_run:
             return False
-        for record in self._trials.run([self._moves.case(self._best.case.seed, edits)]):
+        for record in self._budget.run([self._moves.case(self._best.case.seed, edits)]):
             if self._key in record.violations:
                 self._best = record
                 return True
