@@ -55,7 +55,7 @@ def test_exact_reading_in_small_portions_changes_nothing(formula, steps):
     steps = [{**step, "values": {**step["values"], "gone": None}} for step in steps]
     guarded = f"(gone == none or gone > 0) and {text(formula)}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(membership, "_PAIRS_AT_ONCE", 4)
+        patch.setattr(membership, "_PAIRS_AT_ONCE", 2)
         assert check(guarded, Trace.from_steps(steps)).holds == Naive(steps).holds(formula)
 
 

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from pytest_fcl import FclError, Trace, TraceError, check, limits
 from pytest_fcl.logic.batch import membership, portions
 from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.trace import text
 from pytest_fcl.spec.recording import open_recording
 from tests.logic.strategies import SEEDED, randoms
 
@@ -84,6 +85,13 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it_is_the_clean_log(read, name):
     assert_is_the_clean_log(read(SAVED[name], name).trace)
+
+
+def test_rows_in_json_are_read_in_blocks(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 1)
+    rows = [OBJECTS[0], OBJECTS[0], OBJECTS[1], OBJECTS[1], OBJECTS[2]]
+    trace = read("\n".join(map(json.dumps, rows)), "log.jsonl").trace
+    assert trace.signal("cpu-load").values.tolist() == [0.5, 0.5, None, None, 1234.5]
 
 
 def test_parquet_is_read_by_its_own_name(read, tmp_path):
@@ -239,7 +247,7 @@ def test_components_live_as_the_definition_says(tmp_path_factory, random):
     steps = Trace.from_steps(as_steps(rows))
     expected = [sorted(one.steps for one in check(text, steps).violations) for text in FORMULAS]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(membership, "_PAIRS_AT_ONCE", 4)
+        patch.setattr(membership, "_PAIRS_AT_ONCE", 2)
         patch.setattr(portions, "_STEPS_AT_ONCE", 4)
         found = [sorted(one.steps for one in check(text, log).violations) for text in FORMULAS]
     assert found == expected

@@ -3,13 +3,15 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from random import Random
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
 from pytest_fcl import Monitor, SpecError, Trace, TraceError, check, limits
-from pytest_fcl.logic.trace import text
+from pytest_fcl.logic.trace import ids, text
+from pytest_fcl.logic.trace.columns import as_objects
 from pytest_fcl.logic.trace.jsonl import write_trace
 from tests.logic.strategies import SEEDED, damaged, holds, randoms, traces
 
@@ -185,7 +187,7 @@ def test_columns_are_exact_or_refused():
 
 
 def sets(**listed):
-    return {"components": {name: [{"id": one} for one in ids] for name, ids in listed.items()}}
+    return {"components": {name: [{"id": one} for one in own] for name, own in listed.items()}}
 
 
 @pytest.mark.parametrize(
@@ -264,3 +266,66 @@ def test_earlier_lines_do_not_change_how_a_line_is_read(
     assert isinstance(at_once, str) == is_refused
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 1)
     assert _read_with(path, old, new) == at_once
+
+
+VALUES = [0, -1.5, 2**53 + 1, 2**70, True, None, "a", "a:b", [], [1, 2], [0.5], [1, None], ["a"]]
+VALUES += [[{"k": 1}], [[1]], {}, {"x": 1}, {"x": "b", "y:": 2}, {"x": {"z": None}}, {'"': 1}]
+
+
+def _varied_lines(random):
+    """Mostly of one shape, so that the reader comes to expect it."""
+    usual = {key: random.sample(VALUES, random.choice([1, 1, 2])) for key in "abc"}
+
+    def record():
+        choices = VALUES if random.random() < 0.02 else None
+        pairs = [(key, random.choice(choices or usual[key])) for key in usual]
+        return dict(pair for pair in pairs if random.random() < 0.99)
+
+    lines = []
+    for step in range(12):
+        alive = [one for one in (1, "b", "c:", step // 3 + 2) if random.random() < 0.95]
+        parts = {"components": {"Units": [{"id": one, **record()} for one in alive]}}
+        parts |= {
+            "values": record(),
+            "ensembles": {"On": alive[:1], "Near": {str(step): alive[1:2]}},
+        }
+        lines.append(json.dumps(parts | {"time": step / 10}))
+    if random.random() < 0.3:
+        line = random.randrange(12)
+        key = random.choice(list(re.finditer(r'"\w+": ', lines[line])))
+        rest = lines[line][key.end() :]
+        value = rest[: json.JSONDecoder().raw_decode(rest)[1]]
+        lines[line] = f"{lines[line][: key.end()]}{value}, {key[0]}{rest}"
+    return lines
+
+
+def _contents(path):
+    try:
+        trace = Trace.read(path)
+    except TraceError as error:
+        return str(error)
+    attributes = trace.schema.components["Units"].attributes
+    rows = np.arange(len(trace.census))[::5]
+    columns = [trace.attribute_at(name, rows) for name in sorted(attributes)]
+    columns += [trace.attribute(name) for name in ["id", *sorted(attributes)]]
+    columns += [trace.signal(name) for name in sorted(trace.schema.values)]
+    given = [one.values if one.present is None else one.values[one.present] for one in columns]
+    return {
+        "schema": (attributes, trace.schema.values, dict(trace.schema.named)),
+        "cells": [as_objects(cells).tolist() for cells in given],
+        "present": [one.present is None or one.present.tolist() for one in columns],
+        "members": [roster.mask.tolist() for roster in trace.ensembles.values()],
+        "steps": (trace.census.steps.tolist(), trace.times.tolist()),
+    }
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_file_reads_the_same_line_by_line_as_at_once(tmp_path, monkeypatch, seed):
+    path, random = tmp_path / "run.jsonl", Random(seed)
+    for _ in range(15):
+        path.write_text("\n".join(_varied_lines(random)))
+        at_once = _contents(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(text, "_BLOCK_CHARACTERS", 1)
+            patch.setattr(ids, "_MOST_REMEMBERED", -100)
+            assert _contents(path) == at_once

@@ -15,7 +15,7 @@ from pytest_fcl.logic.language.values import instance_key, missing
 from pytest_fcl.logic.trace.census import Roster
 from pytest_fcl.logic.trace.trace import Trace
 
-_PAIRS_AT_ONCE = 500_000
+_PAIRS_AT_ONCE = 125_000
 """Bounds the memory that nested quantifiers take."""
 
 Component = core.Variable | core.Named
@@ -36,10 +36,9 @@ class Membership(ABC):
         if isinstance(node, core.Variable):
             return points.rows[node.name]
         alias, census = self.trace.alias(node.name), self.trace.census
-        code_of = census.code_maps[0]
-        rows = census.find(np.full(len(points), code_of.get(node.name, -1)), points.steps)
+        rows = census.find(np.full(len(points), census.code_of(node.name)), points.steps)
         if alias.present is None or alias.present.any():
-            renamed = self._find(alias.values[points.index], points, code_of)
+            renamed = self._find(alias.values[points.index], points, census.code_maps[0])
             rows = np.where(alias.present is None or alias.present[points.index], renamed, rows)
         absent = np.flatnonzero(rows < 0)
         if len(absent):
@@ -95,7 +94,7 @@ class Membership(ABC):
             return
         is_chosen = np.zeros(self.trace.length, bool)
         is_chosen[points.index] = True
-        for rows in census.in_portions(_PAIRS_AT_ONCE // 4):  # no slower, in less memory
+        for rows in census.in_portions(_PAIRS_AT_ONCE):
             steps = census.steps_of(rows)
             chosen = np.flatnonzero(is_chosen[steps])
             some, rows = Points(self.trace, steps[chosen]), rows[chosen]

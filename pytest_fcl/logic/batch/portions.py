@@ -7,7 +7,7 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array, distinct_tuples, stable_order
 from pytest_fcl.logic.batch.points import Points
 
-_STEPS_AT_ONCE = 500_000
+_STEPS_AT_ONCE = 125_000
 
 
 def by_lives(points: Points, variables: frozenset[str]) -> Iterator[tuple[Array | slice, Points]]:

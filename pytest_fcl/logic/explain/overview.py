@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.formula import Formula, Node
 from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.columns import Column
 
 Row = list[str]
 """A heading, and a cell for each step."""
@@ -157,7 +158,7 @@ class Overview:
                 row = self._evaluator.rows(core.Named(span, name), point)[0]
                 yield from self._visible_rows(int(trace.census.codes[row]))
         for path in trace.schema.values:
-            yield [path, *(self._cell(core.Signal(span, path), step) for step in self._steps)]
+            yield [path, *_cells(trace.signal_at(path, self._steps))]
 
     def _set_sizes(self) -> Iterator[Row]:
         """Of the sets that the spec defines, and of the types whose number changed."""
@@ -218,13 +219,10 @@ class Overview:
         return self._trace.census.find(np.full(len(self._steps), code), self._steps)
 
     def _attribute_row(self, code: int, path: str) -> Row:
-        column, rows = self._trace.attribute(path), self._rows_of(code)
-        exists = rows >= 0
-        if column.present is not None:
-            exists &= column.present[rows]
-        cells = map(_spell, column.at(rows).tolist())
-        heading = f"{label(self._trace.census.ids[code])}.{path}"
-        return [heading, *np.where(exists, list(cells), _ABSENT).tolist()]
+        rows = self._rows_of(code)
+        cells = np.full(len(rows), _ABSENT, object)
+        cells[rows >= 0] = _cells(self._trace.attribute_at(path, rows[rows >= 0]))
+        return [f"{label(self._trace.census.ids[code])}.{path}", *cells]
 
     def _visible_rows(self, code: int) -> Iterator[Row]:
         rows = self._rows_of(code)
@@ -254,10 +252,10 @@ class Overview:
         rows = np.arange(*census.first_rows[life : life + 2])
         who = label(self._trace.id_of(rows[0]))
         for path in self._visible_paths(rows[:1]):
-            values = self._trace.attribute(path).at(rows).tolist()
-            is_word = isinstance(values[0], str) and values[0] != who
-            if is_word and values.count(values[0]) == len(values):
-                return f"{who} ({path} {_spell(values[0])})"
+            [first] = self._trace.attribute_at(path, rows[:1]).values.tolist()
+            is_word = isinstance(first, str) and first != who
+            if is_word and (self._trace.attribute_at(path, rows).values == first).all():
+                return f"{who} ({path} {_spell(first)})"
         return who
 
     def _is_hidden(self, path: str) -> bool:
@@ -275,6 +273,12 @@ def _has_own_row(node: Node) -> bool:
     if isinstance(node, core.Aggregate):
         return not node.text.startswith(("argmin", "argmax"))
     return isinstance(node, core.Signal | core.Occurrences)
+
+
+def _cells(column: Column) -> list[str]:
+    present = repeat(True) if column.present is None else column.present
+    values = zip(column.values.tolist(), present, strict=False)
+    return [_spell(value) if is_present else _ABSENT for value, is_present in values]
 
 
 def _varies(row: Row) -> bool:

@@ -1,6 +1,6 @@
 """The names that a formula may use. They come from an architecture, or from a trace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct, ValidationError, convert
@@ -44,7 +44,7 @@ class EnsembleSchema(Struct, frozen=True, forbid_unknown_fields=True):
 class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     components: dict[str, ComponentSet] = {}
     ensembles: dict[str, EnsembleSchema] = {}
-    named: dict[str, str] = {}
+    named: Mapping[str, str] = {}
     """Single components, each with the set that it belongs to."""
     values: Fields = {}
     cut_short: bool = False

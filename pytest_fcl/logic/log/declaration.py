@@ -19,7 +19,7 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.dates import are_times_of_day, read_times
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.census import Census
-from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, types_of
+from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, flattened, types_of
 from pytest_fcl.logic.trace.trace import Members, Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS, same_id
 
@@ -58,7 +58,7 @@ class _Cells:
     def fields(self) -> Fields:
         return {name: kind for name, kind in self.rows.kinds.items() if name in self.rows.columns}
 
-    def pieces(self, path: str) -> list[Piece]:
+    def pieces(self, path: str, among: Array | None = None) -> list[Piece]:
         if path not in self.rows.columns:
             return []
         cells = self.rows.columns[path]
@@ -137,7 +137,7 @@ def _with_components(trace: Trace, rows: Rows, order: Array | slice, log: Log) -
     spans = joined([updates.spans for updates in types])
     births = np.flatnonzero(joined([updates.begins for updates in types]))
     life_spans = np.diff(offsets_of(spans)[births], append=sum(sizes))
-    ids = [one for updates in types for one in updates.ids]
+    ids = np.fromiter(flattened([updates.ids for updates in types]), object)
 
     set_rows = starmap(range, pairwise([0, *accumulate(sizes)]))
     return replace(

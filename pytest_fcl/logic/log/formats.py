@@ -1,10 +1,8 @@
 """Opens a recorded run, which is a table or is in the trace format."""
 
-import gc
 import glob
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from pytest_fcl import limits
+from pytest_fcl.collector import collecting_rarely
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import joined
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.rows import Rows, rows_of_table
-from pytest_fcl.logic.trace.columns import Columns, assemble, types_of
+from pytest_fcl.logic.trace.columns import Columns, Record, assemble, types_of
 from pytest_fcl.logic.trace.jsonl import Objects, read_objects, read_steps
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import STEP_KEYS
@@ -40,7 +39,7 @@ def read_recording(
 
     A table may leave out the columns that are not wanted, and the rows after `most_rows`.
     """
-    with _without_collection():
+    with collecting_rarely():  # Decoding makes millions of objects, and no cycle.
         if suffix_of(path) in (".csv", ".tsv"):
             from pytest_fcl.logic.log.delimited import read_delimited  # slow to import
 
@@ -52,18 +51,6 @@ def read_recording(
         if _are_rows(first.values):
             return _rows_of_objects(path, chain([first], batches), most_rows)
         return read_steps(path, chain([first], batches), schema)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Decoding makes millions of dicts and lists, and no cycle. To look for one takes as long."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _are_rows(objects: list[Any]) -> bool:
@@ -80,7 +67,7 @@ def _are_rows(objects: list[Any]) -> bool:
 def _rows_of_objects(path: Path, batches: Iterable[Objects], most_rows: int | None) -> Rows:
     source, lines, length = Columns(), [], 0
     for objects, numbers in batches:
-        if types_of(objects) - {dict}:
+        if types_of(objects) - {dict} and not isinstance(objects[0], Record):
             place = next(place for place, one in enumerate(objects) if type(one) is not dict)
             problem = f"A row must be an object, not {spell(objects[place])}."
             raise TraceError(f"{path}:{numbers[place]}: {problem}")

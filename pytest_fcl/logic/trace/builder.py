@@ -1,22 +1,28 @@
 """Turns steps, given as dicts, into a trace's arrays. It checks nothing."""
 
-import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, count, repeat
-from operator import iadd, itemgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from pytest_fcl.logic.arrays import Array, joined, offsets_of, stable_order
+from pytest_fcl.logic.arrays import Array, offsets_of
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
-from pytest_fcl.logic.language.values import plain
-from pytest_fcl.logic.trace.census import Census, Roster
+from pytest_fcl.logic.trace.census import Census, Roster, census_of
 from pytest_fcl.logic.trace.clock import Form, parse_time
-from pytest_fcl.logic.trace.columns import Columns, Component, LazyColumns, transposed, types_of
+from pytest_fcl.logic.trace.columns import (
+    Columns,
+    LazyColumns,
+    Record,
+    as_objects,
+    flattened,
+    transposed,
+)
+from pytest_fcl.logic.trace.ids import Ids
 from pytest_fcl.logic.trace.trace import Members, Trace
 
 LEFT_OUT: dict[str, Any] = {}
@@ -33,26 +39,22 @@ class Batch:
         self.ensembles = _by_key(self.parts.get("ensembles", []), ())
 
 
-def _numbering() -> dict[Any, int]:
-    return defaultdict(count().__next__)
-
-
 class Listing:
     """The members of one set or ensemble, in the order in which the steps listed them."""
 
     def __init__(self) -> None:
-        self._codes, self._instances = array("i"), array("i")
+        self._numbers, self._instances = array("i"), array("i")
         self._sizes = array("i")
         """By step, up to the last batch that lists it."""
-        self.instance_codes = _numbering()
+        self.instance_codes: dict[str, int] = defaultdict(count().__next__)
         self.has_instances = False
 
     def __len__(self) -> int:
-        return len(self._codes)
+        return len(self._numbers)
 
-    def extend(self, codes: Sequence[int], sizes: Array, start: int) -> None:
+    def extend(self, numbers: bytes, sizes: Array, start: int) -> None:
         """The members in some steps from `start` on, with their number in each."""
-        self._codes.frombytes(struct.Struct(f"{len(codes)}i").pack(*codes))
+        self._numbers.frombytes(numbers)
         self._sizes.extend(repeat(0, start - len(self._sizes)))
         self._sizes.frombytes(sizes.tobytes())
 
@@ -60,9 +62,13 @@ class Listing:
         instances = np.fromiter(map(self.instance_codes.__getitem__, map(str, keys)), np.intc)
         self._instances.frombytes(np.repeat(instances, sizes).tobytes())
 
+    def recode(self, code_of: Array) -> None:
+        """Once all steps are in, from the number that each member was given to its id's code."""
+        self.codes[:] = code_of[self.codes]
+
     @property
     def codes(self) -> Array:
-        return np.asarray(self._codes)
+        return np.asarray(self._numbers)
 
     @property
     def steps(self) -> Array:
@@ -95,8 +101,7 @@ class TraceBuilder:
         self.attributes: dict[str, Columns] = defaultdict(columns)
         self.sets: dict[str, Listing] = defaultdict(Listing)
         self.ensembles: dict[str, Listing] = defaultdict(Listing)
-        self.codes = _numbering()
-        """By id."""
+        self.ids = Ids()
 
     def add(self, batch: Batch) -> None:
         parts = batch.parts
@@ -108,12 +113,13 @@ class TraceBuilder:
         ]
         for name, lists in batch.sets.items():
             listing = self.sets[name]
-            components = _flattened(lists)
+            components = flattened(lists)
             rows = slice(len(listing), len(listing) + len(components))
-            listing.extend(self._codes_of(_ids_of(components)), _sizes(lists), self.length)
+            listing.extend(self.ids.numbers_of(_ids_of(components)), _sizes(lists), self.length)
             self.attributes[name].add_records(components, rows, skip="id")
         for name, lists in batch.ensembles.items():
             self._add_members(self.ensembles[name], lists)
+        self.ids.end_batch(living=sum(len(lists[-1]) for lists in batch.sets.values()))
         self.length = places.stop
 
     def _add_members(self, listing: Listing, lists: list[Any]) -> None:
@@ -126,13 +132,7 @@ class TraceBuilder:
             instance_sizes = _sizes(filled)
             listing.extend_instances(keys, instance_sizes)
             sizes = np.diff(offsets_of(instance_sizes)[offsets_of(sizes)]).astype(np.intc)
-        listing.extend(self._codes_of(_flattened(filled)), sizes, self.length)
-
-    def _codes_of(self, ids: list[Any]) -> Sequence[int]:
-        if len(ids) < 2:
-            return [self.codes[one] for one in ids]
-        codes: tuple[int, ...] = itemgetter(*ids)(self.codes)  # quicker, and a tuple from two up
-        return codes
+        listing.extend(self.ids.numbers_of(flattened(filled)), sizes, self.length)
 
     def trace(self, schema: Schema | None) -> Trace:
         """Without a schema, the names are those that the steps have."""
@@ -161,38 +161,19 @@ class TraceBuilder:
     @cached_property
     def census(self) -> tuple[Census, dict[str, Array]]:
         """The census, and for each set the rows of its members as they were listed."""
-        ids = list(self.codes)
-        if not types_of(ids) <= {str, int}:
-            ids = list(map(plain, ids))
-        codes = joined([listing.codes for listing in self.sets.values()])
-        steps = joined([listing.steps for listing in self.sets.values()])
-        sizes = np.array(list(map(len, self.sets.values())), np.intp)
-        # Each set's rows are in the order of their steps already.
-        order = stable_order(codes) if len(sizes) < 2 else _by_code_and_step(codes, steps)
-        codes, steps = codes[order], steps[order]
-        homes = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)[order]
-
-        starts_run = np.zeros(self.length + 1, bool)
-        starts_run[self.run_starts] = True
-        begins = starts_run[steps]
-        begins[:1] = True
-        begins[1:] |= (codes[1:] != codes[:-1]) | (np.diff(steps) != 1) | (homes[1:] != homes[:-1])
-        firsts = np.flatnonzero(begins)
-        spans = np.diff(firsts, append=len(order))
-        census = Census(ids, codes[firsts].astype(np.intp), steps[firsts].astype(np.intp), spans)
-        del codes, steps, homes, begins  # each is as long as the census
-
-        rows = np.empty_like(order)
-        rows[order] = np.arange(len(order), dtype=np.intc)
-        return census, dict(zip(self.sets, np.split(rows, np.cumsum(sizes)), strict=False))
+        ids, code_of = self.ids.coded()
+        if len(ids) < len(code_of):
+            for listing in (*self.sets.values(), *self.ensembles.values()):
+                listing.recode(code_of)
+        sets = [(listing.codes, listing.steps) for listing in self.sets.values()]
+        census, rows = census_of(ids, sets, self.run_starts)
+        return census, dict(zip(self.sets, rows, strict=True))
 
     @cached_property
     def member_rows(self) -> dict[str, Array]:
         """For each ensemble, the rows of its members as they were listed; -1 for a stranger."""
-        return {
-            name: self.census[0].find(listing.codes, listing.steps)
-            for name, listing in self.ensembles.items()
-        }
+        census, _ = self.census
+        return {name: census.find(one.codes, one.steps) for name, one in self.ensembles.items()}
 
     def _roster(self, name: str) -> Roster:
         listing, rows = self.ensembles[name], self.member_rows[name]
@@ -202,24 +183,48 @@ class TraceBuilder:
         return Roster(self.census[0], self.length, rows, listing.instances, keys, listing.sizes)
 
     def _inferred_schema(self) -> Schema:
-        components = {}
-        named: dict[str, str] = {}
-        for name, listing in self.sets.items():
-            fields = self.attributes[name].fields
-            components[name] = ComponentSet("", fields, unseen=not len(listing))
-            is_member = np.zeros(len(self.codes), bool)
-            is_member[listing.codes] = True
-            ids = self.census[0].ids[is_member].tolist()
-            named.update((one, name) for one in ids if type(one) is str and one.isidentifier())
-            for alias in self.aliases.fields:
-                _, first_ids = self.aliases.pieces(alias)[0]
-                if first_ids[:1].tolist()[0] in ids:
-                    named[alias] = name
+        census, _ = self.census
+        components = {
+            name: ComponentSet("", self.attributes[name].fields, unseen=not len(listing))
+            for name, listing in self.sets.items()
+        }
+        homes = np.zeros(len(census.ids), np.min_scalar_type(len(self.sets)))
+        for home, listing in enumerate(self.sets.values()):
+            homes[listing.codes] = home
+        firsts = {path: self.aliases.pieces(path)[0][1] for path in self.aliases.fields}
+        aliases = {path: as_objects(ids)[0] for path, ids in firsts.items()}
+        named = _Named(census, list(self.sets), homes, aliases)
         ensembles = {
             name: EnsembleSchema(name, indexed=listing.is_indexed)
             for name, listing in self.ensembles.items()
         }
         return Schema(components, ensembles, named, self.signals.fields)
+
+
+class _Named(Mapping[str, str]):
+    """Without a schema, an id that is a word names its component. There may be millions."""
+
+    def __init__(self, census: Census, sets: list[str], homes: Array, aliases: dict[str, Any]):
+        """`homes` index `sets`, by code. `aliases` are other names, each with an id."""
+        self._census, self._sets, self._homes, self._aliases = census, sets, homes, aliases
+
+    def __getitem__(self, name: str) -> str:
+        code = -1
+        if isinstance(self._aliases.get(name), str | int | float):
+            code = self._census.code_of(self._aliases[name])
+        if code < 0 and name.isidentifier():
+            code = self._census.code_of(name)
+        if code < 0:
+            raise KeyError(name)
+        return self._sets[self._homes[code]]  # type: ignore[no-any-return]
+
+    def __iter__(self) -> Iterator[str]:
+        words = (one for one in self._census.ids if type(one) is str and one.isidentifier())
+        yield from (word for word in words if word not in self._aliases)
+        yield from (alias for alias in self._aliases if alias in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
@@ -234,18 +239,9 @@ def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
     return builder.trace(schema)
 
 
-def _by_code_and_step(codes: Array, steps: Array) -> Array:
-    order = np.argsort(steps, kind="stable")
-    return order[stable_order(codes[order])]
-
-
-def _flattened(lists: list[Any]) -> list[Any]:
-    return reduce(iadd, lists, [])  # three times as fast as `chain`
-
-
 def _ids_of(components: list[Any]) -> list[Any]:
-    if components and isinstance(components[0], Component):
-        return [component.id for component in components]
+    if components and isinstance(components[0], Record):
+        return components[0].fields["id"].values(components)
     return [component["id"] for component in components]
 
 
@@ -254,8 +250,14 @@ def _sizes(lists: list[Any]) -> Array:
 
 
 def _by_key(records: list[Any], default: object) -> dict[str, list[Any]]:
-    """For each key of these dicts, its value in each of them."""
-    if columns := transposed(records):
+    """For each key of these records, its value in each of them."""
+    if records and isinstance(records[0], Record):
+        columns = {key: field.values(records) for key, field in records[0].fields.items()}
+        for key, field in records[0].fields.items():
+            if field.is_optional:
+                columns[key] = [default if one is msgspec.UNSET else one for one in columns[key]]
         return columns
+    if alike := transposed(records):
+        return alike
     keys = dict.fromkeys(chain.from_iterable(map(dict.keys, records)))
     return {key: [record.get(key, default) for record in records] for key in keys}

@@ -7,17 +7,26 @@ step is the next row.
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise, starmap
-from typing import Any, Self
+from operator import indexOf
+from typing import Self
 
 import numpy as np
 
-from pytest_fcl.logic.arrays import NO_INDEXES, Array, distinct, offsets_of, ranges
+from pytest_fcl.logic.arrays import (
+    NO_INDEXES,
+    Array,
+    distinct,
+    joined,
+    offsets_of,
+    ranges,
+    stable_order,
+)
 
 
 class Census:
-    def __init__(self, ids: list[Any], life_codes: Array, births: Array, spans: Array) -> None:
+    def __init__(self, ids: Array, life_codes: Array, births: Array, spans: Array) -> None:
         """The lives come sorted by code, then birth. `spans` has the steps of each."""
-        self.ids = np.fromiter(ids, object, len(ids))
+        self.ids = ids
         """By code."""
         self.life_codes = life_codes
         self.births = births
@@ -29,10 +38,11 @@ class Census:
         self._row_to_step = births - self.first_rows[:-1]
         """By life: what to add to one of its rows to get the step."""
         self._stride = int(self.deaths.max(initial=0)) + 2
+        self._found: dict[object, int] = {}
 
     @classmethod
     def empty(cls) -> Self:
-        return cls([], NO_INDEXES, NO_INDEXES, NO_INDEXES)
+        return cls(np.zeros(0, object), NO_INDEXES, NO_INDEXES, NO_INDEXES)
 
     def __len__(self) -> int:
         return int(self.first_rows[-1])
@@ -61,6 +71,15 @@ class Census:
         """All the rows, about so many at a time, with each life in one portion."""
         cuts = self.first_rows[np.searchsorted(self.first_rows, range(0, len(self), size))]
         return starmap(np.arange, pairwise(np.unique([*cuts, len(self)])))
+
+    def code_of(self, identity: object) -> int:
+        """-1 if no component has this id. For a few ids, a search is quicker than `code_maps`."""
+        if identity not in self._found:
+            try:
+                self._found[identity] = indexOf(self.ids, identity)
+            except ValueError:
+                self._found[identity] = -1
+        return self._found[identity]
 
     @cached_property
     def code_maps(self) -> list[dict[object, int]]:
@@ -97,6 +116,62 @@ class Census:
         rows: Array = steps - self._row_to_step[lives]
         rows[~exists] = -1
         return rows
+
+
+def census_of(
+    ids: Array, sets: list[tuple[Array, Array]], run_starts: Array
+) -> tuple[Census, list[Array]]:
+    """From the codes and steps of each set's members, in step order. Also gives their rows."""
+    if len(run_starts) == 2 and (found := _with_one_life_each(ids, sets)):
+        return found
+    sizes = np.array([len(codes) for codes, _ in sets], np.intp)
+    codes = joined([codes for codes, _ in sets])
+    steps = joined([steps for _, steps in sets])
+    if len(sets) < 2:
+        order = stable_order(codes)
+    else:
+        by_step = np.argsort(steps, kind="stable")
+        order = by_step[stable_order(codes[by_step])]
+    codes, steps = codes[order], steps[order]
+    homes = np.repeat(np.arange(len(sets), dtype=np.min_scalar_type(len(sets))), sizes)[order]
+
+    starts_run = np.zeros(run_starts[-1] + 1, bool)
+    starts_run[run_starts] = True
+    begins = starts_run[steps]
+    begins[:1] = True
+    begins[1:] |= (codes[1:] != codes[:-1]) | (np.diff(steps) != 1) | (homes[1:] != homes[:-1])
+    firsts = np.flatnonzero(begins)
+    spans = np.diff(firsts, append=len(order))
+    census = Census(ids, codes[firsts].astype(np.intp), steps[firsts].astype(np.intp), spans)
+    del codes, steps, homes, begins  # each is as long as the census
+
+    rows = np.empty_like(order)
+    rows[order] = np.arange(len(order), dtype=np.intc)
+    return census, np.split(rows, np.cumsum(sizes))[:-1]
+
+
+def _with_one_life_each(
+    ids: Array, sets: list[tuple[Array, Array]]
+) -> tuple[Census, list[Array]] | None:
+    """If no id comes back or changes its set, the rows follow without a sort."""
+    births = np.full(len(ids), np.iinfo(np.intc).max, np.intc)
+    deaths = np.full(len(ids), -1, np.intc)
+    for place, (codes, steps) in enumerate(sets):
+        if place and (deaths[codes] >= 0).any():
+            return None
+        np.minimum.at(births, codes, steps)
+        np.maximum.at(deaths, codes, steps)
+    spans = deaths + 1 - births.astype(np.intp)
+    size = sum(len(codes) for codes, _ in sets)
+    if spans.sum() != size or (deaths < 0).any():
+        return None
+    census = Census(ids, np.arange(len(ids)), births.astype(np.intp), spans)
+    step_to_row = (census.first_rows[:-1] - births).astype(np.intc)
+    rows = [step_to_row[codes] + steps for codes, steps in sets]
+    is_listed = np.zeros(size, bool)
+    for some in rows:
+        is_listed[some] = True
+    return (census, rows) if is_listed.all() else None  # A repeat may have made up for a gap.
 
 
 class Roster:

@@ -3,6 +3,10 @@
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
+import msgspec
+import numpy as np
+
+from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.intervals import UNITS
 from pytest_fcl.logic.language.values import plain, spell
 
@@ -61,6 +65,14 @@ def mixed_forms(form: Form, earlier: Form) -> str:
     return f"The time is {_FORM_NAMES[form]}, but the earlier ones are each {_FORM_NAMES[earlier]}."
 
 
+def _from_seconds(values: list[Any]) -> Array:
+    seconds = np.array(msgspec.convert(values, list[float]))
+    if not (np.abs(seconds) <= LATEST_SECOND).all():
+        raise ValueError("not a number of seconds")
+    fractions, wholes = np.modf(seconds)
+    return wholes.astype(np.int64) * 10**6 + np.rint(fractions * 1e6).astype(np.int64)  # type: ignore[no-any-return]
+
+
 class Clock:
     """Reads the times of one run, in the order of its steps."""
 
@@ -79,6 +91,24 @@ class Clock:
                 raise ValueError(f"The time goes back, from {before} to {self.spell(time)}.")
         self.latest, self.form = time, form
         return time
+
+    def read_alike(self, values: list[Any]) -> Array | None:
+        """Many at once. None unless they are in order, and all are like the one before them."""
+        if self.latest is None:
+            return None
+        try:
+            times = _from_seconds(values) if self.form == "seconds" else self._from_dates(values)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if times[0] < self.latest or (times[1:] < times[:-1]).any():
+            return None
+        self.latest = int(times[-1])
+        return times
+
+    def _from_dates(self, texts: list[str]) -> Array:
+        epoch = _ZONED_EPOCH if self.form == "zoned" else _EPOCH
+        moments = map(datetime.fromisoformat, texts)
+        return np.array([(moment - epoch) // _MICROSECOND for moment in moments], np.int64)
 
     def spell(self, microseconds: int) -> str:
         return spell_time(microseconds, self.form)

@@ -3,12 +3,13 @@
 import struct
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, reduce
 from itertools import compress, repeat
-from operator import attrgetter, contains, itemgetter
-from typing import Any, Protocol
+from operator import contains, iadd, itemgetter
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -36,10 +37,35 @@ _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
 
 
-class Component(msgspec.Struct, gc=False):
-    """A subclass has a set's attributes. It is read from JSON twice as fast as a dict."""
+class Field(NamedTuple):
+    """One key of a `Record`."""
 
-    id: Any
+    attribute: str
+    is_optional: bool
+    is_known: bool
+    """Its values are no records, and are of a kind that it has had before."""
+
+    def values(self, records: list[Any]) -> list[Any]:
+        """UNSET where a record leaves it out."""
+        return _reader(self.attribute)(records)
+
+    def given(self, records: list[Any]) -> list[Any]:
+        values, unset = self.values(records), msgspec.UNSET
+        return [value for value in values if value is not unset] if self.is_optional else values
+
+
+@cache
+def _reader(attribute: str) -> Callable[[list[Any]], list[Any]]:
+    """Twice as fast as `attrgetter`. The attribute is named by us, not by the file."""
+    source = f"lambda records: [record.{attribute} for record in records]"
+    return eval(source)  # type: ignore[no-any-return]
+
+
+class Record(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """Stands in for a dict from JSON. If one of a list of records is such a struct, all are."""
+
+    fields: ClassVar[dict[str, Field]]
+    """By key."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +94,17 @@ class ColumnSource(Protocol):
     @property
     def fields(self) -> Fields: ...
 
-    def pieces(self, path: str) -> list[Piece]: ...
+    def pieces(self, path: str, among: Array | None = None) -> list[Piece]:
+        """It may leave out those that have none of the rising places `among`."""
 
 
 class Columns:
     """Keeps the values in pieces, since only those that a formula reads need to be joined."""
 
     def __init__(self) -> None:
-        self._pieces: dict[str, list[Piece]] = defaultdict(list)
+        self._pieces: dict[str, list[tuple[Places, Array | bytes]]] = defaultdict(list)
+        """The bytes are a list in MessagePack, which is smaller than an array and sooner made."""
+        self._extents: dict[str, Array] = {}
         self._records: set[str] = set()
         self.kinds: dict[str, set[Kind]] = defaultdict(set)
 
@@ -92,8 +121,19 @@ class Columns:
         """Those of the fields, and those of the nested records."""
         return list(self._pieces)
 
-    def pieces(self, path: str) -> list[Piece]:
-        return self._pieces.get(path, [])
+    def pieces(self, path: str, among: Array | None = None) -> list[Piece]:
+        pieces = self._pieces.get(path, [])
+        if among is not None and len(pieces) > 1:
+            if path not in self._extents:
+                self._extents[path] = np.array([_extent(places) for places, _ in pieces]).T
+            before, up_to = np.searchsorted(among, self._extents[path])
+            pieces = [pieces[index] for index in np.flatnonzero(before < up_to)]
+        return [(places, _unpacked(values)) for places, values in pieces]
+
+    def latest_values(self, path: str) -> list[Any]:
+        """Those that were added last, which may have come both by a dotted key and nested."""
+        latest = (_unpacked(values) for _, values in self._pieces.get(path, [])[-2:])
+        return flattened([as_objects(values).tolist() for values in latest])
 
     def add_records(
         self, records: list[Any], places: Places, prefix: str = "", skip: str | None = None
@@ -101,7 +141,13 @@ class Columns:
         """Raises TypeError or AttributeError if a record is not a dict."""
         if prefix.count(".") > _DEEPEST_PATH:
             return
-        if (columns := transposed(records, skip)) is not None:
+        if records and isinstance(records[0], Record):
+            for key, field in records[0].fields.items():
+                if key != skip:
+                    self._add_field(f"{prefix}{key}", field, records, places)
+            return
+        columns = transposed(records, skip)
+        if columns is not None:
             for key, values in columns.items():
                 self.add_values(f"{prefix}{key}", values, places)
             return
@@ -113,9 +159,32 @@ class Columns:
             values = [records[index][key] for index in holders[key]]
             self.add_values(f"{prefix}{key}", values, _narrowed(places, holders[key]))
 
+    def _add_field(self, path: str, field: Field, records: list[Any], places: Places) -> None:
+        values = field.values(records)
+        if field.is_optional:
+            unset = msgspec.UNSET
+            given = [index for index, value in enumerate(values) if value is not unset]
+            if not given:
+                return
+            values, places = [values[index] for index in given], _narrowed(places, given)
+        if isinstance(values[0], Record):
+            self._add_nested(path, values, places)
+        elif field.is_known:
+            try:
+                self._pieces[path].append((places, msgspec.msgpack.encode(values)))
+            except OverflowError:  # A whole number has more than 64 bits.
+                self.add_values(path, msgspec.to_builtins(values), places)
+        else:
+            self.add_values(path, values, places)
+
+    def _add_nested(self, path: str, records: list[Any], places: Places) -> None:
+        self.add_records(records, places, f"{path}.")
+        self._pieces[path].append((places, np.broadcast_to(np.array(_RECORD), len(records))))
+
     def add_values(self, path: str, values: list[Any], places: Places) -> None:
-        if (packed := _packed(values)) is not None:
-            self.add_array(path, packed, places)
+        uniform = _uniform(values)
+        if uniform is not None:
+            self.add_array(path, uniform, places)
             return
         types = types_of(values)
         if float in types or not types <= _PLAIN_TYPES:
@@ -124,8 +193,7 @@ class Columns:
         if any(issubclass(one, dict) for one in types):
             self._records.add(path)
             if len(types) == 1:
-                self.add_records(values, places, f"{path}.")
-                self._pieces[path].append((places, np.broadcast_to(np.array(_RECORD), len(values))))
+                self._add_nested(path, values, places)
                 return
             nested = [index for index, value in enumerate(values) if isinstance(value, dict)]
             self.add_records([values[i] for i in nested], _narrowed(places, nested), f"{path}.")
@@ -177,7 +245,7 @@ class LazyColumns(Columns):
             self.pieces(key)
         return super().fields
 
-    def pieces(self, path: str) -> list[Piece]:
+    def pieces(self, path: str, among: Array | None = None) -> list[Piece]:
         key = path.partition(".")[0]
         if key not in self._taken:
             self._taken.add(key)
@@ -217,6 +285,16 @@ def assemble(pieces: list[Piece], size: int) -> Column:
     return Column(values, present)
 
 
+def picked(pieces: list[Piece], wanted: Array) -> Column:
+    """A column of only these rising places."""
+    parts: list[Piece] = []
+    for places, values in pieces:
+        places = np.r_[places]
+        is_wanted = np.isin(places, wanted)
+        parts.append((np.searchsorted(wanted, places[is_wanted]), values[is_wanted]))
+    return assemble(parts, len(wanted))
+
+
 def as_objects(values: Array) -> Array:
     """Python's own values, with a tuple for each vector."""
     if values.ndim > 1:
@@ -231,15 +309,12 @@ def types_of(values: list[Any]) -> set[type]:
     return set(types)
 
 
-def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
-    """The values under each key, if all the records have the same keys, and at least one.
+def flattened(lists: list[Any]) -> list[Any]:
+    return reduce(iadd, lists, [])  # three times as fast as `chain`
 
-    If the first record is a `Component`, all must be of its type.
-    """
-    if records and isinstance(records[0], Component):
-        first = records[0]
-        fields = zip(first.__struct_encode_fields__, first.__struct_fields__, strict=True)
-        return {key: list(map(attrgetter(name), records)) for key, name in fields if key != skip}
+
+def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
+    """The values under each key, if all these dicts have the same keys, and at least one."""
     keys = records[0].keys() if records else ()
     if keys and sum(map(len, records)) == len(keys) * len(records):
         with suppress(KeyError):
@@ -247,15 +322,42 @@ def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[An
     return None
 
 
-def _packed(values: list[Any]) -> Array | None:
-    """If all are truth values, or all numbers that one array holds exactly."""
-    for kind, code in _PACKINGS.get(type(values[0]), ()) if values else ():
+def _uniform(values: list[Any]) -> Array | None:
+    """One array, if all are truth values, numbers or vectors, and it holds them exactly."""
+    if not values:
+        return None
+    if type(values[0]) in (list, tuple):
+        return _vectors(values)
+    for kind, code in _PACKINGS.get(type(values[0]), ()):
         # These two check and copy in C, three times as fast as NumPy's own conversion.
         with suppress(msgspec.ValidationError, struct.error):
             checked = msgspec.convert(values, kind)
-            packed = np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*checked), code)
-            return packed if code != "d" or _fits_float(packed) else None
+            array = np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*checked), code)
+            return array if code != "d" or _fits_float(array) else None
     return None
+
+
+def _vectors(values: list[Any]) -> Array | None:
+    if not types_of(values) <= {list, tuple} or len(set(map(len, values))) > 1:
+        return None
+    entries = flattened(values)
+    numbers = _uniform(entries) if entries and type(entries[0]) in (int, float) else None
+    if numbers is None or not _fits_float(numbers):
+        return None
+    return numbers.astype(float).reshape(len(values), -1)
+
+
+def _unpacked(values: Array | bytes) -> Array:
+    if not isinstance(values, bytes):
+        return values
+    column = Columns()
+    column.add_values("", msgspec.msgpack.decode(values), slice(None))
+    return column.pieces("")[0][1]
+
+
+def _extent(places: Places) -> tuple[int, int]:
+    """The first place, and the one after the last."""
+    return (places.start, places.stop) if isinstance(places, slice) else (places[0], places[-1] + 1)
 
 
 def _narrowed(places: Places, chosen: list[int]) -> Array:

@@ -1,65 +1,195 @@
-"""Decodes lines of JSON quickly, by expecting components like those of the lines before."""
+"""Decodes lines of JSON quickly, into structs that have the shape of the lines before.
 
+A struct is made twice as fast as a dict, and msgspec checks the types of its values on the way.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypedDict
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
-from pytest_fcl.logic.trace.columns import Component
-from pytest_fcl.logic.trace.validation import STEP_KEYS
+from pytest_fcl.logic.trace.columns import Field, Record, flattened, types_of
 
 _ANY_LINES = msgspec.json.Decoder()
+_LOWER_CASE = 0x20
+_DEEPEST = 8
+_MOST_KEYS = 1000
+"""With more, an object's keys are probably data, and there would be no end of new ones."""
 
 
 class LineDecoder:
     def __init__(self) -> None:
-        self._expecting: msgspec.json.Decoder[Any] | None = None
+        self._shape = _Shape(_DEEPEST)
+        self._decoder: msgspec.json.Decoder[Any] | None = None
         self._fits = self._misfits = 0
 
     def decode(self, text: bytes) -> list[Any]:
-        """The value of each line, or nothing if the text needs a closer look."""
-        if self._expecting:
-            if steps := _decode_whole(self._expecting, text):
+        """The value of each line, or nothing if the text needs a closer look.
+
+        The objects are `Record`s only if all their keys and kinds of value came up in dicts before.
+        """
+        if self._decoder:
+            values = _without_repeated_keys(text, self._decoder, self._shape.colons_in)
+            if values:
                 self._fits += 1
-                return steps
-            self._expecting = None
+                return values
             self._misfits += 1
-        values = _decode_whole(_ANY_LINES, text)
-        if self._misfits < 8 + self._fits // 4:  # a misfit is decoded twice
-            with suppress(TypeError, AttributeError, LookupError, ValueError):  # no components
-                self._expecting = msgspec.json.Decoder(_step_type(values[-1]["components"]))
+        values = _without_repeated_keys(text, _ANY_LINES, _colons_in)
+        if self._misfits > 8 + self._fits // 4:
+            self._decoder = None  # Each misfit is decoded twice, so to expect a shape does not pay.
+        elif examples := [one for one in values if not _is_schema(one)]:
+            self._shape.learn(examples)
+            self._decoder = msgspec.json.Decoder(self._shape.type)
         return values
 
 
-def _decode_whole(decoder: msgspec.json.Decoder[Any], text: bytes) -> list[Any]:
-    """msgspec drops a key that is repeated or not expected. Its colon is then missing."""
+def _is_schema(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() == {"schema"}
+
+
+def _without_repeated_keys(
+    text: bytes, decoder: msgspec.json.Decoder[Any], colons_in: Callable[[list[Any]], int]
+) -> list[Any]:
+    """msgspec keeps one of two equal keys. The values then have fewer colons than the text."""
     with suppress(ValueError, RecursionError):
         values = decoder.decode_lines(text)
-        if _colons(msgspec.json.encode(values)) == _colons(text):
+        if colons_in(values) == _colons(text):
             return values
     return []
 
 
+def _colons_in(values: list[Any]) -> int:
+    return _colons(msgspec.json.encode(values))
+
+
 def _colons(text: bytes) -> int:
-    escaped = text.lower().count(rb"\u003a") if b"\\" in text else 0
-    return escaped + int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")))
+    characters = np.frombuffer(text, np.uint8)
+    colons = int(np.count_nonzero(characters == ord(":")))
+    if b"\\" in text:  # A colon may be written as \u003a.
+        escapes = np.flatnonzero(characters[:-5] == ord("\\"))
+        for offset, letter in enumerate(b"u003a", 1):
+            escapes = escapes[characters[escapes + offset] | _LOWER_CASE == letter]
+        colons += len(escapes)
+    return colons
 
 
-def _step_type(sets: dict[str, list[Any]]) -> Any:
-    lists = {name: _list_type(components) for name, components in sets.items()}
-    parts = dict.fromkeys(STEP_KEYS, Any) | {"components": _dict_type(lists)}
-    return _dict_type(parts)
+class _Shape:
+    """What has stood at one place in the lines so far."""
+
+    def __init__(self, depth: int) -> None:
+        """Lists and objects that are nested deeper than `depth` may have any shape."""
+        self._depth = depth
+        self._seen: set[type] = set()
+        self._has_colon = False
+        self._was_empty = False
+        self._items: _Shape | None = None
+        self._members: dict[str, _Shape] = {}
+        self._optional: set[str] = set()
+        self.type: Any = None
+        """For msgspec. It admits only the kinds of value that have been seen, and none."""
+
+    def learn(self, values: list[Any]) -> None:
+        if self.type is Any:
+            return
+        self._seen |= types_of(values)
+        types = self._seen - {type(None)}
+        values = [value for value in values if value is not None]
+        if not types:
+            self.type = None
+        elif types <= {int, float}:
+            self.type = int | float | None
+        elif types == {bool}:
+            self.type = bool | None
+        elif types == {str}:
+            self._has_colon |= ":" in "".join(values)
+            self.type = str | None
+        elif types == {list} and self._depth:
+            self.type = self._list_type(values)
+        elif self._seen == {dict} and self._depth:
+            self.type = self._record_type(values)
+        else:
+            self.type = Any
+
+    def _list_type(self, lists: list[Any]) -> Any:
+        """An empty list is no vector, and so is another kind of value than a list of numbers."""
+        self._was_empty |= not all(lists)
+        items = self._items = self._items or _Shape(self._depth - 1)
+        items.learn(flattened(lists))
+        if items.type is Any or type(None) in items._seen:
+            return Any
+        least = msgspec.Meta(min_length=int(not self._was_empty))
+        return Annotated[list[items.type], least] | None  # type: ignore[name-defined]
+
+    def _record_type(self, objects: list[dict[str, Any]]) -> Any:
+        columns = defaultdict(list)
+        for one in objects:
+            for key, value in one.items():
+                columns[key].append(value)
+        keys = [*{**self._members, **columns}]
+        if len(keys) > _MOST_KEYS or not all(map(_can_name_a_field, keys)):
+            return Any
+        is_first = self.type is None
+        for key in keys:
+            if len(columns[key]) < len(objects) or not (is_first or key in self._members):
+                self._optional.add(key)
+            depth = self._depth - 1
+            if key == "ensembles":
+                depth = min(depth, 1)  # Their instances come and go with their components.
+            member = self._members.setdefault(key, _Shape(depth))
+            member.learn(columns[key])
+            if key in self._optional and member._is_record:
+                member.type = Any
+        return self._struct()
+
+    def _struct(self) -> type[Record]:
+        names = {key: f"field{place}" for place, key in enumerate(self._members)}
+        declarations, fields = [], {}
+        for key, member in self._members.items():
+            is_optional = key in self._optional
+            default = msgspec.UNSET if is_optional else msgspec.NODEFAULT
+            declarations.append((names[key], member.type, default))
+            is_known = member.type is not Any and not member._is_record
+            fields[key] = Field(names[key], is_optional, is_known)
+        struct: Any = msgspec.defstruct(
+            "Record",
+            declarations,
+            bases=(Record,),
+            namespace={"fields": fields},
+            rename={name: key for key, name in names.items()},
+            kw_only=True,
+        )
+        return struct  # type: ignore[no-any-return]
+
+    @property
+    def _is_record(self) -> bool:
+        return self.type is not Any and dict in self._seen
+
+    @property
+    def _expects_colons(self) -> bool:
+        if self._items and self.type is not Any:
+            return self._items._expects_colons
+        return self.type is Any or self._has_colon or self._is_record
+
+    def colons_in(self, values: list[Any]) -> int:
+        """As JSON has them, in values of this type. It misses those that it does not expect."""
+        if self.type is Any or self._has_colon:
+            return _colons_in(values)
+        if self._items:
+            return self._items.colons_in(flattened(list(filter(None, values))))
+        colons = 0
+        for key, member in self._members.items():
+            given = values
+            if key in self._optional or member._expects_colons:
+                given = self.type.fields[key].given(values)
+            colons += len(given) * (1 + key.count(":"))
+            if member._expects_colons:
+                colons += member.colons_in(given)
+        return colons
 
 
-def _dict_type(types: dict[str, Any]) -> Any:
-    return TypedDict("Object", types, total=False)  # type: ignore[operator]
-
-
-def _list_type(components: list[Any]) -> Any:
-    if not components:
-        return Any
-    keys = [key for key in components[0] if key != "id"]
-    renames = {f"field{place}": key for place, key in enumerate(keys)}  # a key may be any text
-    struct = msgspec.defstruct("Component", list(renames), bases=(Component,), rename=renames)
-    return list[struct]  # type: ignore[valid-type]
+def _can_name_a_field(key: str) -> bool:
+    """msgspec takes no name that JSON would escape."""
+    return key.isprintable() and '"' not in key and "\\" not in key

@@ -37,7 +37,9 @@ class Objects(NamedTuple):
 
 
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
-    write_atomically(path, _as_lines([{"schema": msgspec.to_builtins(schema)}, *steps]))
+    write_atomically(
+        path, _as_lines([{"schema": msgspec.to_builtins(schema, enc_hook=dict)}, *steps])
+    )
 
 
 def append_steps(path: Path, steps: Iterable[Mapping[str, Any]]) -> None:

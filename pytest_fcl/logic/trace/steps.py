@@ -17,12 +17,12 @@ from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace import validation
 from pytest_fcl.logic.trace.builder import LEFT_OUT, Batch, TraceBuilder
 from pytest_fcl.logic.trace.clock import Clock
-from pytest_fcl.logic.trace.columns import Columns, as_objects, types_of
+from pytest_fcl.logic.trace.columns import Columns, types_of
 from pytest_fcl.logic.trace.trace import Trace, name_step
-from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, is_id, problem_with
+from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, problem_with
 
-_BATCH_STEPS = 4096
-"""Few enough to stay in the processor's cache while each of their columns is taken out."""
+_BATCH_RECORDS = 4096
+"""Steps and components: few enough to stay in the processor's cache until they are columns."""
 _UNCHANGING = {bool, int, float, str, type(None)}
 
 
@@ -36,7 +36,7 @@ def trace_of_steps(steps: Iterable[Mapping[str, Any]], schema: Schema | None) ->
     reader = StepReader(schema or declared, name_step)
     if not declared:
         reader.add(head)
-    while batch := list(islice(rest, _BATCH_STEPS)):
+    while batch := list(islice(rest, reader.batch_size)):
         reader.add(batch)
     return reader.trace()
 
@@ -62,7 +62,7 @@ class StepReader:
         locate: Callable[[int], str],
         as_dicts: Callable[[Any], Any] = lambda step: step,
     ) -> None:
-        """`locate` names a step, counted from 0. `as_dicts` rids one of `Component` structs."""
+        """`locate` names a step, counted from 0. `as_dicts` rids one of `Record`s."""
         self._as_dicts = as_dicts
         self.schema = schema
         self._locate = locate
@@ -75,6 +75,13 @@ class StepReader:
     @property
     def is_empty(self) -> bool:
         return self._builder.length == len(self._builder.finals)
+
+    @property
+    def batch_size(self) -> int:
+        """How many steps it is best to add at once."""
+        length = self._builder.length
+        records = length + sum(map(len, self._builder.sets.values()))
+        return 1 + _BATCH_RECORDS * length // (records or 1)
 
     def add(self, steps: list[Any]) -> None:
         start = self._builder.length
@@ -128,11 +135,9 @@ class StepReader:
             for index, problem in sorted(slips):
                 self._refuse(start + index, problem)
 
-        known = len(builder.codes)
         builder.add(batch)
         self._has_ensembles |= "ensembles" in batch.parts
-        new_ids = list(islice(reversed(builder.codes), len(builder.codes) - known))
-        _require(types_of(new_ids) <= {str, int} or all(map(is_id, new_ids)))
+        _require(builder.ids.types <= {str, int})
         if self.schema:
             for name in batch.sets:
                 _require(_fits(builder.attributes[name], self.schema.components[name]))
@@ -158,19 +163,24 @@ class StepReader:
     def _read_times(self, batch: Batch, start: int) -> None:
         if "time" not in batch.parts and self._clock.latest is None:
             return
-        for index, step in enumerate(batch.steps, start):
+        given = batch.parts.get("time") or [LEFT_OUT] * len(batch.steps)
+        times = self._clock.read_alike(given)
+        if times is not None:
+            self._builder.times.frombytes(times.tobytes())
+            return
+        for index, time in enumerate(given, start):
             began_without = index > 0 and self._clock.latest is None
-            if "time" in step and not began_without:
+            if time is not LEFT_OUT and not began_without:
                 try:
-                    self._builder.times.append(self._clock.read(step["time"]))
+                    self._builder.times.append(self._clock.read(time))
                 except ValueError as error:
                     self._refuse(index, str(error))
-            elif "time" in step or self._clock.latest is not None:
+            elif time is not LEFT_OUT or self._clock.latest is not None:
                 self._refuse(index, validation.NO_TIME)
 
     def _check_ids(self) -> None:
         census, _ = self._builder.census
-        if len(types_of(census.ids.tolist())) > 1:
+        if len(self._builder.ids.types) > 1:
             by_text: dict[str, object] = {}
             for code, one in enumerate(census.ids):
                 if (other := by_text.setdefault(str(one), one)) is not one:
@@ -242,9 +252,8 @@ def _fits(attributes: Columns, declared: ComponentSet) -> bool:
             return False
     for path, listed in declared.values.items():
         allowed = {*listed, None} if path in declared.parameters else set(listed)
-        for _, values in attributes.pieces(path)[-2:]:  # by dotted path, and nested
-            if not set(as_objects(values).tolist()) <= allowed:
-                return False
+        if not set(attributes.latest_values(path)) <= allowed:
+            return False
     return True
 
 

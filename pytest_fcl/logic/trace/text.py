@@ -11,7 +11,7 @@ import numpy as np
 from pytest_fcl import limits
 from pytest_fcl.errors import TraceError
 
-_BLOCK_CHARACTERS = 64_000
+_BLOCK_CHARACTERS = 192_000
 
 
 def blocks_of(path: Path) -> Iterator[tuple[range, str]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined
+from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined, ranges
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.trace.census import Census, Roster
 from pytest_fcl.logic.trace.clock import Form, spell_time
@@ -21,6 +21,7 @@ from pytest_fcl.logic.trace.columns import (
     Piece,
     as_array,
     assemble,
+    picked,
     types_of,
 )
 from pytest_fcl.logic.trace.labels import Labels
@@ -213,16 +214,35 @@ class Trace:
             signal = self.signal(path)
             present = None if signal.present is None else signal.present[self.latest_steps]
             return Column(signal.cells, present, self.latest_steps)
+        return assemble(self._attribute_pieces(path), len(census))
+
+    def attribute_at(self, path: str, rows: Array) -> Column:
+        """Of a few rising rows. It spares a long trace the work of making the whole column."""
+        if path == "id" or self.latest_steps is not None or ("attribute", path) in self._columns:
+            column = self.attribute(path)
+            return Column(column.at(rows), None if column.present is None else column.present[rows])
+        steps = np.unique(self.census.steps_of(rows))
+        return picked(self._attribute_pieces(path, steps), rows)
+
+    def signal_at(self, path: str, steps: Array) -> Column:
+        """Of a few rising steps."""
+        return picked(self.signals.pieces(path, steps), steps)
+
+    def _attribute_pieces(self, path: str, steps: Array | None = None) -> list[Piece]:
+        """Their places are rows. They have those of these steps, or else all."""
         pieces: list[Piece] = []
         for name, (listed, attributes, _) in self.members.items():
-            rows = np.asarray(listed)
-            given: list[Piece] = [(rows[places], part) for places, part in attributes.pieces(path)]
+            rows, among = np.asarray(listed), None
+            if steps is not None:
+                _, among = ranges(*self.populations[name].extents(steps, None))
+            given = [(rows[places], part) for places, part in attributes.pieces(path, among)]
             pieces += given
             is_parameter = path in self.schema.components[name].parameters
             if is_parameter and sum(len(part) for _, part in given) < len(rows):
-                left_out = np.setdiff1d(rows, joined([np.asarray(places) for places, _ in given]))
+                rows = rows if among is None else rows[among]
+                left_out = np.setdiff1d(rows, joined([places for places, _ in given]))
                 pieces.append((left_out, np.full(len(left_out), None)))
-        return assemble(pieces, len(census))
+        return pieces
 
     def id_of(self, row: int) -> Any:
         return self.census.ids[self.census.life_codes[self.census.lives[row]]]
