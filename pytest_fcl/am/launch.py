@@ -29,7 +29,7 @@ _INHERITED = (
 )
 
 
-def launch(control: int, output: IO[bytes], folder: str) -> subprocess.Popen[bytes]:
+def launch(control: int, output: IO[bytes]) -> subprocess.Popen[bytes]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return subprocess.Popen(
         [sys.executable, "-S", "-P", "-c", _START, str(control), str(_PACKAGE_HOME)],
@@ -37,7 +37,7 @@ def launch(control: int, output: IO[bytes], folder: str) -> subprocess.Popen[byt
         stdout=output,
         stderr=output,
         pass_fds=[control],
-        cwd=folder,
+        cwd="/",  # A folder of its own would be left behind when we are killed.
         env=_ENVIRONMENT | inherited,
         # Ctrl-C, or a kill of our process group, must leave it alive to end the run.
         start_new_session=True,

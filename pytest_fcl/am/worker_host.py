@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import socket
 import sys
@@ -52,13 +51,11 @@ class WorkerHost:
 
     def _start(self, resources: ExitStack) -> None:
         try:
-            folder = tempfile.mkdtemp(prefix="fcl-")
-            resources.callback(self._remove, folder)
             file = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._output = Output(file.fileno())
             self._control = Channel(limits.AM_IMPORT_SECONDS + _GRACE_SECONDS)
             resources.callback(self._control.close)
-            self._process = launch(self._control.far.fileno(), file, folder)
+            self._process = launch(self._control.far.fileno(), file)
         except OSError as error:
             raise FclError(f"Cannot start the AM's worker: {error.strerror}.") from None
         resources.callback(self._stop)
@@ -198,10 +195,6 @@ class WorkerHost:
         if self._copy:
             self._copy.close()
             self._copy = None
-
-    def _remove(self, folder: str) -> None:
-        if os.getpid() == self._owner:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def _stop(self) -> None:
         """The worker ends its copy and waits for it, so all their CPU time counts as ours."""

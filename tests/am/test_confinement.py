@@ -87,7 +87,7 @@ def test_the_worker_inherits_no_key_no_folder_and_no_project(monkeypatch):
     run = play(dragon_am(village, head=IMPORTS))
     folder, has_key = run.output.split()
     assert (has_key, run.faults[0].code) == ("False", "unknown-module")
-    assert not Path(folder).exists()
+    assert folder == "/"
 
 
 def test_a_library_may_look_at_its_own_process():
@@ -179,6 +179,7 @@ def test_no_worker_is_left_behind_by_an_am_in_an_endless_loop(tmp_path, number):
             wait_for(lambda: not is_running(worker) and not is_running(run))
         finally:
             parent.kill()
+    assert [path.name for path in tmp_path.iterdir()] == ["am.py"]
 
 
 def test_a_run_that_is_killed_is_not_the_ams_fault():
