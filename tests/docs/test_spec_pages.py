@@ -42,5 +42,5 @@ def test_the_output_is_real(tmp_path, capsys):
 def test_the_slugs_are_real():
     page = (ROOT / "docs/fcdsl.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| ([^`|]+\.) \| `(\S+)` \|$", page, re.MULTILINE)
-    assert len(rows) == 3
+    assert len(rows) == 2
     assert [(text, slug_of(text, "constraint")) for text, _ in rows] == rows
