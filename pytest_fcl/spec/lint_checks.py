@@ -100,7 +100,7 @@ def _can_meet(conditions: list[Node], component: ComponentType) -> bool | None:
     tests = [compile_condition(condition) for condition in conditions]
     samples = (_nested(paths, values) for values in itertools.product(*choices))
     try:
-        return any(all(holds(sample) for holds in tests) for sample in samples)
+        return any(all(holds(sample, 1) for holds in tests) for sample in samples)
     except TraceError:
         return None
 

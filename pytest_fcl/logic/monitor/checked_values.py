@@ -10,9 +10,19 @@ from pytest_fcl.logic.monitor.frame import UNASSIGNED, Frame, Life, UnassignedEr
 from pytest_fcl.logic.trace.validation import misfits
 
 _ABSENT = object()
+_USES: dict[str, tuple[set[type], str]] = {
+    "truth": ({bool}, "a truth value"),
+    "number": ({int, float}, "a number"),
+    "vector": ({tuple}, "a vector"),
+}
 
 
-def field(frame: Frame, node: Signal | Attribute, owner: Life | None = None) -> Any:
+def field(frame: Frame, node: Signal | Attribute, use: str, owner: Life | None = None) -> Any:
+    value = _field(frame, node, owner)
+    return value if use == "value" else checked(frame, node, use, value)
+
+
+def _field(frame: Frame, node: Signal | Attribute, owner: Life | None) -> Any:
     declared = frame.schema.components.get(owner.home) if owner else None
     is_parameter = declared and node.path in declared.parameters
     if is_parameter and frame.ensembles is UNASSIGNED:
@@ -55,21 +65,10 @@ def find(frame: Frame, id: object) -> Life | None:
     return frame.living.get(id) if type(id) in (str, int, float) else None
 
 
-def truth(frame: Frame, node: Node, value: object) -> object:
-    if type(value) is not bool:
-        raise TraceError(values.ill_typed(node, frame.now, value, "a truth value"))
-    return value
-
-
-def number(frame: Frame, node: Node, value: object) -> object:
-    if type(value) not in (int, float):
-        raise TraceError(values.ill_typed(node, frame.now, value, "a number"))
-    return value
-
-
-def vector(frame: Frame, node: Node, value: object) -> object:
-    if type(value) is not tuple:
-        raise TraceError(values.ill_typed(node, frame.now, value, "a vector"))
+def checked(frame: Frame, node: Node, use: str, value: object) -> object:
+    types, wanted = _USES[use]
+    if type(value) not in types:
+        raise TraceError(values.ill_typed(node, frame.now, value, wanted))
     return value
 
 

@@ -1,8 +1,13 @@
 """The present step, as the monitor sees it, and the lives of its components."""
 
+from __future__ import annotations
+
 import copy
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
+from types import CellType
 from typing import Any, NoReturn
 
 from pytest_fcl.errors import TraceError
@@ -50,26 +55,42 @@ class _Unassigned(dict[str, Any]):
 UNASSIGNED = _Unassigned()
 
 
+_ATTRIBUTES = (
+    *("clock", "ended", "ensembles", "failure", "final", "has_ensembles", "if_timeless", "living"),
+    *("memo", "names", "removals", "schema", "seen_ensembles", "seen_sets", "sets", "start_time"),
+    *("strict", "time", "time_before"),
+)
+
+
+def _in_cell(name: str) -> Any:
+    """An attribute that compiled functions see as a variable, which is faster for them."""
+
+    def store(frame: Frame, value: object) -> None:
+        frame.cells[name].cell_contents = value
+
+    return property(attrgetter(f"_{name}.cell_contents"), store)
+
+
 class Frame:
-    __slots__ = (
-        *("clock", "ended", "ensembles", "failure", "final", "living", "memo", "names", "now"),
-        *("only_signals", "removals", "schema", "sets", "start_time", "strict", "time", "values"),
-        *("seen_sets", "seen_ensembles", "has_ensembles", "time_before", "if_timeless"),
-    )
+    __slots__ = (*_ATTRIBUTES, "cells", "_now", "_values", "_routine_size")
+    now: int = _in_cell("now")
+    values: dict[str, Any] = _in_cell("values")
+    routine_size: int | None = _in_cell("routine_size")
+    """The length of a step that needs no `enter`, as it has only `values`. None if all need it."""
 
     def __init__(self, schema: Schema, strict: bool = True) -> None:
         """If it is `strict`, the schema was declared, and steps are held to it."""
+        self._now, self._values, self._routine_size = CellType(0), CellType(NOBODY), CellType(None)
+        self.cells = {"now": self._now, "values": self._values, "routine_size": self._routine_size}
         self.schema, self.strict = schema, strict
-        self.now = 0
         self.clock = Clock()
         self.time: int | None = None
         """In microseconds, like `start_time`, which is that of step 1."""
         self.start_time: int | None = None
         self.time_before: int | None = None
-        """That of the step before, which is the last that a missed deadline had."""
+        """That of the step before."""
         self.if_timeless: str | None = None
         """What to say to a first step without a time, if a constraint needs one."""
-        self.values: dict[str, Any] = NOBODY
         self.names: dict[str, Any] = NOBODY
         self.living: dict[object, Life] = NOBODY
         self.sets: dict[str, list[Life]] = NOBODY
@@ -82,9 +103,15 @@ class Frame:
         self.has_ensembles = False
         """Some step had that key."""
         self.final = self.removals = self.ended = False
-        self.only_signals = False
-        """This step has nothing else, so one like it can follow by setting `values` and `now`."""
         self.failure: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*_ATTRIBUTES, *self.cells)}
+
+    @property
+    def has_only_signals(self) -> bool:
+        has_components = self.living or self.names or self.removals
+        return not has_components and self.time is None
 
     def enter(self, step: Any) -> None:
         """Move on to the next step. One that is malformed is refused, and changes nothing."""
@@ -96,20 +123,19 @@ class Frame:
             if living.get(id) is not life:
                 life.last, life.record = self.now - 1, NOBODY
                 self.removals = True
-        has_more = living or self.names or self.removals or self.final or self.time is not None
-        self.only_signals = not has_more
+        self.routine_size = None
 
     @contextmanager
     def preview(self, state: Any) -> Iterator[None]:
         """Look at the next step before its assignment is made, and then step back."""
-        saved = [getattr(self, name) for name in self.__slots__]
+        saved = self.__getstate__()
         try:
             self.clock = copy.copy(self.clock)
             self._load(state)
             self.ensembles = UNASSIGNED
             yield
         finally:
-            for name, value in zip(self.__slots__, saved, strict=True):
+            for name, value in saved.items():
                 setattr(self, name, value)
 
     def position(self, timed: bool) -> int:
@@ -126,13 +152,15 @@ class Frame:
             life.record = NOBODY
 
     def end(self) -> None:
-        self.ended, self.only_signals = True, False
+        self.ended = True
+        self.routine_size = None
 
-    def fail(self, error: BaseException) -> None:
+    def fail(self) -> None:
         """A step was interrupted halfway, so no later verdict could be trusted."""
+        error = sys.exception()
         cause = str(error) or type(error).__name__
         self.failure = f"The monitor stopped in step {self.now}: {cause}"
-        self.only_signals = False
+        self.routine_size = None
 
     def require_sound(self) -> None:
         if self.failure:
@@ -167,6 +195,8 @@ class Frame:
         except (TypeError, AttributeError, LookupError, ValueError) as error:
             problem = validation.problem_with(step, self.schema if self.strict else None) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None
+        if type(values) is not dict:
+            values = dict(values)  # or a defaultdict would make up the signals that it lacks
         self.values, self.names, self.final = values, names, final
         self.living, self.sets, self.ensembles = living, sets, ensembles
         self.seen_sets, self.seen_ensembles = seen_sets, seen_ensembles

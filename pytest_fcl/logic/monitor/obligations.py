@@ -107,7 +107,11 @@ class Obligations:
         self.report(Occurrence(claim, lives, self.frame.now, time=self.frame.time))
 
     def report(self, occurrence: Occurrence) -> None:
-        self.found.append((occurrence, self.explain(occurrence)))
+        self.tell(occurrence, self.explain(occurrence))
+
+    def tell(self, occurrence: Occurrence, violation: Violation) -> None:
+        self.found.append((occurrence, violation))
+        self.frame.routine_size = None
 
     def report_unreadable(self, occurrence: Occurrence, error: TraceError) -> None:
         claim, lives, step, *_ = occurrence
@@ -126,7 +130,7 @@ class Obligations:
                 facts=(Unreadable(f"{error}{read_for(life.id for life in lives)}"),),
                 unreadable=True,
             )
-            self.found.append((occurrence, violation))
+            self.tell(occurrence, violation)
 
     def add(self, claim: Claim, due: Value, truth: Value, *lives: Life) -> None:
         """`truth` may be an error, which counts only if the claim turns out to be due."""
@@ -145,7 +149,7 @@ class Obligations:
                 share, total = occurrence.claim.share or 1, cases.held + cases.missed
                 if cases.missed > misses_allowed(share, total):
                     facts = (Share(cases.held, total, share), *violation.facts)
-                    self.found.append((occurrence, replace(violation, facts=facts)))
+                    self.tell(occurrence, replace(violation, facts=facts))
 
     def occurrences(self) -> Iterator[Occurrence]:
         return (one.occurrence for one in self.open.values() if isinstance(one.truth, Pending))
@@ -211,7 +215,7 @@ class _OpenClaim(Listener):
         elif claim.share:
             self._count(owner.cases_of(claim))
         elif self._violation:
-            owner.found.append((self._arose, self._violation))
+            owner.tell(self._arose, self._violation)
         self._cancel()
 
     def _count(self, cases: _Cases) -> None:

@@ -131,21 +131,21 @@ class Watch:
             frame.release()
             try:
                 self._program.end()
-            except BaseException as error:
-                frame.fail(error)
+            except BaseException:
+                frame.fail()
                 raise
         return self._obligations.collect()
 
     @property
     def obligations(self) -> list[Obligation]:
         """What the steps so far leave open, oldest first."""
-        return [between_steps(occurrence, self._frame) for occurrence in self._open()]
+        return [between_steps(one, self._frame) for one in self._open(self._frame.now)]
 
     def outlook(self, state: Any, step_limit: int | None = None) -> list[Obligation]:
         """What the coming assignment can help with. `state` is its step, without ensembles."""
         with self._frame.preview(state):
             ahead = Outlook(self._compiler, step_limit)
-            occurrences = chain(self._open(), self._arising(ahead))
+            occurrences = chain(self._open(self._frame.now - 1), self._arising(ahead))
             visible = (
                 occurrence
                 for occurrence in occurrences
@@ -157,10 +157,9 @@ class Watch:
                 distinct.setdefault((*key, one.seconds_left), one)
             return list(distinct.values())
 
-    def _open(self) -> list[Occurrence]:
-        return sorted(
-            chain(self._program.queued(), self._obligations.occurrences()), key=lambda c: c.step
-        )
+    def _open(self, latest_step: int) -> list[Occurrence]:
+        occurrences = chain(self._program.queued(latest_step), self._obligations.occurrences())
+        return sorted(occurrences, key=lambda one: one.step)
 
     def _arising(self, outlook: Outlook) -> Iterator[Occurrence]:
         for plan in self._plans:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from pytest_fcl.logic.language import arithmetic
@@ -11,7 +12,7 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import KINDS, instance_key
 from pytest_fcl.logic.monitor import checked_values as reading
-from pytest_fcl.logic.monitor.compile.source import Module
+from pytest_fcl.logic.monitor.compile.source import Module, rarely
 from pytest_fcl.logic.monitor.frame import Frame
 
 Use = Literal["truth", "number", "vector", "value"]
@@ -25,12 +26,20 @@ _DEEPEST_EXPRESSION = 24
 
 _IS_OF_KIND = {
     "truth": "{first} is False or {again} is True",
-    "number": "type({first}) is float and {again} == {again} or type({again}) is int",
+    "number": "{first}.__class__ is float and {again} == {again} or {again}.__class__ is int",
     "string": "type({first}) is str",
     "vector": "is_plain_vector({first})",
     "any": "type({first}) in EXACT or type({again}) is float and {again} == {again}",
 }
 """Whether a raw value can be used as it is. NaN cannot, for it stands for `none`."""
+_THRESHOLD = (
+    "((t {test} if t.__class__ is int else {careful} {test})"
+    " if (t := {signal}).__class__ is not float else"
+    " (t {float_test} or not t {opposite} and {careful} {test}))"
+)
+"""A signal against a constant. Python is fastest on two numbers of one type. A float that fails
+both the test and its opposite is NaN."""
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _CONNECTIVES = {"and": "({} and {})", "or": "({} or {})", "implies": "(not {} or {})"}
 
 
@@ -70,6 +79,8 @@ class Expressions:
     def translate(self, node: Node, use: Use) -> str:
         module = self.module
         match node:
+            case core.Constant() if use == "number":
+                return module.number(node.value)
             case core.Constant():
                 return module.name(node.value)
             case core.Signal() | core.Attribute():
@@ -89,8 +100,7 @@ class Expressions:
             case core.Compare(operator="==" | "!="):
                 return f"({'not ' * (node.operator == '!=')}{self._equality(node)})"
             case core.Compare():
-                left, right = (self.code(side, "number") for side in (node.left, node.right))
-                return f"({left} {node.operator} {right})"
+                return self._ordering(node)
             case core.Not():
                 return f"(not {self.code(node.body, 'truth')})"
             case core.Connective():
@@ -122,7 +132,7 @@ class Expressions:
         return self.module.call(reader, "frame", self.module.name(node), *arguments)
 
     def checked(self, node: Node, use: Use, code: str) -> str:
-        return code if use == "value" else self.reading(getattr(reading, use), node, code)
+        return code if use == "value" else self.reading(reading.checked, node, repr(use), code)
 
     def once_a_step(self, node: Node, write: Callable[[], list[str]]) -> str:
         """`write` gives statements that set `result`. A set inside a quantifier is made once."""
@@ -137,13 +147,17 @@ class Expressions:
 
     def _field(self, node: Field, use: Use) -> str:
         is_usable, value = self._quick(node, "any" if use == "value" else use)
-        return f"({value} if {is_usable} else {self.checked(node, use, self._careful(node))})"
+        careful = self._careful(node, use)
+        if use == "truth" and isinstance(node, core.Signal):
+            return f"((t := {self.module.signal(node)}) is not False and (t is True or {careful}))"
+        # In this order, the usual case runs on without a jump.
+        return f"({careful} if not ({is_usable}) else {value})"
 
     def _quick(self, node: Field, kind: str) -> tuple[str, str]:
         """The test that a field's raw value is of the kind and as declared, and that value."""
         if isinstance(node, core.Signal):
-            lookup, signal = self.module.signal(node.path)
-            return _IS_OF_KIND[kind].format(first=lookup, again=signal), signal
+            lookup = f"(t := {self.module.signal(node)})"
+            return _IS_OF_KIND[kind].format(first=lookup, again="t"), "t"
         sets = self.frame.schema.components.values() if self.frame.strict else ()
         kinds = {kind, *(one.attributes.get(node.path, "any") for one in sets)} - {"any"}
         if len(kinds) > 1 or not kinds <= _IS_OF_KIND.keys():
@@ -155,9 +169,25 @@ class Expressions:
             test = f"({test}) and t in {self.module.name(set.intersection(*listed))}"
         return test, "t"
 
-    def _careful(self, node: Field) -> str:
-        owner = [self.life(node.owner)] if isinstance(node, core.Attribute) else []
-        return self.reading(reading.field, node, *owner)
+    def _careful(self, node: Field, use: Use = "value") -> str:
+        owner = self.life(node.owner) if isinstance(node, core.Attribute) else ""
+        read = partial(reading.field, self.frame, node, use)
+        return f"{rarely(self.module.name(read))}({owner})"
+
+    def _ordering(self, node: core.Compare) -> str:
+        left, right, operator = node.left, node.right, node.operator
+        if not (isinstance(left, core.Signal) and isinstance(right, core.Constant)):
+            return f"({self.code(left, 'number')} {operator} {self.code(right, 'number')})"
+        bound = as_float = self.code(right, "number")
+        if type(right.value) is int and abs(right.value) < 2**53:
+            as_float = repr(float(right.value))
+        return _THRESHOLD.format(
+            signal=self.module.signal(left),
+            test=f"{operator} {bound}",
+            float_test=f"{operator} {as_float}",
+            opposite=f"{_OPPOSITE[operator]} {as_float}",
+            careful=self._careful(left, "number"),
+        )
 
     def _equality(self, node: core.Compare) -> str:
         left, right = node.left, node.right
@@ -238,6 +268,6 @@ def folded_by(node: core.Aggregate) -> str:
 def compile_condition(node: Node) -> Callable[..., bool]:
     """A plain formula as a function of a dict of values, and of the step that errors name."""
     expressions = Expressions(Frame(Schema()))
-    lines = [f"return {expressions.code(node, 'truth')}"]
-    opening = ["frame.values, frame.now = values, now"]
-    return expressions.module.define(["values", "now=1"], lines, opening)
+    lines = ["nonlocal values, now", "values, now = given, step"]
+    lines.append(f"return {expressions.code(node, 'truth')}")
+    return expressions.module.define(["given", "step"], lines)

@@ -7,10 +7,12 @@ values, and only the oldest is ever looked at.
 from __future__ import annotations
 
 import math
+import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.claims import Claim
@@ -20,9 +22,6 @@ from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.compile.source import indented
 from pytest_fcl.logic.monitor.frame import Life, Lives
 from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence, Progress
-
-Entry = tuple[int, int, Lives]
-"""The total of hits before an obligation, its step, and its components."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,18 @@ class Terms:
     def span(self) -> float:
         """From an obligation's step to its deadline."""
         return self.delay + self.length - self.node.reach.inclusive
+
+    @cached_property
+    def patience(self) -> float:
+        """From an obligation's step to the first in which a miss can fail it."""
+        return self.span - self.needed + 1
+
+    @cached_property
+    def offset(self) -> int:
+        """A queue holds an obligation as its step plus this, ready to be compared with `now`."""
+        if self.delay or self.is_invariant or self.length == math.inf:
+            return self.delay
+        return int(self.patience)
 
     @property
     def is_invariant(self) -> bool:
@@ -63,11 +74,9 @@ def terms_of(claim: Claim) -> Terms | None:
     if interval or isinstance(node, Until):
         return None
     needed, length = fixed_times(node) or 0, fixed_length(node) or 0
-    return (
-        Terms(claim, node, needed, length, 0)
-        if 0 < needed <= length and needed < math.inf
-        else None
-    )
+    if not 0 < needed <= length or needed == math.inf:
+        return None
+    return Terms(claim, node, needed, length, 0)
 
 
 def terms_with_grace(claim: Claim, proviso: Node) -> Terms | None:
@@ -88,116 +97,197 @@ def terms_with_grace(claim: Claim, proviso: Node) -> Terms | None:
 
 
 class Queue:
-    """A tracker. `take` is the function that `write_take` gives the lines of."""
+    """A tracker. Its obligations are numbers, which the compiled code adds and removes itself."""
 
-    __slots__ = ("_key", "_obligations", "_take", "_terms", "entries", "hits", "safe")
+    __slots__ = ("_details", "_hits", "_key", "_obligations", "_take", "_terms", "later", "oldest")
 
     def __init__(
-        self,
-        obligations: Obligations,
-        terms: Terms,
-        take: Callable[..., None],
-        *key: Life,
+        self, obligations: Obligations, terms: Terms, take: Callable[..., None], *key: Life
     ) -> None:
+        """`take` is the function that `write_take` gives the lines of."""
         self._obligations, self._terms = obligations, terms
         self._take, self._key = take, key
-        self.entries: deque[Entry] = deque()
-        self.hits = 0
-        self.safe: float = 0
-        """No miss up to this step fails an obligation."""
+        self.oldest: int | None = None
+        self.later: deque[int] = deque()
+        self._hits = 0
+        self._details: deque[tuple[int, Lives]] = deque()
+        """For each obligation that came through `add`, the hits before it and its components."""
 
     @property
     def is_idle(self) -> bool:
-        return not self.entries
+        return self.oldest is None
 
     def add(self, *lives: Life) -> None:
-        hits, now, entries = self.hits, self._obligations.frame.now, self.entries
-        has_twin = entries and entries[-1][0] == hits
-        if not (has_twin and (entries[-1][1] == now or self._terms.length == math.inf)):
-            entries.append((hits, now, lives))
+        entry = self._obligations.frame.now + self._terms.offset
+        details = self._current_details()
+        if self.oldest is None:
+            self.oldest = entry
+        elif self._has_twin(entry):
+            return
+        else:
+            self.later.append(entry)
+        details.append((self._hits, lives))
 
     def take(self) -> None:
         self._take(self, *self._key)
 
     def hit(self) -> None:
-        self.hits += 1
-        entries, met = self.entries, self.hits - self._terms.needed
-        while entries and entries[0][0] <= met:
-            entries.popleft()
+        self._hits += 1
+        while self.oldest is not None and self._hits_of_oldest() >= self._terms.needed:
+            self._pop()
 
     def miss(self, now: int) -> None:
-        while self.entries:
-            before, step, _ = self.entries[0]
-            lacking = self._terms.needed - (self.hits - before)
-            self.safe = step + self._terms.span - lacking
-            if now <= self.safe:
-                break
+        """Fail the obligations that too few steps are left for."""
+        wait = self._terms.patience - self._terms.offset
+        while self.oldest is not None and now >= self.oldest + wait + self._hits_of_oldest():
             self._fail_oldest()
 
-    def fail(self, latest: float) -> None:
-        """The obligations of the steps up to this one."""
-        while self.entries and self.entries[0][1] <= latest:
-            self._fail_oldest()
-
-    def report_unreadable(self, error: TraceError) -> None:
-        self._obligations.report_unreadable(self._occurrence(self.entries[0]), error)
+    def skip(self, error: TraceError) -> None:
+        """The present step cannot be read, so it meets no obligation."""
+        self._obligations.report_unreadable(next(self.occurrences()), error)
+        self.miss(self._obligations.frame.now)
 
     def close(self) -> None:
-        if not self._terms.is_invariant:
-            self.fail(math.inf)
-        self.entries.clear()
+        while self.oldest is not None:
+            self._fail_oldest()
 
-    def occurrences(self) -> Iterator[Occurrence]:
-        return map(self._occurrence, self.entries)
+    def occurrences(self, after: int = 0) -> Iterator[Occurrence]:
+        """Of the obligations whose deadline is after this step, oldest first."""
+        if self.oldest is None:
+            return
+        terms, entries = self._terms, chain([self.oldest], self.later)
+        details = self._current_details() or repeat((0, ()))
+        for entry, (hits_before, lives) in zip(entries, details, strict=False):
+            step, progress = entry - terms.offset, None
+            if isinstance(terms.node, Window):
+                first = step + terms.delay if terms.delay else None
+                progress = Progress(self._hits - hits_before, terms.needed, terms.length, first)
+            if step + terms.span > after:
+                yield Occurrence(terms.claim, lives, step, progress)
 
-    def _occurrence(self, entry: Entry) -> Occurrence:
-        (before, step, lives), terms = entry, self._terms
-        if isinstance(terms.node, Until):
-            return Occurrence(terms.claim, lives, step)
-        first = step + terms.delay if terms.delay else None
-        progress = Progress(self.hits - before, terms.needed, terms.length, first)
-        return Occurrence(terms.claim, lives, step, progress)
+    def _current_details(self) -> deque[tuple[int, Lives]]:
+        """Without those of the obligations that have left."""
+        size = len(self.later) + (self.oldest is not None)
+        while len(self._details) > size:
+            self._details.popleft()
+        return self._details
+
+    def _has_twin(self, entry: int) -> bool:
+        """The newest obligation asks for the same as this one."""
+        newest = self.later[-1] if self.later else self.oldest
+        is_endless = self._terms.length == math.inf
+        return (newest == entry or is_endless) and self._details[-1][0] == self._hits
+
+    def _hits_of_oldest(self) -> int:
+        return self._hits and self._hits - self._current_details()[0][0]
+
+    def _pop(self) -> None:
+        self.oldest = self.later.popleft() if self.later else None
 
     def _fail_oldest(self) -> None:
-        occurrence, frame = self._occurrence(self.entries.popleft()), self._obligations.frame
+        occurrence, frame = next(self.occurrences()), self._obligations.frame
+        self._pop()
         last = min([frame.now - frame.final, *(life.last for life in self._key if life.last)])
         if not self._terms.grace or last - occurrence.step >= self._terms.grace:
             self._obligations.report(occurrence)
 
 
-def write_take(compiler: Expressions, terms: Terms, queue: str) -> list[str]:
-    """What a step does to a queue whose `entries` are not empty.
+class InvariantQueue(Queue):
+    """Of `always[a, b]`. A met obligation stays until it is in the way, which saves time."""
 
-    A step that cannot be read is reported, and meets no obligation.
-    """
-    node = terms.node
-    goal = compiler.code(node.body if isinstance(node, Window) else node.right, "truth")
-    report = f"{queue}.report_unreadable(error)"
-    if isinstance(node, Window) and not (terms.delay or terms.is_invariant):
-        hit = "entries.clear()" if terms.needed == 1 else f"{queue}.hit()"
-        lines = [f"if {goal}: {hit}", f"elif now > {queue}.safe: {queue}.miss(now)"]
-        return [
-            "try:",
-            *indented(lines),
-            f"except TraceError as error: {report}; {queue}.miss(now)",
-        ]
+    __slots__ = ("last_deadline",)
 
-    def meet(age: float) -> str:
-        if not age:
-            return "entries.clear()"
-        return f"while entries and now - entries[0][1] >= {int(age)}: entries.popleft()"
+    def __init__(
+        self, obligations: Obligations, terms: Terms, take: Callable[..., None], *key: Life
+    ) -> None:
+        super().__init__(obligations, terms, take, *key)
+        self.later = deque(maxlen=min(int(terms.span) + 1, sys.maxsize))
+        self.last_deadline = 0
 
-    # `age` is that of the oldest obligation. No two have the same, so one at most is due.
-    counts = f"age >= {terms.delay} and " if terms.delay else ""
-    span = int(terms.span)
+    @property
+    def is_idle(self) -> bool:
+        return not self._has_any_begun(math.inf)
+
+    def add(self, *lives: Life) -> None:
+        super().add(*lives)
+        self.last_deadline = self._obligations.frame.now + int(self._terms.span)
+
+    def miss(self, now: int) -> None:
+        while self._has_any_begun(now):
+            self._fail_oldest()
+
+    def skip(self, error: TraceError) -> None:
+        if self._has_any_begun(self._obligations.frame.now):
+            self._obligations.report_unreadable(next(self.occurrences()), error)
+
+    def close(self) -> None:
+        self.oldest = None
+        self.later.clear()
+
+    def _has_any_begun(self, step: float) -> bool:
+        """Drop the met obligations, and tell whether another's window opens by this step."""
+        too_early = self._obligations.frame.now - self._terms.length
+        while self.oldest is not None and self.oldest <= too_early:
+            self._pop()
+        return self.oldest is not None and self.oldest <= step
+
+
+def write_add(terms: Terms, queue: str, lives: Sequence[str]) -> list[str]:
+    needs_details = lives or terms.needed > 1 or terms.length == math.inf
+    if needs_details:
+        return [f"{queue}.add({', '.join(lives)})"]
+    entry = f"now + {terms.offset}" if terms.offset else "now"
+    lines = [
+        f"if {queue}.oldest is None: {queue}.oldest = {entry}",
+        f"else: {queue}.later.append({entry})",
+    ]
     if terms.is_invariant:
-        lines = [f"if {counts}not {goal}: {queue}.fail(now - {terms.delay})"]
-        lines.append(f"elif age >= {span}: entries.popleft()")
-        recovery, deadline = [report, meet(span)], []
-    else:
-        lines = [f"if {counts}{goal}:", f"    {meet(terms.delay)}"]
-        recovery, deadline = [report], [f"if age >= {span}: {queue}.fail(now - {span})"]
+        lines.append(f"{queue}.last_deadline = now + {int(terms.span)}")
+    return lines
+
+
+def write_take(compiler: Expressions, terms: Terms, queue: str) -> list[str]:
+    """What a step does to a queue."""
+    node, miss = terms.node, f"{queue}.miss(now)"
+    is_open = "oldest is not None"
+    has_begun = f"{is_open} and oldest <= now" if terms.delay else is_open
+    is_late = _write_lateness(terms)
     if isinstance(node, Until):
-        lines.append(f"if entries and not {compiler.code(node.left, 'truth')}: {queue}.fail(now)")
-    attempt = ["try:", *indented(lines), "except TraceError as error:", *indented(recovery)]
-    return ["age = now - entries[0][1]", *attempt, *deadline]
+        goal, left = compiler.code(node.right, "truth"), compiler.code(node.left, "truth")
+        lines = [
+            f"oldest = {queue}.oldest",
+            f"if {has_begun} and {goal}:",
+            *indented(_write_hit(terms, queue, has_begun)),
+            f"if {is_open}:",
+            f"    if not {left}: {queue}.close()",
+            f"    elif {is_late}: {miss}",
+        ]
+    elif terms.is_invariant:
+        goal = compiler.code(node.body, "truth")
+        lines = [f"if now <= {queue}.last_deadline and not {goal}: {miss}"]
+    else:
+        lines = [
+            f"oldest = {queue}.oldest",
+            f"if {has_begun}:",
+            f"    if {compiler.code(node.body, 'truth')}:",
+            *indented(indented(_write_hit(terms, queue, has_begun))),
+            f"    elif {is_late}: {miss}",
+        ]
+    return compiler.module.attempt(lines, [f"{queue}.skip(error)"])
+
+
+def _write_lateness(terms: Terms) -> str:
+    """Whether a miss may fail the oldest obligation."""
+    if terms.length == math.inf:
+        return "False"
+    wait = int(terms.patience) - terms.offset
+    return f"now - oldest >= {wait}" if wait else "now >= oldest"
+
+
+def _write_hit(terms: Terms, queue: str, has_begun: str) -> list[str]:
+    if terms.needed > 1:
+        return [f"{queue}.hit()"]
+    if not terms.delay:
+        return [f"oldest = {queue}.oldest = None", f"if {queue}.later: {queue}.later.clear()"]
+    pop = f"oldest = {queue}.later.popleft() if {queue}.later else None"
+    return [pop, f"while {has_begun}: {pop}", f"{queue}.oldest = oldest"]

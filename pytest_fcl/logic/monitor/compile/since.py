@@ -107,4 +107,4 @@ class SinceWriter:
             lines += indented([f"{self._stored} = early.popleft()"])
         unknown = self._module.call(_unknown, f"now + {span}", "error")
         recovery = [f"{self._stored} = {unknown}", f"{self._early}.clear()"]
-        return ["try:", *indented(lines), "except TraceError as error:", *indented(recovery)]
+        return self._module.attempt(lines, recovery)

@@ -1,56 +1,69 @@
 """Python functions made at run time.
 
-Their source holds only names made here. Whatever a user wrote reaches them as an object.
+Their source holds only numbers, and names made here. A user's text reaches them as an object.
 """
 
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import count
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.logic.language.formula import Signal
+from pytest_fcl.logic.language.values import missing
 from pytest_fcl.logic.monitor.checked_values import is_plain_vector
 from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 
 _VALUES = (str, int, float, tuple, set, frozenset)
 """Whether two equal ones are one object is up to Python, so they are not among the `things`."""
-_OF_FRAME = re.compile(r"\b(?:now|values)\b")
-_NAME = re.compile(r"\b(?:frame|g\d+)\b")
-_SHARED: dict[str, Any] = {
+_NAME = re.compile(r"\bg(\d+)\b")
+_OUTER_NAME = re.compile(r"\b(?:frame|named|now|values|routine_size|g\d+)\b")
+_ERROR = re.compile(r"\berror\b")
+_LOOKUP = re.compile(r"\bvalues\.get\((g\d+)\)")
+_GLOBALS: dict[str, Any] = {
     "NOBODY": NOBODY,
     "EXACT": {bool, int, str},
     "TraceError": TraceError,
+    "UNREADABLE": (TraceError, KeyError),
     "is_plain_vector": is_plain_vector,
 }
 
 
 class Module:
     def __init__(self, frame: Frame) -> None:
-        self._namespace: dict[str, object] = {"frame": frame}
+        self._frame = frame
+        self._named: list[object] = []
+        self._cells = frame.cells | {"frame": CellType(frame), "named": CellType(self._named)}
         self._names: dict[int, str] = {}
         self._variables: dict[str, str] = {}
-        self._serial = count()
-        self._lookups: dict[str, str] = {}
+        self._signals: dict[str, Signal] = {}
         self.things: list[object] = []
         """What it has named or defined, in an order that is the same in every process."""
 
     def name(self, thing: object) -> str:
         """A name for any object."""
         if id(thing) not in self._names:
-            name = self._names[id(thing)] = f"g{next(self._serial)}"
-            self._namespace[name] = thing
+            name = self._names[id(thing)] = f"g{len(self._named)}"
+            self._named.append(thing)
+            self._cells[name] = CellType(thing)
             if not isinstance(thing, _VALUES):
                 self.things.append(thing)
         return self._names[id(thing)]
 
-    def signal(self, path: str) -> tuple[str, str]:
-        """The code that looks up a signal's raw value, and the local name that then holds it."""
-        name = self.variable(f"signal {path}").replace("v", "s")
-        # Interned, a path has one name here, and a dict finds it without comparing text.
-        self._lookups[name] = f"values.get({self.name(sys.intern(str(path)))})"
-        return f"({name} := {self._lookups[name]})", name
+    def number(self, number: Any) -> str:
+        if type(number) in (int, float) and abs(number) < 2**63:
+            return repr(number)
+        return self.name(number)
+
+    def signal(self, node: Signal) -> str:
+        """The code for its raw value, which is None if the step lacks it."""
+        path = sys.intern(str(node.path))  # so that a dict finds it without comparing text
+        if "." in path:  # It may lead through nested dicts, so a missing key is no error.
+            return f"values.get({self.name(path)}, None)"
+        self._signals.setdefault(path, node)
+        return f"values.get({self.name(path)})"
 
     def variable(self, variable: str) -> str:
         return self._variables.setdefault(variable, f"v{len(self._variables)}")
@@ -61,42 +74,52 @@ class Module:
     def call(self, function: object, *arguments: str) -> str:
         return f"{self.name(function)}({', '.join(arguments)})"
 
-    def define(
-        self, parameters: Iterable[str], lines: Sequence[str], opening: Sequence[str] = ()
-    ) -> Callable[..., Any]:
-        """The lines may use the frame's `now` and `values`. An `opening` must set both."""
-        lines = self._sharing_lookups(lines)
-        if not opening:
-            used = sorted(set(_OF_FRAME.findall("\n".join(lines))))
-            opening = [f"{name} = frame.{name}" for name in used]
-        body = indented([*opening, *lines])
-        source = "\n".join([f"def compiled({', '.join(parameters)}):", *body])
-        names, bind = _binder(source)
-        function = bind(*[self._namespace[name] for name in names])
+    def attempt(self, lines: Sequence[str], recovery: Sequence[str]) -> list[str]:
+        """If the lines meet a value that cannot be read, `recovery` runs. It may use `error`.
+
+        The lines then look signals up by subscript, which is twice as fast as `get`.
+        """
+        error = self.call(self._caught)
+        lines = [_LOOKUP.sub(r"values[\1]", line) for line in lines]
+        recovery = [rarely(_ERROR.sub(error, line)) for line in recovery]
+        return ["try:", *indented(lines), "except UNREADABLE:", *indented(recovery)]
+
+    def _caught(self) -> TraceError:
+        error = sys.exception()
+        if isinstance(error, TraceError):
+            return error
+        assert isinstance(error, KeyError)
+        path = error.args[0]
+        if path not in self._signals or path in self._frame.values:
+            raise error
+        return TraceError(missing(self._signals[path], self._frame.now))
+
+    def define(self, parameters: Iterable[str], lines: Sequence[str]) -> Callable[..., Any]:
+        """The lines may use `frame`, and the variables in its `cells`."""
+        source = "\n".join([f"def compiled({', '.join(parameters)}):", *indented(lines)])
+        code = _compiled(source)
+        closure = tuple(self._cells[name] for name in code.co_freevars)
+        function = FunctionType(code, _GLOBALS, closure=closure)
         self.things.append(function)
         return function
 
-    def _sharing_lookups(self, lines: Sequence[str]) -> list[str]:
-        """A signal with several readers is looked up first. Any other only if it is needed."""
-        text = "\n".join(lines)
-        for name, lookup in self._lookups.items():
-            in_place = f"({name} := {lookup})"
-            if text.count(in_place) > 1:
-                text = f"{name} = {lookup}\n{text.replace(in_place, name)}"
-        return text.splitlines()
-
 
 @lru_cache(maxsize=1024)
-def _binder(source: str) -> tuple[list[str], Callable[..., Callable[..., Any]]]:
-    """The names that a function needs, and what makes it a closure over their values.
+def _compiled(source: str) -> CodeType:
+    """Python tunes code as it runs. As closures, the monitors of a sweep share the tuned code."""
+    names = sorted(set(_OUTER_NAME.findall(source)))
+    lines = [f"def outer({', '.join(names)}):", *indented(source.splitlines())]
+    code = compile("\n".join(lines), "<fcl monitor>", "exec")
+    return _function_in(_function_in(code))
 
-    Python tunes code as it runs. As closures, the monitors of a sweep all share the tuned code.
-    """
-    names = sorted(set(_NAME.findall(source)))
-    lines = [f"def bind({', '.join(names)}):", *indented([*source.splitlines(), "return compiled"])]
-    made = _SHARED.copy()
-    exec(compile("\n".join(lines), "<fcl monitor>", "exec"), made)
-    return names, made["bind"]
+
+def _function_in(code: CodeType) -> CodeType:
+    return next(one for one in code.co_consts if isinstance(one, CodeType))
+
+
+def rarely(code: str) -> str:
+    """For code that seldom runs. Each name in a closure costs time in every call, used or not."""
+    return _NAME.sub(r"named[\1]", code)
 
 
 def indented(lines: Iterable[str]) -> list[str]:

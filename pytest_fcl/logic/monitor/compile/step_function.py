@@ -1,6 +1,5 @@
 """Compiles the plans of some constraints into the one function that takes a step."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -11,39 +10,37 @@ from pytest_fcl.logic.language.formula import Connective, Node
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.queues import (
+    InvariantQueue,
     Queue,
     Terms,
     terms_of,
     terms_with_grace,
+    write_add,
     write_take,
 )
-from pytest_fcl.logic.monitor.compile.source import indented
+from pytest_fcl.logic.monitor.compile.source import indented, rarely
 from pytest_fcl.logic.monitor.frame import Lives
 from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence
 from pytest_fcl.logic.monitor.pending import current, insist
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
-_ENTER = """\
+_STEP = """\
+nonlocal now, values
 try:
-    values = step["values"] if frame.only_signals and len(step) == 1 else None
+    if len(step) != routine_size or (values := step["values"]).__class__ is not dict:
+        {enter}(step)
+    else:
+        now += 1
 except (LookupError, TypeError):
-    values = None
-if type(values) is dict:
-    frame.values = values
-    frame.now = now = frame.now + 1
-else:
-    frame.enter(step)
-    now, values = frame.now, frame.values"""
-
-_JUDGE = """\
+    {enter}(step)
 try:
 {work}
-    if frame.final:
-        {end}()
-except BaseException as error:
-    frame.fail(error)
-    raise
-return {obligations}.collect() if {obligations}.found else []"""
+    if routine_size is not None:
+        return []
+    return {conclude}()
+except BaseException:
+    {fail}()
+    raise"""
 
 _DEEPEST_INDENT = " " * 32
 """Python limits the depth of blocks."""
@@ -61,9 +58,9 @@ class Program:
         self.holders = [compiler.frame, self._operators.web, obligations, *self._keepers, *queues]
         """The objects that the compiled code names and changes."""
 
-    def queued(self) -> Iterator[Occurrence]:
+    def queued(self, after: int) -> Iterator[Occurrence]:
         queues = (queue for site in self._queues for queue in site.trackers.values())
-        return chain.from_iterable(queue.occurrences() for queue in queues)
+        return chain.from_iterable(queue.occurrences(after) for queue in queues)
 
     def standing(self) -> Iterator[tuple[Always, Lives]]:
         for plan, site in self._operators.keepers.items():
@@ -77,6 +74,14 @@ class Program:
                 keeper.close()
         self._operators.web.settle()
         self._obligations.judge_shares()
+
+    def _conclude(self) -> list[Violation]:
+        frame = self._compiler.frame
+        if frame.final:
+            self.end()
+        elif frame.has_only_signals:
+            frame.routine_size = 1
+        return self._obligations.collect() if self._obligations.found else []
 
     def _step(self, checks: list[str]) -> Callable[[Any], list[Violation]]:
         """A question is about the steps that its tracker has yet to take.
@@ -101,10 +106,14 @@ class Program:
             web = name(self._operators.web)
             settle = f"if {web}.loose or {web}.stale or {web}.kept: {web}.settle()"
             work = ["frame.memo.clear()", *work, settle]
-        source = _JUDGE.format(
-            work="\n".join(indented(work)), end=name(self.end), obligations=name(self._obligations)
+        frame = self._compiler.frame
+        source = _STEP.format(
+            work="\n".join(indented(work)),
+            enter=rarely(name(frame.enter)),
+            conclude=rarely(name(self._conclude)),
+            fail=rarely(name(frame.fail)),
         )
-        return self._module.define(["step"], source.splitlines(), _ENTER.splitlines())
+        return self._module.define(["step"], source.splitlines())
 
     def _root(self, plan: Plan) -> list[str]:
         if isinstance(plan, Always) and plan.reach.inclusive:
@@ -117,7 +126,7 @@ class Program:
         lives = self._module.variables(scope)
         claim = self._module.name(_first_claim(plan))
         report = self._module.call(self._obligations.add, claim, due, "error", *lives)
-        return ["try:", *self._block(plan, scope, due), f"except TraceError as error: {report}"]
+        return self._module.attempt(self._block(plan, scope, due), [report])
 
     def _write(self, plan: Plan, scope: tuple[str, ...], due: str) -> list[str]:
         """`due` is the code for whether the claims count."""
@@ -131,7 +140,7 @@ class Program:
                 return self._once_known(node, truth, plan.then, scope, due)
             case If():
                 test = " and ".join(map(self._test, plan.conditions))
-                return [f"if {test}:", *self._block(plan.then, scope, due)]
+                return [f"if {test}:", *indented(self._block(plan.then, scope, due))]
             case Each():
                 inner, life = (*scope, plan.variable), self._module.variable(plan.variable)
                 members = compiler.code(plan.domain)
@@ -154,7 +163,7 @@ class Program:
             return [f"if {self._test((known, True))}:", *indented(lines)]
         is_only_proviso = truth and due == "True"
         if is_only_proviso and isinstance(plan, Claim) and (terms := terms_with_grace(plan, node)):
-            return [self._enqueue(terms, self._module.variables(scope))]
+            return self._enqueue(terms, self._module.variables(scope))
         code = self._compiler.code(node, "truth")
         condition = code if truth else self._module.call(rules.negate, code)
         return self._tentatively(due, condition, plan, scope)
@@ -177,7 +186,7 @@ class Program:
         if any(line.startswith(_DEEPEST_INDENT) for line in lines):
             lives = self._module.variables(scope)
             lines = [self._module.call(self._module.define(["due", *lives], lines), due, *lives)]
-        return indented(lines)
+        return lines
 
     def _tentatively(
         self, due: str, condition: str, plan: Plan, scope: tuple[str, ...]
@@ -198,34 +207,32 @@ class Program:
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
         if not (claim.is_tentative or claim.share or node.waits):
-            failure = call(self._obligations.fail, name, *lives)
+            failure = rarely(call(self._obligations.fail, name, *lives))
             return [f"if {self._test((node, not claim.wanted))}: {failure}"]
         terms = terms_of(claim)
         if terms and not claim.is_tentative:
-            return [self._enqueue(terms, lives)]
+            return self._enqueue(terms, lives)
         return [call(self._obligations.add, name, due, self._compiler.code(node, "truth"), *lives)]
 
-    def _enqueue(self, terms: Terms, lives: list[str]) -> str:
+    def _enqueue(self, terms: Terms, lives: list[str]) -> list[str]:
         name, reach = self._module.name, terms.node.reach
         key = self._module.variables(sorted(reach.components))
         lines = write_take(self._compiler, terms, "queue")
-        take = self._module.define(["queue", *key], ["entries = queue.entries", *lines])
-        site = self._operators.site(reach, Queue, self._obligations, terms, take)
+        take = self._module.define(["queue", *key], lines)
+        kind = InvariantQueue if terms.is_invariant else Queue
+        site = self._operators.site(reach, kind, self._obligations, terms, take)
         self._operators.keepers[terms] = site
         self._queues.append(site)
         name(terms)  # so that a saved queue refers to them, and holds no copy
         if key:
-            return f"{name(site)}.at({', '.join(key)}).add({', '.join(lives)})"
+            return [f"{name(site)}.at({', '.join(key)}).add({', '.join(lives)})"]
         # With no components there is only ever one tracker, so its work is written into the step.
         queue = name(site.at())
-        self._operators.inlined[site] = [
-            f"entries = {queue}.entries",
-            f"if entries{'' if reach.final else ' and not frame.final'}:",
-            *indented(write_take(self._compiler, terms, queue)),
-        ]
-        if lives or terms.length == math.inf:  # then two obligations can be equal
-            return f"{queue}.add({', '.join(lives)})"
-        return f"{queue}.entries.append(({queue}.hits, now, ()))"
+        lines = write_take(self._compiler, terms, queue)
+        if not reach.final:
+            lines = ["if not frame.final:", *indented(lines)]
+        self._operators.inlined[site] = lines
+        return write_add(terms, queue, lives)
 
 
 def _first_claim(plan: Plan) -> Claim:
