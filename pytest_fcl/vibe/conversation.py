@@ -40,6 +40,11 @@ class Conversation:
                 if not self._was_cut(request, follows, reply):
                     break
                 wasted_tokens += sum(_tokens(request, reply))
+                if not follows:
+                    raise ContextFullError(
+                        f"The server read only {reply.input_tokens:,} tokens of the prompt. "
+                        "Enlarge its context; for Ollama, that is OLLAMA_CONTEXT_LENGTH."
+                    )
             except ContextFullError:
                 if not follows:
                     raise
@@ -71,21 +76,29 @@ class Conversation:
         return read_text(self._log.path(iteration, "reply.md")), receipt
 
     def _was_cut(self, request: Request, follows: list[int], reply: Reply) -> bool:
-        """Ollama drops the oldest messages in silence, and the prompt is the first to go.
+        """Ollama drops the start of a long conversation in silence, and with it the task.
 
-        It shows in the count of tokens, which then grows far less than the conversation has.
+        The count of tokens then stops at the context's size, or grows less than the conversation.
         """
-        for iteration in reversed(range(1, request.iteration)):
-            earlier = self._log.read_receipt(iteration)
-            if earlier.estimated or earlier.origin != self._origin:
-                continue
-            if not reply.input_tokens or reply.input_tokens == earlier.input_tokens:
-                return False  # this server does not count
+        read = reply.input_tokens
+        if not read:
+            return False
+        if _is_context_size(read) and read < 0.9 * request.estimated_tokens:
+            return True
+        counted = self._counted_before(request.iteration)
+        if all(earlier.input_tokens == read for earlier in counted):
+            return False  # This server always gives one figure.
+        for earlier in reversed(counted):
             if set(earlier.follows) < set(follows):
-                shorter = self.request(iteration, earlier.follows)
+                shorter = self.request(request.iteration, earlier.follows)
                 added = request.estimated_tokens - shorter.estimated_tokens
-                return reply.input_tokens - earlier.input_tokens < added / 3
+                return read - earlier.input_tokens < added / 3
         return False
+
+    def _counted_before(self, iteration: int) -> list[Receipt]:
+        """The earlier replies whose tokens this server counted."""
+        receipts = map(self._log.read_receipt, range(1, iteration))
+        return [one for one in receipts if one.origin == self._origin and not one.estimated]
 
     def _answer(self, iteration: int) -> str:
         if iteration == 0:
@@ -94,8 +107,16 @@ class Conversation:
         return without_thoughts(reply).strip() or "(no answer)"  # servers refuse an empty message
 
 
+def _is_context_size(tokens: int) -> bool:
+    """A power of two, give or take the few tokens that a server keeps for itself."""
+    return any(abs(tokens - 2**power) <= 4 for power in range(11, 21))
+
+
 def _tokens(request: Request, reply: Reply) -> tuple[int, int]:
-    return (
-        request.estimated_tokens if reply.input_tokens is None else reply.input_tokens,
-        estimate_tokens(len(reply.text)) if reply.output_tokens is None else reply.output_tokens,
-    )
+    """Those read and those written, estimated where the provider did not count."""
+    read, written = reply.input_tokens, reply.output_tokens
+    if read is None:
+        read = request.estimated_tokens
+    if written is None:
+        written = estimate_tokens(len(reply.text))
+    return read, written

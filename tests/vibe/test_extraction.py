@@ -29,6 +29,13 @@ def fenced(code, opening="```python", closing="```"):
         fenced(AM, closing=""),
         fenced(AM.rstrip()) + "That is all.",
         fenced(DRAFT.rstrip()) + "Or better:\n" + fenced(AM),
+        fenced(AM, closing="``` That is all."),
+        fenced(AM, closing="\nThat is all, I think."),
+        f"```python {AM}```",
+        fenced(f"Here it is.\n{fenced(AM)}", "```markdown"),
+        f"<reasoning>\n{fenced(DRAFT)}</reasoning>\n{AM}",
+        f"<think>a</think><think>b</think>{fenced(AM)}<think>c</think>",
+        f"Here it is:\n\n{textwrap.indent(AM, '    ')}\nNote: untested",
         "<details>\n" + fenced(AM) + "</details>",
         textwrap.indent(fenced(AM), "> ", lambda line: True),
         "Code:\n" + textwrap.indent(fenced(AM), " " * 8),
@@ -43,7 +50,12 @@ def test_the_block_is_chosen_by_the_class_that_it_defines(reply):
 
 @pytest.mark.parametrize(
     "code",
-    [WITH_FENCE, f'"""Use:\n```python\nControl()\n```\n"""\n{AM}', f"{AM}x = '''\n```\n'''\n"],
+    [
+        WITH_FENCE,
+        f"{AM}x = '</think>'\n",
+        f'"""Use:\n```python\nControl()\n```\n"""\n{AM}',
+        f"{AM}x = '''\n```\n'''\n",
+    ],
 )
 def test_a_fence_in_a_string_does_not_end_the_block(code):
     assert extract_am(fenced(code) + "Run it:\n" + fenced("ls\n", "```sh"), "Control") == code

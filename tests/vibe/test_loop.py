@@ -155,8 +155,19 @@ def test_a_full_context_shortens_the_conversation(loop, server):
     assert answers[2:] == [["one", "two"], ["two"], ["two", "three"], ["three"], []]
 
 
-def test_a_server_that_drops_old_messages_has_a_full_context(loop, server):
-    counts = {"one": 500, "two": 600, "without the task": 550, "three": 590}
+def test_a_server_that_cuts_the_prompt_itself_is_a_provider_failure(vibe, server, project):
+    (project / "pumps.md").write_text("Pumps move water. " * 1000)
+    server.script = [completion("What is the task?", prompt_tokens=2050)]
+
+    finished = vibe()
+
+    assert finished.status == 3
+    assert "read only 2,050 tokens of the prompt" in finished.output
+
+
+@pytest.mark.parametrize("cut", [550, 600])
+def test_a_server_that_drops_old_messages_has_a_full_context(loop, server, cut):
+    counts = {"one": 500, "two": 600, "without the task": cut, "three": 590}
     script = [completion(text, prompt_tokens=tokens) for text, tokens in counts.items()]
     result = loop(*script, iterations=3, restart=False)
 

@@ -9,7 +9,7 @@ import openai
 
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import ProviderError
-from pytest_fcl.vibe.providers.openai_failures import ServerFailure
+from pytest_fcl.vibe.providers.openai_failures import PAUSES, ServerFailure
 from pytest_fcl.vibe.providers.openai_reply import NoCompletionError, read_reply
 from pytest_fcl.vibe.providers.openai_server import Server, is_slow_reply
 from pytest_fcl.vibe.providers.provider import Reply, Request
@@ -25,6 +25,7 @@ class OpenAiProvider:
         self._timeout = model.request_timeout
         self._server = Server(model)
         self._client = self._server.client()
+        self._has_answered = False
         self.origin = f"{self._name} at {self._server.name}"
         # A gateway gives up on a reply that is silent for long, so it is streamed.
         self._fields: _Fields = {"stream": True, **model.settings}
@@ -46,12 +47,15 @@ class OpenAiProvider:
                     f"its API, which often ends in /v1. It said: {error}"
                 ) from None
             except openai.APIConnectionError as error:
-                if retries or is_slow_reply(error):
+                # A server that has never answered is more likely misnamed than busy.
+                most_retries = len(PAUSES) if self._has_answered else 1
+                if retries >= most_retries or is_slow_reply(error):
                     raise server.explain(error) from None
-                pause = 1.0
+                pause: float = PAUSES[retries]
             except ServerFailure as failure:
-                if accepted := _as_the_server_wants(fields, failure):
-                    self._fields = accepted
+                mended = _as_the_server_wants(fields, failure)
+                if mended != fields:
+                    self._fields = mended
                     continue
                 wanted = failure.pause(retries)
                 if wanted is None:
@@ -70,9 +74,10 @@ class OpenAiProvider:
                 extra_body=fields,
                 extra_headers=self._server.headers(),
             ) as response:
-                is_stream = "event-stream" in response.headers.get("content-type", "")
-                return read_reply(_chunks(response, deadline), is_stream, request)
+                self._has_answered = True
+                return read_reply(_chunks(response, deadline), request)
         except openai.APIStatusError as error:
+            self._has_answered = True
             retry_after = error.response.headers.get("retry-after", "")
             raise ServerFailure(error.body, error.status_code, retry_after) from None
 
@@ -89,10 +94,10 @@ def _chunks(response: openai.APIResponse[Any], deadline: float) -> Iterator[byte
         raise openai.APIConnectionError(request=response.http_request) from error
 
 
-def _as_the_server_wants(fields: _Fields, failure: ServerFailure) -> _Fields | None:
+def _as_the_server_wants(fields: _Fields, failure: ServerFailure) -> _Fields:
     """The fields without one that the server refused, if the reply can do without it."""
     if failure.status not in (400, 422) or failure.is_context_full:
-        return None
+        return fields
     mended = dict(fields)
     if "max_tokens" in fields and "max_completion_tokens" in failure.words:
         mended["max_completion_tokens"] = mended.pop("max_tokens")
@@ -101,4 +106,4 @@ def _as_the_server_wants(fields: _Fields, failure: ServerFailure) -> _Fields | N
     elif fields["stream"] and re.search(r"(?i)\bstream(ing)?\b", failure.words):
         mended.pop("stream_options", None)
         mended["stream"] = False
-    return None if mended == fields else mended
+    return mended
