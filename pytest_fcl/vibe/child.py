@@ -20,7 +20,7 @@ class Child:
     def __init__(self, process: subprocess.Popen[bytes], group: int, stack: ExitStack) -> None:
         self.process = process
         self.wants_terminal = False
-        self._has_terminal = False
+        self.has_terminal = False
         self._group = group
         self._stack = stack
 
@@ -29,9 +29,9 @@ class Child:
         with suppress(OSError):  # there is no terminal, or no group any more
             stopped, _ = os.waitpid(self._group, os.WUNTRACED | os.WNOHANG)
             self.wants_terminal |= bool(stopped)
-            if self.wants_terminal and not self._has_terminal:
+            if self.wants_terminal and not self.has_terminal:
                 self._stack.enter_context(_terminal_lent_to(self._group))
-                self._has_terminal = True
+                self.has_terminal = True
             if self.wants_terminal:
                 os.killpg(self._group, signal.SIGCONT)
                 self.wants_terminal = False

@@ -25,7 +25,10 @@ class Conversation:
         for earlier in follows:
             messages.append(Message(role="assistant", content=self._answer(earlier)))
             messages.append(Message(role="user", content=read_text(self._log.feedback(earlier))))
-        return Request(iteration, messages, self._observer.notify, self._show_progress)
+        return Request(iteration, messages, self._notify, self._show_progress)
+
+    def _notify(self, text: str) -> None:
+        self._observer.notify(self._keys.redact(text))
 
     def _show_progress(self, characters: int) -> None:
         self._observer.show_detail(f"{characters:,} characters so far")

@@ -5,6 +5,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import unquote
 
 from pytest_fcl.errors import FclError, SpecError
@@ -16,25 +17,36 @@ HIDDEN = "[hidden]"
 _LONGEST_COMPLAINT = 600
 
 # `KEY` alone says too little: `SORT_KEY` is no secret.
-_PLAIN_WORDS = (
-    r"(?:api|access|secret|private|admin|auth|license|subscription)[_-]?key"
-    r"|(?<![a-z])(?:auth|access|api)?token|secret|passw(?:or)?d|passphrase|credentials?"
-    r"|authorization"
+_KEY_WORDS = (
+    r"(?:api|access|secret|private|admin|auth|license|subscription"
+    r"|openai|openrouter|anthropic|claude|gemini|groq|mistral|cerebras|deepseek|azure|llm)[_-]?key"
+    r"|(?:auth|access|api|bearer)[_-]?token"
 )
-_KEY_NAME = re.compile(rf"(?i)(?:{_PLAIN_WORDS})s?(?<!tokens)(?:_?\d+)?$")
-_NAMED_KEY = re.compile(
-    rf"""(?i)(?:{_PLAIN_WORDS}|bearer|(?<=[-?&])key)["']?[=:\s]+["']?"""
+_SECRET_WORDS = (
+    rf"{_KEY_WORDS}|(?<![a-z])token|secret|passw(?:or)?d|passphrase|credentials?|authorization"
+    r"|(?:db|mysql|redis|smtp)_(?:pass|pwd)"
+)
+_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET_WORDS})s?(?<!tokens)(?:_?\d+)?$")
+_KEY_INSIDE_NAME = re.compile(rf"(?i)(?:{_KEY_WORDS})_")
+_NAMED_SECRET = re.compile(
+    rf"""(?i)(?:{_SECRET_WORDS}|bearer|(?<=[-?&])key|(?<=[?&])(?:code|sig))["']?[=:\s]+["']?"""
     r"""(?:(?:bearer|basic)\s+)?([^\s"'&]+)"""
 )
+_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|\d{0,3}")
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
 _URL_LOGIN = re.compile(r"://([^/\s]+)@")
+
+_SHORTEST_KEY = 8
+_SHORTEST_PLAIN_KEY = 16
 
 
 class Keys:
     """The providers' keys, and whatever else is plainly named as a secret."""
 
     def __init__(self, models: Iterable[Model]) -> None:
-        self._variables = set(filter(_KEY_NAME.search, os.environ))
+        self._variables = {
+            name for name, value in os.environ.items() if _is_named_secret(name, value)
+        }
         places = [os.environ.get(name, "") for name in ("OPENAI_BASE_URL", "OPENAI_CUSTOM_HEADERS")]
         for model in models:
             self._variables.add(model.api_key_env or "")
@@ -42,7 +54,7 @@ class Keys:
             places += [f"{name}={value}" for name, value in model.settings.items()]
         text = "\n".join(places)
         found = [os.environ.get(name, "").strip() for name in self._variables]
-        found += _NAMED_KEY.findall(text)
+        found += _NAMED_SECRET.findall(text)
         found += _URL_PASSWORD.findall("\n".join([text, *os.environ.values()]))
         found += [unquote(key) for key in found]
         for login in _URL_LOGIN.findall(text):
@@ -61,6 +73,13 @@ class Keys:
         """Whatever stands before the host or after the path may be a key, however short."""
         url = _URL_PASSWORD.sub(f"://{HIDDEN}@", url)
         return self.redact(re.sub(r"\?.*", f"?{HIDDEN}", url))
+
+    def redact_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        redacted = dict(settings)
+        for name, value in settings.items():
+            if _is_named_secret(name, str(value)) or self.found_in(str(value)):
+                redacted[name] = HIDDEN
+        return redacted
 
     def environment(self) -> dict[str, str]:
         """This process's variables, less those that hold a key."""
@@ -105,9 +124,17 @@ def hidden_option(logged: Model) -> str | None:
     return next((option for option, value in values.items() if HIDDEN in (value or "")), None)
 
 
+def _is_named_secret(name: str, value: str) -> bool:
+    if _SECRET_NAME.search(name):
+        return not _SWITCH.fullmatch(value)  # as in USE_TOKEN=1
+    # AWS_BEARER_TOKEN_BEDROCK is one, and ACCESS_TOKEN_MINUTES is not.
+    return bool(_KEY_INSIDE_NAME.search(name)) and len(value) >= _SHORTEST_PLAIN_KEY
+
+
 def _could_be_key(value: str) -> bool:
-    """A placeholder such as `ollama` or `anything` is none, and hiding it could damage an AM."""
-    shortest = 16 if value.replace("_", "").isalpha() else 8
+    """Hiding a placeholder such as `anything` or `12345678` could damage an AM."""
+    is_plain = value.replace("_", "").isalpha() or value.isdigit()
+    shortest = _SHORTEST_PLAIN_KEY if is_plain else _SHORTEST_KEY
     return len(value) >= shortest and not _is_path(value)
 
 

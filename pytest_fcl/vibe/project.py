@@ -50,15 +50,11 @@ class Project:
     def sign(self, wanted: Header, log: RunLog, provider: Provider) -> Header:
         """The header as it is logged: tied to this spec and folder, and with no key."""
         model = wanted.model
-        settings = {
-            name: HIDDEN if self.keys.found_in(str(value)) else value
-            for name, value in model.settings.items()
-        }
         public = msgspec.structs.replace(
             model,
             base_url=model.base_url and self.keys.redact_url(model.base_url),
             llm_command=model.llm_command and HIDDEN,  # any of its words may be a key
-            settings=settings,
+            settings=self.keys.redact_settings(model.settings),
         )
         return msgspec.structs.replace(
             wanted,

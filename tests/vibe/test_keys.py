@@ -9,6 +9,7 @@ from pytest_fcl.vibe.settings import Model
     [
         Model(base_url="http://me:hunter-22@127.0.0.1/v1"),
         Model(base_url="http://127.0.0.1/v1?api-key=hunter-22&x=1"),
+        Model(base_url="http://127.0.0.1/v1?code=hunter-22"),
         Model(llm_command="ask --api-key hunter-22 -m small"),
         Model(llm_command="MY_TOKEN='hunter-22' ask"),
         Model(llm_command='curl -H "Authorization: Bearer hunter-22"'),
@@ -25,6 +26,8 @@ def test_only_plainly_named_secrets_are_withheld_and_hidden(monkeypatch):
         "AWS_SECRET_ACCESS_KEY": "hunter-23",
         "HF_TOKEN": "hunter-24",
         "PGPASSWORD": "hunter-25",
+        "AWS_BEARER_TOKEN_BEDROCK": "hunter-28-of-bedrock",
+        "GEMINI_KEY": "hunter-29",
         "MY_LLM": "hunter-26",
         "A_COPY": "with hunter-22 inside",
         "DATABASE": "postgres://me:hunter-27@127.0.0.1/x",
@@ -34,6 +37,8 @@ def test_only_plainly_named_secrets_are_withheld_and_hidden(monkeypatch):
         "MONKEY": "banana-split-2",
         "SORT_KEY": "threat_level2",
         "MAX_TOKENS": "100000000",
+        "USE_TOKEN": "true",
+        "ACCESS_TOKEN_MINUTES": "1440",
         "TOKEN_BUCKET": "bucket_size_2",
     }
     for name, value in (dropped | kept).items():
@@ -49,9 +54,15 @@ def test_only_plainly_named_secrets_are_withheld_and_hidden(monkeypatch):
 
 def test_a_placeholder_key_does_not_damage_code(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
-    code = "anything = task-force_size"
+    monkeypatch.setenv("DB_PASSWORD", "00000000")
+    code = "anything = 100000000 - force_size"
 
     assert Keys([]).redact(code) == code
+
+
+def test_a_setting_that_is_named_as_a_key_is_not_logged_however_short():
+    logged = Keys([]).redact_settings({"api_key": "abc", "max_tokens": 9000})
+    assert logged == {"api_key": "[hidden]", "max_tokens": 9000}
 
 
 def test_a_password_is_hidden_as_it_is_sent_too():

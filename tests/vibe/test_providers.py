@@ -86,7 +86,7 @@ def test_a_missing_or_damaged_key_is_named(monkeypatch):
     with pytest.raises(ProviderError, match="check OPENAI_API_KEY"):
         Server(Model())
     with pytest.raises(ProviderError, match=r"^That variable is not set"):
-        Server(Model(api_key_env="gsk_theKeyItself"))
+        ask(llm_command="cat", api_key_env="gsk_theKeyItself")
     monkeypatch.setenv("OPENAI_API_KEY", "“abc”")
     with pytest.raises(ProviderError, match="copy it again"):
         Server(Model())

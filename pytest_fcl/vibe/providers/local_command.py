@@ -17,6 +17,7 @@ from pytest_fcl.vibe.settings import Model
 
 _CHUNK = 1 << 16
 _POLL_SECONDS = 0.05
+_ENDS_OF_QUESTIONS = (":", "?", ">", "]", ")")
 
 
 class CommandProvider:
@@ -37,21 +38,22 @@ class CommandProvider:
             conversation.seek(0)
             pipes = {"stdin": conversation, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
             with child(["/bin/sh", "-c", self._command], **pipes) as command:
-                output, complaint = self._read(command)
+                output, complaint = self._read(command, request)
                 status = command.process.poll()
         if len(output) > limits.REPLY_BYTES:
             return Reply("", "too-long", output_tokens=estimate_tokens(len(output)))
         if status == 0 and output.strip():
             return Reply(output.decode("utf-8-sig", errors="replace"))
         what = f"ended with status {status}" if status else "printed nothing"
-        last_lines = (complaint or output).decode(errors="replace").strip().splitlines()[-3:]
-        said = f" It said: {' '.join(last_lines)}" if last_lines else ""
+        last_lines = _last_lines(complaint or output, 3)
+        said = f" It said: {last_lines}" if last_lines else ""
         raise ProviderError(f"The command {what}; check --llm-command.{said}")
 
-    def _read(self, command: Child) -> tuple[bytearray, bytearray]:
+    def _read(self, command: Child, request: Request) -> tuple[bytearray, bytearray]:
         """Its output and the end of its errors, once it has ended or has printed too much."""
         deadline = time.monotonic() + self._timeout
         process, output, complaint = command.process, bytearray(), bytearray()
+        shown = ""
         assert process.stdout is not None
         assert process.stderr is not None
         with selectors.DefaultSelector() as selector:
@@ -72,6 +74,11 @@ class CommandProvider:
                     if not chunk:
                         selector.unregister(key.fileobj)
                 del complaint[:-_CHUNK]
+                # A program that reads the terminal may have put its question among its errors.
+                question = _last_lines(complaint, 1) if command.has_terminal else ""
+                if question != shown and question.endswith(_ENDS_OF_QUESTIONS):
+                    request.notify(f"The command asks: {question}")
+                    shown = question
         return output, complaint
 
     def _why_late(self, command: Child) -> str:
@@ -79,6 +86,10 @@ class CommandProvider:
         if command.wants_terminal:
             return f"{late}. It waits for the terminal, so run pytest-vibe in the foreground."
         return f"{late}; raise --request-timeout."
+
+
+def _last_lines(printed: bytearray, count: int) -> str:
+    return " ".join(printed.decode(errors="replace").strip().splitlines()[-count:])
 
 
 def _transcript(messages: list[Message]) -> str:

@@ -28,7 +28,7 @@ class Server:
         self.key = os.environ.get(self._key_variable, "").strip()
         self._timeout = model.request_timeout
         self._is_local = _is_loopback(urlsplit(self.url).hostname or "")
-        self._check_key(is_named=bool(model.api_key_env))
+        self._check_key()
 
     @property
     def is_openai(self) -> bool:
@@ -43,11 +43,7 @@ class Server:
             f"as {_OPENAI_KEY} goes only to OpenAI, or to the OPENAI_BASE_URL beside it"
         )
 
-    def _check_key(self, is_named: bool) -> None:
-        if is_named and not self.key:
-            # Any other word may be the key itself, given by mistake.
-            name = self._key_variable if self._key_variable.isupper() else "That variable"
-            raise ProviderError(f"{name} is not set. --api-key-env takes a variable's name.")
+    def _check_key(self) -> None:
         if self.is_openai and not self.key:
             raise ProviderError(
                 f"No key is set for OpenAI; {self.key_advice}. "
