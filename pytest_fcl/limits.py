@@ -54,8 +54,7 @@ AM_REPLY_BYTES = 20_000_000
 
 SIMULATOR_STEP_SECONDS = 30
 """Between two states."""
-SIMULATOR_LOAD_SECONDS = 120
-"""In a fresh process."""
+SIMULATOR_LOAD_SECONDS = 60
 
 FALLBACK_WAIT_SECONDS = 30.0
 """In a verified run, a fallback covers an AM's timeouts until they have taken this long."""

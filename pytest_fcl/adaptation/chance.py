@@ -1,6 +1,7 @@
 """The random generator that a simulator is handed: a plain one, or one that the search steers."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 from random import Random
 from typing import Any
 
@@ -9,6 +10,11 @@ from pytest_fcl.spec.case_names import Edit, Push, Roll
 _FLOAT_BITS = 53
 _MOST_CHOICES = 2**32
 """Up to so many, one float picks among them evenly enough."""
+
+
+def derive_seed(purpose: str, seed: int) -> int:
+    """A seed for another generator, whose draws say nothing of those of the simulator's."""
+    return int.from_bytes(blake2b(f"{purpose} {seed}".encode(), digest_size=8).digest())
 
 
 class Chance(Random):

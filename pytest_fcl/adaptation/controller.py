@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from pytest_fcl import limits
 from pytest_fcl.adaptation.calls import Call, call_maker, refuse_overlap, refuse_unsendable_ids
 from pytest_fcl.adaptation.case import Spoil
+from pytest_fcl.adaptation.chance import derive_seed
 from pytest_fcl.adaptation.failures import word_failure
 from pytest_fcl.adaptation.generic import Accuser, Breach, check_call
 from pytest_fcl.adaptation.observer import Observation, Observer, records_of
 from pytest_fcl.adaptation.protocol import Assignment
 from pytest_fcl.adaptation.run import Fault
-from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.am.briefing import make_briefing
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import Host, LocalHost

@@ -9,10 +9,10 @@ from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.chance import derive_seed
 from pytest_fcl.adaptation.home import home_of, source_files, unwrapped
 from pytest_fcl.adaptation.observer import Observation, Observer, refuse_twin_ids
 from pytest_fcl.adaptation.protocol import Assignment, Outcome, Simulator
-from pytest_fcl.adaptation.seeds import derive_seed
 from pytest_fcl.adaptation.state_values import read_metrics
 from pytest_fcl.adaptation.watchdog import Stuck, Watchdog
 from pytest_fcl.am.worker.footprint import Footprint
@@ -39,7 +39,7 @@ class Driver:
             self._footprint = Footprint([simulator])
         self.interleaves = not self._footprint.draws and not self._footprint.prints
         """Whether its runs can go side by side, as far as is known."""
-        self._watchdog = Watchdog()
+        self._watchdog = Watchdog(limits.SIMULATOR_STEP_SECONDS)
 
     def close(self) -> None:
         self._watchdog.close()
@@ -199,16 +199,15 @@ class SimulatorRun:
         return ""
 
 
-def describe_exception(error: BaseException) -> str:
+def describe_exception(error: BaseException, is_loading: bool = False) -> str:
     """What a simulator raised, with its own lines and none of ours."""
     if isinstance(error, FclError):  # as from `read_yaml`, which names the file and the line
         return f"stopped: {error}"
     if isinstance(error, Stuck):
-        seconds = limits.SIMULATOR_STEP_SECONDS
-        what = (
-            f"went past the limit of {seconds:g} s without yielding a state. "
-            "Look for a loop or a wait that never ends."
-        )
+        limit = f"{limits.SIMULATOR_STEP_SECONDS:g} s without yielding a state"
+        if is_loading:
+            limit = f"{limits.SIMULATOR_LOAD_SECONDS:g} s"
+        what = f"went past the limit of {limit}. Look for a loop or a wait that never ends."
     else:
         what = f"raised {type(error).__name__}: {str(error)[:500]}"
     return printable(what + _own_lines(error))

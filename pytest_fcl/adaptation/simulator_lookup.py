@@ -8,9 +8,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TypeAlias
 
+from pytest_fcl import limits
 from pytest_fcl.adaptation.driver import describe_exception
 from pytest_fcl.adaptation.home import Home, source_files
 from pytest_fcl.adaptation.protocol import Simulator
+from pytest_fcl.adaptation.watchdog import Stuck, time_limit
 from pytest_fcl.am.worker.shared_random import shared_seeded
 from pytest_fcl.errors import FclError, Mistake, SimulatorError, SpecError, did_you_mean
 from pytest_fcl.logic.language.values import spell
@@ -31,17 +33,21 @@ def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
     """Without pytest's `hook`, the conftest files and installed plugins are asked directly."""
     architecture = spec.architecture
     assert architecture
-    if not (reference := architecture.simulator):
+    reference = architecture.simulator
+    if not reference:
         advice = 'Add `simulator "simulator.py"` at its top.'
         raise FclError(f"{architecture.path.name} names no simulator. {advice}")
     try:
-        with shared_seeded(0):  # What a module draws as it is imported is the same each time.
+        # With a seed, what a module draws as it is imported is the same each time.
+        with shared_seeded(0), time_limit(limits.SIMULATOR_LOAD_SECONDS):
             simulator = _look_up(*reference.parts, architecture.path.parent, hook)
     except _NotFoundError as error:
         raise SpecError(Mistake(reference.span, str(error))) from None
-    except (Exception, SystemExit) as error:
-        raise SimulatorError(f"Loading the simulator {describe_exception(error)}") from error
-    if mistakes := list(_check_signature(simulator, reference, spec.states)):
+    except (Exception, SystemExit, Stuck) as error:
+        what = describe_exception(error, is_loading=True)
+        raise SimulatorError(f"Loading the simulator {what}") from error
+    mistakes = list(_check_signature(simulator, reference, spec.states))
+    if mistakes:
         raise SpecError(*mistakes)
     return simulator
 
@@ -70,7 +76,8 @@ def _module_of(function: object) -> object:
 
 
 def _ask_hooks(name: str, folder: Path, given: SimulatorHook | None) -> Simulator:
-    for hook, home in [(given, Home())] if given else _hooks(folder):
+    hooks = [(given, Home())] if given else _hooks(folder)
+    for hook, home in hooks:
         with home.entered():
             simulator = hook(name=name)
         if simulator:
@@ -136,6 +143,7 @@ def _check_signature(
     parameters = [one for name, one in signature.parameters.items() if name not in taken]
     named = [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
     names = [one.name for one in named]
+    required = [one.name for one in named if one.default is one.empty]
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters)
     for state in states:
         given = [parameter.name for parameter in state.parameters]
@@ -143,9 +151,9 @@ def _check_signature(
         for one in unknown:
             hint = did_you_mean(one.name, [*names, "random_seed", "runs"])
             yield Mistake(one.span, f"The simulator has no parameter `{one.name}`.{hint}")
-        for lacking in () if unknown else named:
-            if lacking.default is lacking.empty and lacking.name not in given:
-                problem = f"The simulator needs `{lacking.name}`, which this state does not give."
+        for name in required:
+            if name not in given and not unknown:  # An unknown one may be this one, misspelt.
+                problem = f"The simulator needs `{name}`, which this state does not give."
                 yield Mistake(state.span, problem)
         for one in state.parameters:
             if one.name in names and (wrong := _mismatch(one, signature.parameters[one.name])):
@@ -157,9 +165,12 @@ def _mismatch(given: Parameter, declared: inspect.Parameter) -> str | None:
     name = getattr(declared.annotation, "__name__", declared.annotation)
     if not isinstance(name, str) or name not in _ACCEPTED:
         return None
-    value = given.value
-    ends = (value.low, value.high) if isinstance(value, Range) else value
-    for one in ends if isinstance(ends, tuple) else (ends,):
+    values = given.value
+    if isinstance(values, Range):
+        values = (values.low, values.high)
+    elif not isinstance(values, tuple):
+        values = (values,)
+    for one in values:
         if type(one) not in _ACCEPTED[name] and one != declared.default:
             return f"The simulator's `{given.name}` is of type {name}, and {spell(one)} is not."
     return None

@@ -5,10 +5,8 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import FrameType
-
-from pytest_fcl import limits
 
 _TICKS = 10
 """Time is counted in ticks, so that a machine that was asleep has not used it up."""
@@ -20,8 +18,19 @@ class Stuck(BaseException):
     """Raised inside a simulator, past its `except Exception`."""
 
 
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    with closing(Watchdog(seconds)) as watchdog, watchdog.watching():
+        watchdog.turn = object()
+        try:
+            yield
+        finally:
+            watchdog.turn = None
+
+
 class Watchdog:
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self.turn: object = None
         """A new object each time that a simulator gets control, and None while none has it."""
         self._watched = 0
@@ -50,7 +59,7 @@ class Watchdog:
 
     def _watch(self) -> None:
         turn, ticks = None, 0
-        while not self._closed.wait(limits.SIMULATOR_STEP_SECONDS / _TICKS):
+        while not self._closed.wait(self._seconds / _TICKS):
             if self.turn is None or self.turn is not turn or self._is_in_debugger():
                 turn, ticks = self.turn, 0
             ticks += 1

@@ -16,6 +16,10 @@ class HangUpError(Exception):
         self.last_words = last_words.decode(errors="replace")
 
 
+class LateError(Exception):
+    """The other side did not answer in time."""
+
+
 class OversizeError(Exception):
     pass
 
@@ -24,6 +28,7 @@ class Channel:
     def __init__(self, patience: float) -> None:
         """`patience` is the time for one exchange, in seconds."""
         self.near, self.far = socket.socketpair()
+        self.far.setblocking(True)  # whatever default timeout this program has set
         self.set_patience(patience)
 
     def set_patience(self, patience: float) -> None:
@@ -31,20 +36,27 @@ class Channel:
         self.near.settimeout(patience)
 
     def exchange(self, request: bytes) -> bytes | bytearray:
-        """The reply, which is one line of JSON. May raise TimeoutError."""
-        with suppress(ConnectionError):  # What it wrote before it ended can still be read.
-            self.near.sendall(request)
-        data = self._receive()
-        return data if _is_reply(data) else self._receive_rest(bytearray(data))
+        """The reply, which is one line of JSON."""
+        deadline = time.monotonic() + self._patience
+        try:
+            with suppress(ConnectionError):  # What it wrote before it ended can still be read.
+                self.near.sendall(request)
+            data = self._receive()
+            return data if _is_reply(data) else self._receive_rest(bytearray(data))
+        except TimeoutError:
+            if time.monotonic() < deadline:
+                raise  # It is from a signal handler of the program around us.
+            raise LateError from None
 
     def _receive_rest(self, data: bytearray) -> bytearray:
         deadline = time.monotonic() + self._patience
         while not _is_reply(data):
             if time.monotonic() > deadline:
-                raise TimeoutError
+                raise LateError
             if len(data) > limits.AM_REPLY_BYTES:
                 raise OversizeError
-            if not (more := self._receive()):
+            more = self._receive()
+            if not more:
                 raise HangUpError(bytes(data))
             data += more
         return data

@@ -10,7 +10,7 @@ from typing import IO
 _PACKAGE_HOME = Path(__file__).parents[2]
 _START = (
     "import sys; sys.path.append(sys.argv.pop());"
-    "from pytest_fcl.am.worker.server import serve; serve(int(sys.argv.pop()))"
+    "from pytest_fcl.am.worker.server import serve; serve()"
 )
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
@@ -30,13 +30,13 @@ _INHERITED = (
 
 
 def launch(control: int, output: IO[bytes]) -> subprocess.Popen[bytes]:
+    """`control` goes in as standard input. Its own number may be 1 or 2, in a daemon."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return subprocess.Popen(
-        [sys.executable, "-S", "-P", "-c", _START, str(control), str(_PACKAGE_HOME)],
-        stdin=subprocess.DEVNULL,
+        [sys.executable, "-S", "-P", "-c", _START, str(_PACKAGE_HOME)],
+        stdin=control,
         stdout=output,
         stderr=output,
-        pass_fds=[control],
         cwd="/",  # A folder of its own would be left behind when we are killed.
         env=_ENVIRONMENT | inherited,
         # Ctrl-C, or a kill of our process group, must leave it alive to end the run.

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from pytest_fcl import limits
-from pytest_fcl.am.channel import Channel, HangUpError, OversizeError
+from pytest_fcl.am.channel import Channel, HangUpError, LateError, OversizeError
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.launch import launch, library_folders, linked_folders
 from pytest_fcl.am.messages import Answer, Failure, Reply, Tracing
@@ -147,7 +147,7 @@ class WorkerHost:
             return _decode_answer(self._copy.exchange(request))
         except HangUpError as error:
             failure = self._cause_of_death(self._reap(), error.last_words)
-        except TimeoutError:
+        except LateError:
             failure = Failure("timeout")
         except OversizeError:
             failure = Failure("reply-size")
@@ -171,20 +171,26 @@ class WorkerHost:
     def _cause_of_death(self, status: int, stack: str) -> Failure:
         file = self._briefing["file"].encode("ascii", "backslashreplace").decode()
         frames = [(int(line), name) for path, line, name in _FRAME.findall(stack) if path == file]
-        lines = [line for line, _ in reversed(frames)]
-        method = next((name for _, name in frames[::-1] if name in self._briefing["methods"]), None)
-        if code := {-signal.SIGALRM: "timeout", -signal.SIGXFSZ: "output"}.get(status):
-            return Failure(code, "", lines, method)
-        if status in (-signal.SIGKILL, -signal.SIGTERM):
-            raise WorkerError("The AM's process was killed from outside, as when memory is short.")
+        frames.reverse()
+        lines = [line for line, _ in frames]
+        method = next((name for _, name in frames if name in self._briefing["methods"]), None)
         if status >= 0:
             return Failure("exit", f"ended its process with status {status}")
+        match -status:
+            case signal.SIGALRM:
+                return Failure("timeout", "", lines, method)
+            case signal.SIGXFSZ:
+                return Failure("output", "", lines, method)
+            case signal.SIGKILL | signal.SIGTERM | signal.SIGHUP | signal.SIGINT | signal.SIGQUIT:
+                raise WorkerError(
+                    "The AM's process was killed from outside, as when memory is short."
+                )
         return Failure("crash", signal.strsignal(-status) or "", lines, method)
 
     def _ask_server(self, request: bytes) -> Any:
         try:
             return msgspec.json.decode(self._control.exchange(request))
-        except (HangUpError, TimeoutError):
+        except (HangUpError, LateError):
             said = self.take_output().strip().rpartition("\n")[2]
             raise WorkerError(
                 "The AM's worker ended, or ran out of time or memory, outside the AM's own code: "

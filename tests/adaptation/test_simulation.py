@@ -285,8 +285,13 @@ def test_a_simulator_that_does_not_fit_the_spec(folder, name, parameters, words)
 
 @pytest.mark.parametrize(
     ("source", "words"),
-    [("\n1 / 0", r"ZeroDivisionError.*\n  harbour.py:2"), ("\nif", r"harbour.py, line 2")],
+    [
+        ("\n1 / 0", r"ZeroDivisionError.*\n  harbour.py:2"),
+        ("\nif", r"harbour.py, line 2"),
+        ("import queue\nqueue.Queue().get()", r"limit of 0.5 s.*\n  harbour.py:2"),
+    ],
 )
-def test_a_simulator_that_does_not_load(folder, source, words):
+def test_a_simulator_that_does_not_load(folder, monkeypatch, source, words):
+    monkeypatch.setattr("pytest_fcl.limits.SIMULATOR_LOAD_SECONDS", 0.5)
     with pytest.raises(SimulatorError, match=words):
         find(folder, "harbour.py", source=source)

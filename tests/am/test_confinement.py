@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -51,6 +52,34 @@ def test_the_audit_hook_refuses_even_what_the_am_catches(tmp_path, statement, co
     assert "no Landlock on this system" in loop.confinement
     assert [(fault.code, fault.line) for fault in run.faults] == [(code, 6)]
     assert (run.output, notes.read_text()) == ("", "private")
+
+
+def test_an_am_may_extend_its_path_and_silence_its_output():
+    head = "import os, sys\nsys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))"
+    optional_import = "try:\n    import helpers\nexcept ImportError:\n    pass\n"
+    silence = "print(1, file=open(os.devnull, 'w'))\n"
+    assert play(dragon_am(optional_import + silence + ALL_FARM, head=head)).faults == []
+
+
+def test_the_worker_serves_a_program_with_a_default_timeout_for_sockets():
+    socket.setdefaulttimeout(30)
+    try:
+        assert play(dragon_am(ALL_FARM)).faults == []
+    finally:
+        socket.setdefaulttimeout(None)
+
+
+def test_a_timeout_of_the_program_around_is_not_the_ams_fault():
+    def give_up(number, frame):
+        raise TimeoutError("our own")
+
+    usual = signal.signal(signal.SIGUSR1, give_up)
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+    with loop_for(dragon_am("time.sleep(4)", head="import time")) as loop:
+        timer.start()
+        with pytest.raises(TimeoutError, match="our own"):
+            loop.run(Case(1))
+    signal.signal(signal.SIGUSR1, usual)
 
 
 def test_there_is_no_network():
@@ -182,6 +211,7 @@ def test_no_worker_is_left_behind_by_an_am_in_an_endless_loop(tmp_path, number):
     assert [path.name for path in tmp_path.iterdir()] == ["am.py"]
 
 
-def test_a_run_that_is_killed_is_not_the_ams_fault():
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGHUP", "SIGINT"])
+def test_a_run_that_is_killed_is_not_the_ams_fault(name):
     with pytest.raises(FclError, match="killed from outside"):
-        play(dragon_am("signal.raise_signal(signal.SIGKILL)", head="import signal"))
+        play(dragon_am(f"signal.raise_signal(signal.{name})", head="import signal"))

@@ -34,9 +34,12 @@ def test_a_killed_loop_goes_on_without_asking_twice(vibe, server, project, no_ch
     assert server.requests[2] == server.requests[1]
 
 
-@pytest.mark.parametrize(("typed", "shown"), [(b"sesame\n", b"got sesame"), (b"\x03", b"Keyboard")])
-def test_a_command_can_ask_for_a_password(typed, shown):
-    command = "stty -echo </dev/tty; echo Word? >/dev/tty; read word </dev/tty; echo got $word"
+@pytest.mark.parametrize(
+    ("place", "typed", "shown"),
+    [("&2", b"sesame\n", b"got sesame"), ("/dev/tty", b"\x03", b"Keyboard")],
+)
+def test_a_command_can_ask_for_a_password(place, typed, shown):
+    command = f"stty -echo </dev/tty; echo Word? >{place}; read word </dev/tty; echo got $word"
     program = f"""
 import os, sys
 os.login_tty(0)
@@ -58,6 +61,7 @@ print("The terminal is back:", os.tcgetpgrp(0) == os.getpgrp())
     os.close(ours)
     os.close(theirs)
 
+    assert b"Word?" in screen
     assert shown in screen
     assert b"back: True" in screen
 

@@ -43,6 +43,7 @@ _EVENTS = {
 }
 _OWN_EVENTS = ("os.fork", "os.kill")
 _READ_EVENTS = ("open", "os.listdir", "os.scandir")
+_IMPORT_SYSTEM = "<frozen importlib._bootstrap_external>"
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -67,7 +68,7 @@ def readable_paths(linked: list[str]) -> list[str]:
 
 
 def apply_landlock(readable: list[str]) -> bool:
-    """Whether the kernel now refuses all writes, and all reading outside these paths."""
+    """Whether the kernel now refuses to write files, and to read any outside these paths."""
     from landlock import FSAccess, LandlockError, Ruleset  # type: ignore[import-untyped]
 
     try:
@@ -75,6 +76,7 @@ def apply_landlock(readable: list[str]) -> bool:
         for path in filter(os.path.exists, readable):
             listing = FSAccess.READ_DIR if os.path.isdir(path) else FSAccess(0)  # noqa: PTH112
             ruleset.allow(path, rules=FSAccess.READ_FILE | listing)
+        ruleset.allow(os.devnull, rules=FSAccess.WRITE_FILE)
         ruleset.apply()
     except (LandlockError, OSError, ValueError):
         return False
@@ -97,7 +99,7 @@ class AuditGuard:
                 inspect(event, arguments)
 
         sys.addaudithook(hook)
-        # The first has no audit event, and in Python 3.11 neither has the second.
+        # `os._exit` has no audit event, and in Python 3.11 nor has the start of a thread.
         vars(os)["_exit"] = lambda status=0: self._refuse("exit", "called `os._exit`")
         vars(_thread)["start_new_thread"] = lambda *_: self._refuse("thread", "a thread")
 
@@ -108,30 +110,35 @@ class AuditGuard:
     def _inspect(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _OWN_EVENTS and not self._object_to:
             return
-        if event == "ctypes.dlsym" and self._is_asked_by_library():
+        # A library may call its C code through `ctypes`. Only the AM's file has no folder.
+        if event == "ctypes.dlsym" and os.path.isabs(_asking_file()):  # noqa: PTH117
             return
         if event not in _READ_EVENTS:
             self._refuse(self._codes[event], event)
         if isinstance(arguments[0], int):
             return
         path = os.fsdecode(arguments[0] or ".")
-        if event == "open" and arguments[2] & _WRITE_FLAGS:
+        if event == "open" and arguments[2] & _WRITE_FLAGS and path != os.devnull:
             self._refuse("file-write", path)
         # Python looks for the source of a warning or a syntax error, and does not find it.
         is_source = path == self._own_file or path.startswith("<")
         if is_source or path in OWN_PROCESS_FILES:
             return
-        if not f"{os.path.realpath(path)}/".startswith(self._readable):
-            self._refuse("file-read", path)
-
-    def _is_asked_by_library(self) -> bool:
-        """A library may call its C code through `ctypes`. Only the AM's file has no folder."""
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_globals.get("__name__") in (__name__, "ctypes"):
-            frame = frame.f_back
-        return frame is not None and os.path.isabs(frame.f_code.co_filename)  # noqa: PTH117
+        if f"{os.path.realpath(path)}/".startswith(self._readable):
+            return
+        if event == "os.listdir" and _asking_file() == _IMPORT_SYSTEM:
+            raise PermissionError  # The AM put a folder on `sys.path`. The import goes on without.
+        self._refuse("file-read", path)
 
     def _refuse(self, code: str, detail: str) -> NoReturn:
         if self._object_to:
             self._object_to(code, detail)
         raise PermissionError(f"An AM may not do this: {detail}")
+
+
+def _asking_file() -> str:
+    """That of the code which caused the present audit event."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__") in (__name__, "ctypes"):
+        frame = frame.f_back
+    return frame.f_code.co_filename if frame else ""

@@ -27,8 +27,9 @@ _exit = os._exit  # The guard takes this name away from the AM.
 _encode = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
 
 
-def serve(descriptor: int) -> NoReturn:
-    control = socket.socket(fileno=descriptor)
+def serve() -> NoReturn:
+    control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     try:
         Server(control).serve()
     except (EOFError, ConnectionError):
@@ -42,7 +43,7 @@ class Server:
         self._poller.register(control, select.POLLIN)
         briefing = marshal.loads(receive(control.fileno()))
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        for number in (*_LIMIT_SIGNALS, signal.SIGCHLD):
+        for number in (*_LIMIT_SIGNALS, signal.SIGCHLD, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
         signal.alarm(briefing["import_seconds"])
         layers = self._confine(briefing)
@@ -102,7 +103,8 @@ class Server:
                     child, status = 0, os.waitpid(child, 0)[1]
             if command == FORK:
                 channel = int.from_bytes(enclosures[0][2], sys.byteorder)
-                if not (child := os.fork()):
+                child = os.fork()
+                if not child:
                     self._serve_runs(channel)
                 os.close(channel)
             elif command:
