@@ -21,7 +21,7 @@ _END_OF_THE_RULES = re.compile(r"(?im)^#+ *(arguments|version history|references
 
 
 class Observed(NamedTuple):
-    """An attribute."""
+    """A part of an observation, as an attribute."""
 
     name: str
     details: list[str]
@@ -31,7 +31,7 @@ class Observed(NamedTuple):
 
 
 class Chosen(NamedTuple):
-    """A parameter."""
+    """A part of an action, as a parameter."""
 
     name: str
     details: list[str]
@@ -191,7 +191,8 @@ def _choose(space: Any, name: str, parameters: list[Chosen]) -> str:
             details[1] = f"range {', '.join(map(str, ranges))}"
         elif kind == "vector":
             details.append(f"length {len(ranges)}")
-        parameters.append(Chosen(name, details, neutral if kind == "vector" else neutral[0]))
+        value = neutral if kind == "vector" else neutral[0]
+        parameters.append(Chosen(name, details, value))
         return f'parameters["{name}"]'
 
     match space:
@@ -207,7 +208,8 @@ def _choose(space: Any, name: str, parameters: list[Chosen]) -> str:
         case spaces.Box() | spaces.MultiDiscrete() | spaces.MultiBinary():
             ranges = _ranges(space)
             if np.issubdtype(space.dtype, np.floating):
-                entries = parameter(name, "vector" if len(ranges) > 1 else "number", ranges)
+                kind = "vector" if len(ranges) > 1 else "number"
+                entries = parameter(name, kind, ranges)
             else:
                 each = [
                     parameter(f"{name}_{at}", "integer", [one]) for at, one in enumerate(ranges)

@@ -31,7 +31,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 
 def _means_to_verify(config: pytest.Config, args: list[str]) -> bool:
-    """Among `args` are the configured options. Of those, only an AM or a trace shows that."""
+    """`args` include `addopts`, which may hold options of ours for the runs that do verify."""
     typed = config.invocation_params.args
     if any(_is_our_option(word) or word.endswith(SPEC_SUFFIX) for word in typed):
         return True
@@ -95,7 +95,7 @@ def _is_our_option(argument: str) -> bool:
 
 
 def _require_own_configuration(config: pytest.Config, args: list[str]) -> None:
-    """pytest chose it before it knew our options, and so took their values for tests."""
+    """pytest seeks its configuration before it knows our options, and so beside `--am FILE`."""
     known = config.known_args_namespace
     spaced = [
         (option, value)

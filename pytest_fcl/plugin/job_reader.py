@@ -22,7 +22,10 @@ from pytest_fcl.verifier.run_options import read_run_options
 def read_job(config: pytest.Config, node_ids: list[str]) -> Job:
     """`node_ids` are the arguments that name a spec or some of its items."""
     path = _spec_path(config, node_ids)
-    job = _trace_job(config, path) if config.option.fcl_trace else _am_job(config, path)
+    if config.option.fcl_trace:
+        job = _trace_job(config, path)
+    else:
+        job = _am_job(config, path)
     for node_id in node_ids:
         _check_node_id(node_id, job)
     return replace(job, draws_timelines=bool(config.getoption("htmlpath", None)))

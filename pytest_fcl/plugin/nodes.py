@@ -19,7 +19,7 @@ def nodes_of(job: Job) -> dict[str, tuple[Plan, Requirement]]:
 
 
 class SpecNode(pytest.Collector):
-    """No `File`: pytest would tie its id, its conftests and `--lf` to where the spec lies."""
+    """Not a `pytest.File`, as pytest would then tie ids and conftests to the spec's folder."""
 
     def __init__(self, *, job: Job, **arguments: Any) -> None:
         super().__init__(**arguments)

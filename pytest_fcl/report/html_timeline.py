@@ -127,7 +127,10 @@ class Picture:
     def _curve(self, levels: list[tuple[int, int, int]]) -> str:
         path, previous = "", None
         for first, last, depth in levels:
-            path += f"V{depth}" if previous == first - 1 else f"M{first - self._first} {depth}"
+            if previous == first - 1:
+                path += f"V{depth}"
+            else:
+                path += f"M{first - self._first} {depth}"
             path += f"h{last - first + 1}"
             previous = last
         return path

@@ -74,8 +74,10 @@ class TimelineReader:
 
     def _row(self, code: int, group_of_row: Array) -> Row:
         rows = self._census.find(np.full(len(self._steps), code), self._steps)
-        numbers = self._steps[rows >= 0] - self._start + 1
-        groups = [None if group < 0 else group for group in group_of_row[rows[rows >= 0]].tolist()]
+        is_alive = rows >= 0
+        numbers = self._steps[is_alive] - self._start + 1
+        indices = group_of_row[rows[is_alive]].tolist()
+        groups = [None if index < 0 else index for index in indices]
         return Row(str(self._census.ids[code]), stretches_of(numbers.tolist(), groups))
 
     def _times(self) -> list[str]:

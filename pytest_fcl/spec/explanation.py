@@ -44,7 +44,9 @@ def _cases(part: Part, share: float) -> str:
         elif isinstance(plan, Always):
             counted.append("step")
         plan = plan.first if isinstance(plan, Both) else plan.then
-    case = "each " + " and ".join(counted) if counted else "only the whole run"
+    case = "only the whole run"
+    if counted:
+        case = "each " + " and ".join(counted)
     if plan.guards:
         case += " with " + " and ".join(f"`{guard.text}`" for guard, _ in plan.guards)
     return f"A case is {case}. In each run, {share * 100:.10g}% of them need `{plan.text}`."
@@ -53,10 +55,11 @@ def _cases(part: Part, share: float) -> str:
 def _sentences(part: Part) -> Iterator[str]:
     if part.looks_ahead:
         yield "Checked once, at step 1."
+        yield from _operators(part.formula, "step 1")
     else:
         final = "" if part.formula.names_ensemble else ", and in the final state"
         yield f"Checked at every step{final}."
-    yield from _operators(part.formula, "step 1" if part.looks_ahead else "that step")
+        yield from _operators(part.formula, "that step")
 
 
 def _operators(node: Node, origin: str) -> Iterator[str]:

@@ -270,7 +270,9 @@ def _takes_none(node: Node) -> bool:
 
 def _is_bare(node: Node) -> bool:
     """A value that is read, with nothing computed from it."""
-    return _is_bare(node.body) if isinstance(node, core.Prev) else isinstance(node, _Read)
+    if isinstance(node, core.Prev):
+        return _is_bare(node.body)
+    return isinstance(node, _Read)
 
 
 def _key(read: _Read) -> tuple[str, str]:

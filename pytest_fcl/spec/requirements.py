@@ -15,6 +15,7 @@ from pytest_fcl.spec.naming import Titles
 from pytest_fcl.spec.specification import Constraint, Goal, Target
 
 _STATISTICS = ("mean", "min", "max")
+_STATISTIC_HABITS = {"average": "mean", "avg": "mean"}
 _ORDERINGS = {"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="}
 
 
@@ -70,7 +71,7 @@ def _read_target(document: Document, tree: Syntax, metrics: list[str], titles: T
     sentence, slug = titles.read(tree)
     quoted, *_, statistic, metric, relation, figure = parts(tree)
     if statistic not in _STATISTICS:
-        hint = did_you_mean("mean" if statistic in ("average", "avg") else statistic, _STATISTICS)
+        hint = did_you_mean(_STATISTIC_HABITS.get(statistic, statistic), _STATISTICS)
         document.refuse(statistic, f"Unknown statistic `{statistic}`.{hint}")
     _check_metric(document, metric, metrics)
     if relation not in _ORDERINGS:

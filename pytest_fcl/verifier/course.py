@@ -27,13 +27,17 @@ def course_of(steps: list[_Step], spec: Spec) -> list[list[str]]:
         return []
     columns = min(_STRETCHES, len(steps))
     stretches = list(pairwise(len(steps) * edge // columns for edge in range(columns + 1)))
-    names = [f"{start + 1}-{end}" if end - start > 1 else str(end) for start, end in stretches]
+    names = [_name_steps(start + 1, end) for start, end in stretches]
     table = [["mean in steps", *names]]
     rows = _sizes(steps, spec.schema) | _attributes(steps, spec.architecture)
     for name, values in rows.items():
         means = [_mean(values[start:end]) for start, end in stretches]
         table.append([printable(name), *map(_cell, means)])
     return table[: 1 + _MOST_ROWS]
+
+
+def _name_steps(first: int, last: int) -> str:
+    return f"{first}-{last}" if first < last else str(last)
 
 
 def _cell(mean: float | None) -> str:

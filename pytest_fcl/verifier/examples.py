@@ -113,15 +113,19 @@ def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
     asked = [step for step in run.fallback_steps if steps[0] <= step <= steps[1]]
     if not asked:
         return ""
-    earlier = f", and in {len(asked) - 1:,} of these steps before it" if len(asked) > 1 else ""
-    return f"\nThe fallback was asked in step {asked[-1]}{earlier}."
+    told = f"\nThe fallback was asked in step {asked[-1]}"
+    if len(asked) > 1:
+        told += f", and in {len(asked) - 1:,} of these steps before it"
+    return f"{told}."
 
 
 def _violation(
     job: Job, constraint: Constraint, run: Run, trace: Trace
 ) -> tuple[Violation, Counterexample]:
     def blame(component: object, step: int) -> int | None:
-        return run.lines[step - 1].get(str(component)) if step <= len(run.lines) else None
+        if step > len(run.lines):
+            return None
+        return run.lines[step - 1].get(str(component))
 
     judgement = judge(constraint.formula, trace, cut_short=[bool(run.stopped)])
     violation = judgement.violation(0, 0, constraint.sentence, blame)

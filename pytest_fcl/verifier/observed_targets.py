@@ -67,7 +67,9 @@ class Observations:
 def _numbers(trace: Trace, path: str) -> tuple[list[int], list[float]]:
     """The steps in which a signal has a value, and those values."""
     column = trace.signal(path)
-    steps = np.arange(trace.length) if column.present is None else np.flatnonzero(column.present)
+    steps = np.arange(trace.length)
+    if column.present is not None:
+        steps = np.flatnonzero(column.present)
     given = zip(steps.tolist(), column.values[steps].tolist(), strict=True)
     pairs = [(step, value) for step, value in given if value is not None]
     for step, value in pairs:
@@ -78,7 +80,10 @@ def _numbers(trace: Trace, path: str) -> tuple[list[int], list[float]]:
 
 
 def _extremes(values: list[float]) -> Iterable[int]:
-    return (values.index(min(values)), values.index(max(values))) if values else ()
+    """The indices of the least value and of the greatest."""
+    if not values:
+        return ()
+    return values.index(min(values)), values.index(max(values))
 
 
 def judged_target(item: Item, target: Target, seen: Observations, files: int) -> Item:

@@ -29,7 +29,9 @@ def paired_difference(base: Values, other: Values, confidence: float = 0.95) -> 
 def lost_share(base: Values, other: Values, confidence: float) -> float:
     """How much more often `other` has no value, as in a lost game. 0 if that may be noise."""
     presence = _difference(_presence(base), _presence(other), confidence)
-    return -presence.mean if presence and presence.is_worse(maximize=True) else 0
+    if presence and presence.is_worse(maximize=True):
+        return -presence.mean
+    return 0
 
 
 def _presence(values: Values) -> Values:
@@ -61,7 +63,9 @@ def _difference(base: Values, other: Values, confidence: float) -> Difference | 
 
 def _change(before: float, after: float) -> float:
     """A difference as small as a rounding error counts as none."""
-    return 0.0 if math.isclose(before, after, rel_tol=_ROUNDING) else after - before
+    if math.isclose(before, after, rel_tol=_ROUNDING):
+        return 0.0
+    return after - before
 
 
 def _standard_error(changes: list[dict[int, float]]) -> float:

@@ -86,7 +86,9 @@ class StateVerdicts:
         item = unrun_item(self._plan, requirement, "passed", "")
         if isinstance(requirement, Target):
             return self._target(item, requirement)
-        tally = self.sample.tally if item.share and self._plan.sample else self.whole
+        tally = self.whole
+        if item.share and self._plan.sample:
+            tally = self.sample.tally
         item.runs = tally.runs
         reason = self.whole.coverage.unreadable.get(item.slug)
         if reason:
@@ -201,9 +203,10 @@ class StateVerdicts:
             coverage.vacuous = covered.vacuous
             coverage.tested = covered.is_tested
         if covered.closest:
-            is_alone = len(self._plan.files) == 1
-            where = "" if is_alone else f"{self._plan.name_of(covered.closest.run)}: "
-            coverage.closest_call = printable(where + covered.closest.text)
+            text = covered.closest.text
+            if len(self._plan.files) != 1:
+                text = f"{self._plan.name_of(covered.closest.run)}: {text}"
+            coverage.closest_call = printable(text)
         return coverage
 
 

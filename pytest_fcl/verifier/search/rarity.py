@@ -114,4 +114,6 @@ class Estimator:
     def _margin(self, record: Record) -> float:
         if self._key in record.violations:
             return -math.inf
-        return math.inf if record.stopped else record.margins.get(self._key.slug, math.inf)
+        if record.stopped:
+            return math.inf
+        return record.margins.get(self._key.slug, math.inf)
