@@ -226,6 +226,10 @@ class _Named(Mapping[str, str]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def __repr__(self) -> str:
+        """A saved monitor knows its schema by this text."""
+        return repr(dict(self))
+
 
 def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
     builder = TraceBuilder(LazyColumns)
