@@ -36,9 +36,13 @@ def ours(formula: str, make_trace: Any, data: object) -> bool:
     return check(formula, make_trace(data)).holds
 
 
-def theirs(window: int, times: list[float], columns: dict[str, list[float]]) -> bool:
-    formula = sentil.Formula.parse(f"always((p>0.5) implies (eventually[1,{window}](q>0.5)))")
+def holds_in_sentil(invariant: str, times: list[float], columns: dict[str, list[float]]) -> bool:
+    formula = sentil.Formula.parse(f"always({invariant})")
     return bool(formula.robustness(sentil.Trace(times, columns)) > 0)
+
+
+def theirs(window: int, times: list[float], columns: dict[str, list[float]]) -> bool:
+    return holds_in_sentil(f"(p>0.5) implies (eventually[1,{window}](q>0.5))", times, columns)
 
 
 def theirs_from_dicts(window: int, times: list[float], steps: list[dict[str, Any]]) -> bool:
@@ -72,6 +76,28 @@ def beside_sentil(window: int) -> Iterator[Row]:
         )
 
 
+FLOAT_FORMULAS = {
+    "x > 0.7 implies eventually[5, 40] y > 0.3": "eventually[5,40](y>0.3)",
+    "x > 0.7 implies always[0, 20] y > -0.5": "always[0,20](y>-0.5)",
+    "x > 0.7 implies (x > -1 until[2, 30] y > 0.9)": "(x>-1) until[2,30] (y>0.9)",
+}
+"""Each with its consequent as sentil writes it."""
+
+
+def floats_beside_sentil() -> Iterator[Row]:
+    x, y = np.random.default_rng(0).random((2, STEPS))
+    x[-50:], y[::20] = 0, 1
+    times, lists = list(map(float, range(STEPS))), {"x": x.tolist(), "y": y.tolist()}
+    for formula, consequent in FLOAT_FORMULAS.items():
+        own = partial(ours, formula, Trace.from_columns, {"x": x, "y": y})
+        peer = partial(holds_in_sentil, f"(x>0.7) implies ({consequent})", times, lists)
+        assert own() == peer()
+        own_time, peer_time = race(own, peer, repeats=15)
+        measured = f"{own_time * 1e3:.3g} ms; sentil {peer_time * 1e3:.3g} ms"
+        work = f"`{formula}`, 1M steps from arrays"
+        yield Row(work, measured, peer_time / own_time, "× sentil", at_least=20)
+
+
 def churning_steps(components: int, length: int, turnover: float = 0.01) -> list[dict[str, Any]]:
     rng, alive, born = random.Random(0), [f"c{n}" for n in range(components)], components
     steps = []
@@ -90,6 +116,7 @@ QUANTIFIED = "forall u in Units: u in Ask implies within(1, 10) u in Serve"
 def rows() -> Iterator[Row]:
     for window in (10, 10_000):
         yield from beside_sentil(window)
+    yield from floats_beside_sentil()
     arrays = signals(10, holds=True)
     plain = partial(ours, RESPONSE.format(10), Trace.from_columns, arrays)
     for work, formula, operators in OPERATORS:

@@ -59,6 +59,24 @@ def test_exact_reading_in_small_portions_changes_nothing(formula, steps):
         assert check(guarded, Trace.from_steps(steps)).holds == Naive(steps).holds(formula)
 
 
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (0, 200), (3, 11), (9, 30)])
+def test_until_and_since_over_many_bytes_of_steps(low, high):
+    random = np.random.default_rng(high)
+    way, goal = random.random(101) < 0.9, random.random(101) < 0.1
+    steps, distances = range(101), range(low, high + 1)
+    until = [
+        any(goal[t + d] and way[t : t + d].all() for d in distances if t + d in steps)
+        for t in steps
+    ]
+    since = [
+        any(goal[t - d] and way[t - d + 1 : t + 1].all() for d in distances if d <= t)
+        for t in steps
+    ]
+    trace = Trace.from_columns({"way": way, "goal": goal, "ahead": until, "back": since})
+    assert check(f"ahead iff (way until[{low}, {high}] goal)", trace).holds
+    assert check(f"back iff (way since[{low}, {high}] goal)", trace).holds
+
+
 @pytest.mark.parametrize(
     ("formula", "holds"),
     [

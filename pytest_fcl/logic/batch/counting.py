@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -64,8 +64,7 @@ class Hits:
         return true_places(np.concatenate([[True], self.truths, [True]])) - 1
 
     def _before(self, ends: Ends) -> Array:
-        counts = self._running_count
-        return ends.pick(counts) if isinstance(ends, Ramp) else counts.take(ends)
+        return _at(self._running_count, ends)
 
     def count(self, starts: Ends, stops: Ends) -> Array:
         return self._before(stops) - self._before(starts)
@@ -75,6 +74,23 @@ class Hits:
         if isinstance(starts, Ramp) and isinstance(stops, Ramp):
             return _any_in_sliding_range(self.truths, starts, stops.first - starts.first)
         return self.count(starts, stops) > 0
+
+    def is_reached(self, way: Array, ends: Ends, backwards: bool) -> Array:
+        """Whether `way` is true from each start up to the next hit, or from each stop back to one.
+
+        This is how a carry runs through a sum, so two long integers do it: a hit makes a carry,
+        and a true value passes it on.
+        """
+        order: Literal["little", "big"] = "little" if backwards else "big"
+        hits, passing = (
+            int.from_bytes(np.packbits(truths, bitorder=order).tobytes(), order)
+            for truths in (self.truths, way)
+        )
+        carries = (hits + (hits | passing)) ^ hits ^ (hits | passing)
+        # A last or first byte takes the carry that leaves the highest bit.
+        packed = carries.to_bytes((len(way) + 7) // 8 + 1, order)
+        bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder=order).view(bool)
+        return _at(bits if backwards else bits[7:], ends)
 
     def nth_from(self, starts: Ends, n: Array | int) -> Array:
         """Where the nth hit at or after each start is; past the end if there is none."""
@@ -86,6 +102,10 @@ class Hits:
 
     def _place(self, ranks: Array) -> Array:
         return self._places.take(ranks, mode="clip")
+
+
+def _at(values: Array, ends: Ends) -> Array:
+    return ends.pick(values) if isinstance(ends, Ramp) else values.take(ends)
 
 
 def _any_in_sliding_range(truths: Array, starts: Ramp, width: int) -> Array:

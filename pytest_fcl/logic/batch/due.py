@@ -63,5 +63,4 @@ def members_of(evaluator: Evaluator, plan: Each, points: Points) -> Iterator[Poi
 def steps_of(evaluator: Evaluator, window: Window, points: Points) -> Iterator[Points]:
     """All that lie in the window of any point, in portions of a bounded size."""
     for _, some in by_lives(points, window.reach.components):
-        spread = evaluator.extent(window, some)[0]
-        yield spread.points if len(some) == 1 else spread.covered_points()
+        yield evaluator.within(window, some)

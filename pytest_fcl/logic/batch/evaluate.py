@@ -66,15 +66,17 @@ class Evaluator(Membership):
         return points.where(truths if truth else ~truths)
 
     def _slides(self, node: Node, points: Points) -> bool:
-        """It is a fixed window, which costs less over a whole stretch than at chosen steps."""
+        """It has fixed bounds, and so costs less over a whole stretch than at chosen steps."""
         if isinstance(node, core.Not):
             return self._slides(node.body, points)
-        if not isinstance(node, core.Window) or node.free or node.needs_time or self.exact:
+        is_stretch = isinstance(points.index, slice) and len(self.trace.run_ends) == 1
+        if self.exact or not is_stretch or node.free or node.needs_time:
             return False
+        if not isinstance(node, core.Window):
+            return isinstance(node, core.Until)
         fixed_times = node.asks_for_all or isinstance(node.times, core.Constant)
         fixed_length = node.fills_reach or isinstance(node.length, core.Constant)
-        is_stretch = isinstance(points.index, slice) and len(self.trace.run_ends) == 1
-        return fixed_times and fixed_length and is_stretch
+        return fixed_times and fixed_length
 
     def numbers(self, node: Node, points: Points) -> Array:
         """Whole numbers from 2^53 on may be rounded, so no verdict is drawn from these."""
@@ -141,14 +143,24 @@ class Evaluator(Membership):
 
     def extent(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
         """At each point: the window's steps, and in how many of them its body must hold."""
-        length = np.array(np.inf) if node.fills_reach else self._bound(node.length, points)
-        length = steps_allowed(length, np.floor)
-        starts, stops = points.window(node.reach, np.nan_to_num(length))
-        spread = points.spread(node.reach.components, starts, stops)
+        spread, length = self._spread(node, points)
         if node.asks_for_all:
-            return spread, np.subtract(stops, starts)
+            return spread, np.subtract(spread.stops, spread.starts)
         needed = times_needed(self._bound(node.times, points), np.floor)
         return spread, np.where(np.isnan(length), np.nan, needed)
+
+    def _spread(self, node: core.Window, points: Points) -> tuple[Spread, Array]:
+        """At each point: the window's steps, and how many it would have in an endless run."""
+        length = np.array(np.inf) if node.fills_reach else self._bound(node.length, points)
+        length = steps_allowed(length, np.floor)
+        return points.over(node.reach, np.nan_to_num(length)), length
+
+    def within(self, node: core.Window, points: Points) -> Points:
+        """All that lie in the window of any point."""
+        if isinstance(points, Masked) and len(points) and self._slides(node, points.stretch):
+            return self._spread(node, points.stretch)[0].covered_by(points.mask)
+        spread, _ = self._spread(node, points)
+        return spread.points if len(points) == 1 else spread.covered_points()
 
     def counts(self, node: core.Window, points: Points) -> Counts:
         spread, needed = self.extent(node, points)
@@ -194,29 +206,26 @@ class Evaluator(Membership):
         if not (reach.interval and reach.interval.low):
             way = points.spread(reach.components, starts, stops)
             return way, way
-        sizes = np.subtract(stops, starts)
-        if reach.past:
-            way = points.spread(reach.components, starts, points.steps + 1)
-            return way, replace(way, stops=np.add(way.starts, sizes))
-        way = points.spread(reach.components, points.steps, stops)
-        return way, replace(way, starts=np.subtract(way.stops, sizes))
+        all_starts, all_stops = points.window(replace(reach, interval=None))
+        ends = (starts, all_stops) if reach.past else (all_starts, stops)
+        way = points.spread(reach.components, *ends)
+        return way, way.narrowed(starts, stops)
 
     def _until(self, node: core.Until, points: Points) -> Array:
         """It holds if the left side does from the present step to the nearest goal."""
         way, window = self.way_and_window(node, points)
+        past = node.reach.past
         goals = Hits(self._truths_within(node.right, window))
-        if node.reach.past:
-            after_goal = goals.nth_before(window.stops, 1) + 1
-            reached = np.greater(after_goal, window.starts)
-            np.copyto(after_goal, way.stops, where=~reached)
-            way = replace(way, starts=after_goal)
-        else:
-            goal = goals.nth_from(window.starts, 1)
-            reached = np.less(goal, window.stops)
-            np.copyto(goal, way.starts, where=~reached)
-            way = replace(way, stops=goal)
-        breaks = Hits(~self._truths_within(node.left, way))
-        return np.asarray(reached & (breaks.count(way.starts, way.stops) == 0))
+        has_goal = goals.any(window.starts, window.stops)
+        needed = _up_to_goals(way, window, goals, past) if self.exact else way
+        left = self._truths_within(node.left, needed)
+        holds: Array = has_goal & goals.is_reached(
+            left, window.stops if past else window.starts, past
+        )
+        if window is not way:
+            lead = (window.stops, way.stops) if past else (way.starts, window.starts)
+            holds &= ~Hits(~left).any(*lead)
+        return holds
 
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
@@ -298,3 +307,12 @@ class Evaluator(Membership):
             owner = self.trace.id_of(np.asarray(index)[first]) if is_row else None
             raise operations.failure(points, first, lambda step: missing(node, step, owner))
         return column.at(index)
+
+
+def _up_to_goals(way: Spread, window: Spread, goals: Hits, past: bool) -> Spread:
+    """Each way as far as its nearest goal in the window, and empty if it has none."""
+    has_goal = goals.any(window.starts, window.stops)
+    if past:
+        after_goal = goals.nth_before(window.stops, 1) + 1
+        return replace(way, starts=np.where(has_goal, after_goal, way.stops))
+    return replace(way, stops=np.where(has_goal, goals.nth_from(window.starts, 1), way.starts))

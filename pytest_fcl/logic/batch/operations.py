@@ -88,6 +88,8 @@ def as_truths(values: Array, node: Node, points: Points) -> Array:
 
 def calculate(function: str, *operands: Array) -> Array:
     result = FUNCTIONS[function](*map(as_floats, operands), dtype=float)
+    if function in ("abs", "neg") and operands[0].dtype == float:
+        return result  # Only a sign has changed.
     rounded = [result, *(as_floats(one) for one in operands if one.dtype != float)]
     if all(_is_below(one, LARGE) for one in rounded):
         return result

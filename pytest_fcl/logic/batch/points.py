@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pytest_fcl.logic.arrays import Array, distinct_tuples, offsets_of, ranges, true_places
-from pytest_fcl.logic.batch.counting import Ends, Ramp
+from pytest_fcl.logic.batch.counting import Ends, Hits, Ramp
 from pytest_fcl.logic.language.formula import Interval, Prev, Reach
 from pytest_fcl.logic.trace.trace import Trace
 
@@ -145,7 +145,7 @@ class Points:
         steps: Array = self.steps + by
         return steps.clip(low, high, out=steps)
 
-    def over(self, reach: Reach, length: float = np.inf) -> Spread:
+    def over(self, reach: Reach, length: float | Array = np.inf) -> Spread:
         """The steps of each point's window."""
         return self.spread(reach.components, *self.window(reach, length))
 
@@ -154,8 +154,8 @@ class Points:
         if not variables or not len(self):
             first, stop = (int(starts.min()), int(stops.max())) if len(self) else (0, 0)
             rows = {name: self.rows[name] for name in variables}
-            moved = (starts + -first, stops + -first) if first else (starts, stops)
-            return Spread(Points(self.trace, slice(first, stop), rows), *moved)
+            stretch = Points(self.trace, slice(first, stop), rows)
+            return Spread(stretch, _shifted(starts, -first), _shifted(stops, -first), -first)
         starts, stops = np.asarray(starts), np.asarray(stops)
         examples, groups = distinct_tuples([self.lives(name) for name in sorted(variables)])
         firsts, ends = starts[examples], stops[examples]
@@ -165,7 +165,7 @@ class Points:
         ages = {name: self.rows[name][examples] - self.steps[examples] for name in variables}
         rows = {name: age.take(owners) + steps for name, age in ages.items()}
         shifts = (offsets_of(ends - firsts)[:-1] - firsts).take(groups)
-        return Spread(Points(self.trace, steps, rows), starts + shifts, stops + shifts)
+        return Spread(Points(self.trace, steps, rows), starts + shifts, stops + shifts, shifts)
 
 
 class Masked(Points):
@@ -196,6 +196,14 @@ class Spread:
     points: Points
     starts: Ends
     stops: Ends
+    shifts: Array | int
+    """What to add to a step in a range to get its index in `points`."""
+
+    def narrowed(self, starts: Ends, stops: Ends) -> Spread:
+        """To these ranges of steps, each of which lies in the range that it replaces."""
+        return replace(
+            self, starts=_shifted(starts, self.shifts), stops=_shifted(stops, self.shifts)
+        )
 
     def covered(self) -> Array:
         """The indexes of the points that lie in any of the ranges."""
@@ -205,3 +213,18 @@ class Spread:
 
     def covered_points(self) -> Points:
         return self.points.take(self.covered())
+
+    def covered_by(self, mask: Array) -> Points:
+        """The points that lie in any of the chosen ranges, all of which slide."""
+        assert isinstance(self.starts, Ramp)
+        assert isinstance(self.stops, Ramp)
+        # Seen from a point, the ranges that hold it are a sliding range too.
+        first = Ramp(1 - self.stops.first, len(self.points), 0, len(mask))
+        stop = Ramp(1 - self.starts.first, len(self.points), 0, len(mask))
+        return self.points.where(Hits(mask).any(first, stop))
+
+
+def _shifted(ends: Ends, by: Array | int) -> Ends:
+    if isinstance(by, np.ndarray):
+        return np.asarray(np.add(ends, by))
+    return ends + by if by else ends

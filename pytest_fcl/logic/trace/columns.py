@@ -209,17 +209,14 @@ class Columns:
             return
         dtype = {"b": bool, "f": np.float64}.get(values.dtype.kind, np.int64)
         column = np.asarray(values, dtype)
-        missing: Any = np.ma.getmask(values)
-        if dtype is np.float64:
-            missing = missing | np.isnan(column)
         kind: Kind = "truth" if dtype is bool else "number"
         if values.ndim > 1:
             kind = "vector"
-            missing = np.broadcast_to(missing, values.shape).any(axis=1)
-        self.kinds[path] |= set() if missing.all() else {kind}
-        if missing.any():
+        gaps = _gaps(values)
+        if gaps is not None:
             column = as_objects(column)
-            column[missing] = None
+            column[gaps] = None
+        self.kinds[path] |= set() if gaps is not None and gaps.all() else {kind}
         self._pieces[path].append((places, column))
 
 
@@ -345,6 +342,18 @@ def _vectors(values: list[Any]) -> Array | None:
     if numbers is None or not _fits_float(numbers):
         return None
     return numbers.astype(float).reshape(len(values), -1)
+
+
+def _gaps(values: Array) -> Array | None:
+    """Which of these numbers or vectors are NaN or masked, if any is."""
+    missing = getattr(values, "mask", np.False_)
+    numbers = np.asarray(values)
+    if numbers.dtype.kind == "f" and np.isnan(numbers.min(initial=0)):  # quicker than each
+        missing = missing | np.isnan(numbers)
+    if not missing.any():
+        return None
+    entries = np.broadcast_to(missing, values.shape).reshape(len(values), -1)
+    return np.asarray(entries.any(axis=1))
 
 
 def _unpacked(values: Array | bytes) -> Array:
