@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from pytest_fcl.report.comparison import Difference
 from pytest_fcl.report.model import Report
-from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.verdict import Requirement, Verdict
+from pytest_fcl.vibe.verification.task import Measurement
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

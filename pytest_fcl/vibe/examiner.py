@@ -15,8 +15,8 @@ from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.settings import Rules
-from pytest_fcl.vibe.verification import Answer
-from pytest_fcl.vibe.verifier_process import ShowDetail
+from pytest_fcl.vibe.verification.process import ShowDetail
+from pytest_fcl.vibe.verification.task import Answer
 
 
 class Purpose(IntEnum):

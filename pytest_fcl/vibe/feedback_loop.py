@@ -20,12 +20,12 @@ from pytest_fcl.vibe.extraction import extract_am
 from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.improvement import ask_for_better, rejection
 from pytest_fcl.vibe.json_files import write_json
-from pytest_fcl.vibe.measurement import Measurement
 from pytest_fcl.vibe.observers import Observer
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.provider import Provider, Stop
 from pytest_fcl.vibe.run_log import Receipt, RunLog
 from pytest_fcl.vibe.verdict import Verdict, verdict_without_code
+from pytest_fcl.vibe.verification.task import Measurement
 
 Ending = Literal["valid", "iterations", "token-budget"]
 

@@ -10,7 +10,7 @@ from pytest_fcl.spec.specification import Goal
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
 from pytest_fcl.vibe.findings import clip
-from pytest_fcl.vibe.measurement import MeasuredRun, Measurement
+from pytest_fcl.vibe.verification.task import MeasuredRun, Measurement
 
 _WORST_RUNS = 3
 _TRIED = 6

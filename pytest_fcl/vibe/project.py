@@ -12,13 +12,13 @@ from pytest_fcl.spec.load import load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.specification import Architecture
 from pytest_fcl.vibe.exits import InputError
-from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.keys import HIDDEN, Keys
 from pytest_fcl.vibe.prompt import render_prompt
 from pytest_fcl.vibe.providers.provider import Provider
 from pytest_fcl.vibe.run_log import Header, RunLog
 from pytest_fcl.vibe.settings import Model, Rules
-from pytest_fcl.vibe.verifier_process import VerifierProcess
+from pytest_fcl.vibe.verification.inputs import InputWatch
+from pytest_fcl.vibe.verification.process import VerifierProcess
 
 
 class Project:

@@ -15,8 +15,9 @@ from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog
 from pytest_fcl.vibe.settings import Budget, Model, Rules
-from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Task, carry_out
-from pytest_fcl.vibe.verifier_process import VerifierProcess
+from pytest_fcl.vibe.verification.process import VerifierProcess
+from pytest_fcl.vibe.verification.task import ANSWER, READS, TASK, Task
+from pytest_fcl.vibe.verification.work import carry_out
 from tests.vibe import pumps
 from tests.vibe.server import Server
 

@@ -13,8 +13,8 @@ from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job, verify_on
-from pytest_fcl.vibe.inputs import InputWatch
-from pytest_fcl.vibe.reads import note_reads, noted_reads
+from pytest_fcl.vibe.verification.inputs import InputWatch
+from pytest_fcl.vibe.verification.reads import note_reads, noted_reads
 from tests.vibe import pumps
 from tests.vibe.pumps import reply
 

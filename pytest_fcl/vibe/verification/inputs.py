@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.json_files import read_json, write_json
-from pytest_fcl.vibe.reads import data_named_in, is_installed, last_install
+from pytest_fcl.vibe.verification.reads import data_named_in, is_installed, last_install
 
 _OUTPUT = "output"
 """In place of a digest: the simulator writes this file itself."""

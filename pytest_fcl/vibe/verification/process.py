@@ -1,4 +1,4 @@
-"""Verifying in a child process, which has no keys, and whose global state a simulator may touch."""
+"""Starts the child process for a task, and takes its answer if the inputs are unchanged."""
 
 import json
 import os
@@ -19,11 +19,11 @@ from pytest_fcl.report.model import ErrorKind
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.vibe.child import child
 from pytest_fcl.vibe.exits import BrokenSimulatorError, InputError, VerifierError
-from pytest_fcl.vibe.inputs import InputWatch
 from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.keys import Keys
-from pytest_fcl.vibe.reads import noted_reads
-from pytest_fcl.vibe.verification import ANSWER, READS, TASK, Answer, Task
+from pytest_fcl.vibe.verification.inputs import InputWatch
+from pytest_fcl.vibe.verification.reads import noted_reads
+from pytest_fcl.vibe.verification.task import ANSWER, READS, TASK, Answer, Task
 
 ShowDetail = Callable[[str], None]
 

@@ -93,6 +93,6 @@ def _last_install_in(folder: Path, *version: int) -> float:
 
 
 def is_installed(path: Path) -> bool:
-    libraries = Path(os.__file__).parent, Path(__file__).parents[1], Path(sys.executable)
+    libraries = Path(os.__file__).parent, Path(__file__).parents[2], Path(sys.executable)
     is_package = not _PACKAGE_FOLDERS.isdisjoint(path.parts)
     return is_package or any(map(path.is_relative_to, libraries))
