@@ -25,7 +25,9 @@ class Call(NamedTuple):
 def call_maker(assignment: PeriodicAssignment) -> Callable[[Observation, int], Call]:
     holds = compile_condition(assignment.condition) if assignment.condition else None
     keys = [one.set_name for one in assignment.types]
-    fixed = None if any(one.per for one in assignment.ensembles) else _groups(assignment, {})
+    fixed_groups = None
+    if not any(one.per for one in assignment.ensembles):
+        fixed_groups = _groups(assignment, {})
     parameters = {
         ensemble.name: {one.path: one for one in ensemble.parameters}
         for ensemble in assignment.ensembles
@@ -41,7 +43,7 @@ def call_maker(assignment: PeriodicAssignment) -> Callable[[Observation, int], C
         except TraceError as error:
             problem = f"The condition of `{assignment.method}` cannot be read: {error}"
             raise SimulatorError(problem) from None
-        groups = fixed or _groups(assignment, observation.step["components"])
+        groups = fixed_groups or _groups(assignment, observation.step["components"])
         if ids and not groups:
             raise SimulatorError(
                 f"`{assignment.method}` has components to assign, and no group in this step. "
@@ -57,9 +59,11 @@ def _groups(
 ) -> dict[str, tuple[str, Id | None]]:
     groups: dict[str, tuple[str, Id | None]] = {}
     for ensemble in assignment.ensembles:
-        instances = [one["id"] for one in sets[ensemble.per.set_name]] if ensemble.per else [None]
-        for instance in instances:
-            name = ensemble.group if instance is None else f"{ensemble.group} {instance}"
+        instances: list[tuple[str, Id | None]] = [(ensemble.group, None)]
+        if ensemble.per:
+            hosts = sets[ensemble.per.set_name]
+            instances = [(f"{ensemble.group} {host['id']}", host["id"]) for host in hosts]
+        for name, instance in instances:
             if name in groups:
                 raise SimulatorError(
                     f'Two groups of `{assignment.method}` are both named "{name}". '

@@ -65,7 +65,10 @@ class FaultLog:
 
     @property
     def faults(self) -> list[Fault]:
-        return [*self._breaches.values(), *([self.fatal] if self.fatal else [])]
+        faults = list(self._breaches.values())
+        if self.fatal:
+            faults.append(self.fatal)
+        return faults
 
     def extend(self, faults: list[Fault]) -> None:
         """Take in faults that were logged apart."""
@@ -75,7 +78,8 @@ class FaultLog:
     def add(self, breach: Breach, accuser: Accuser) -> None:
         """Those of one kind, method and line are one fault."""
         key = breach.code, breach.call.assignment.method, breach.made[2]
-        if known := self._breaches.get(key):
+        known = self._breaches.get(key)
+        if known:
             self._breaches[key] = replace(known, count=known.count + 1)
         elif sum(code == breach.code for code, _, _ in self._breaches) < _MOST_FAULTS:
             self._breaches[key] = accuser.fault(breach)

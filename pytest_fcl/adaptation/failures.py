@@ -75,7 +75,9 @@ _OF_A_CALL = {
 
 
 def stop_of(fault: Fault) -> Stop:
-    return _STOPS.get(fault.code, "load" if fault.constraint == "loads" else "exception")
+    if fault.code in _STOPS:
+        return _STOPS[fault.code]
+    return "load" if fault.constraint == "loads" else "exception"
 
 
 def refuse_untold_none(
@@ -84,8 +86,9 @@ def refuse_untold_none(
     """An AM that trips over a None is not at fault if nothing told its author to expect one."""
     if fault.code != "exception" or "NoneType" not in fault.message.partition("\n")[0]:
         return
-    for entry in entries_of(architecture):
-        for attribute in entry.type.attributes if entry.shown else ():
+    shown = [entry for entry in entries_of(architecture) if entry.shown]
+    for entry in shown:
+        for attribute in entry.type.attributes:
             *parents, name = attribute.path.split(".")
             is_read = not attribute.hidden and re.search(rf"\b{name}\b", am.source)
             if not is_read or _may_be_none(attribute, architecture):
@@ -117,8 +120,9 @@ def word_failure(
         template = "While it was loaded and constructed, {file} " + _OF_A_CALL[code]
     else:
         template = "In step {step}, {caller} " + _OF_A_CALL[code]
-    if not lines and (line := _declaration(failure, am, interface.class_name)):
-        lines = [line]
+    declared_at = None if lines else _declaration(failure, am, interface.class_name)
+    if declared_at:
+        lines = [declared_at]
     message = template.format(
         file=am.name,
         step=step,
@@ -152,13 +156,16 @@ def _refine(failure: Failure, am: AmFile) -> tuple[str, list[int]]:
         if "\0" in am.source:
             failure.detail = "it holds zero bytes, as UTF-16 does"
             return "encoding", []
-        if fence := re.search(r"^[ \t]*```", am.source, re.MULTILINE):
+        fence = re.search(r"^[ \t]*```", am.source, re.MULTILINE)
+        if fence:
             return "markdown-fence", [am.source.count("\n", 0, fence.start()) + 1]
     if code == "missing-class" and not am.source.strip():
         return "empty", []
     if code == "timeout":
         return code, _up_to_loop(failure.lines, am)
-    return code if code in _OF_THE_FILE or code in _OF_A_CALL else "garbled", failure.lines
+    if code not in _OF_THE_FILE and code not in _OF_A_CALL:
+        code = "garbled"
+    return code, failure.lines
 
 
 def _up_to_loop(lines: list[int], am: AmFile) -> list[int]:
@@ -194,12 +201,14 @@ def _attributes(path: str, architecture: Architecture) -> str:
     names: list[str] = []
     if top == "environment":
         names = ["assign_group", *(one.name for one in architecture.beyond_control)]
-        names += ["obligations"] * architecture.interface.sees_obligations
+        if architecture.interface.sees_obligations:
+            names.append("obligations")
     for component_type in architecture.components:
         if component_type.name == top:
             shape: Shape = shape_of(component_type, hidden=False)
             for key in inner:
-                shape = part if isinstance(part := shape.get(key), dict) else {}
+                part = shape.get(key)
+                shape = part if isinstance(part, dict) else {}
             names = list(shape)
     hint = did_you_mean(name, names)
     listed = ", ".join(f"`{one}`" for one in names)

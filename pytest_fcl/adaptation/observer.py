@@ -27,7 +27,7 @@ from pytest_fcl.logic.trace.validation import is_id, same_id
 from pytest_fcl.spec.specification import Architecture, Attribute
 
 _FINITE = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-"""NaN takes the slow way, and there becomes None."""
+"""NaN fails this, so its state is read value by value, which turns it into None."""
 _TYPES = {
     "number": int | _FINITE | None,
     "string": str | None,
@@ -210,6 +210,7 @@ def _state_type(entries: list[StateEntry], hidden: bool) -> type[Struct]:
     for entry in entries:
         types = _field_types(shape_of(entry.type, hidden), checked=hidden)
         name = entry.type.id_attribute
+        # A single component may lack an id, and is then named by its key.
         identity = (name, Id) if entry.is_list else (name, Id, entry.key)
         others = [field for field in types.items() if field[0] != name]
         component: Any = defstruct(entry.type.name, [*others, identity], gc=False)
@@ -218,12 +219,13 @@ def _state_type(entries: list[StateEntry], hidden: bool) -> type[Struct]:
 
 
 def _field_types(shape: Shape, checked: bool) -> dict[str, Any]:
-    return {
-        name: defstruct(name, _field_types(part, checked).items(), gc=False)
-        if isinstance(part, dict)
-        else (_value_type(part) if checked else Any)
-        for name, part in shape.items()
-    }
+    types: dict[str, Any] = dict.fromkeys(shape, Any)
+    for name, part in shape.items():
+        if isinstance(part, dict):
+            types[name] = defstruct(name, _field_types(part, checked).items(), gc=False)
+        elif checked:
+            types[name] = _value_type(part)
+    return types
 
 
 def _value_type(attribute: Attribute) -> Any:
@@ -234,7 +236,7 @@ def _value_type(attribute: Attribute) -> Any:
         return int | None
     if not attribute.values:
         return _TYPES[attribute.kind]
-    # A literal cannot be a float or a truth value, so those take the slow way.
+    # A literal cannot be a float or a truth value, so those are read value by value.
     literals = tuple(value for value in attribute.values if not isinstance(value, bool | float))
     return Literal[literals] if literals else _Nothing
 

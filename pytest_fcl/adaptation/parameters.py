@@ -40,7 +40,8 @@ def read_parameters(
 
 
 def _hint(name: str, declared: dict[str, Attribute]) -> str:
-    if close := misspelt(name, declared):
+    close = misspelt(name, declared)
+    if close:
         return f"Did you mean `{close}`?"
     names = ", ".join(f"`{one}`" for one in declared)
     return f"It takes {names or 'none'}."

@@ -7,10 +7,11 @@ from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.driver import describe_exception
-from pytest_fcl.adaptation.home import Home, source_files
+from pytest_fcl.adaptation.home import Home, source_files, unwrapped
 from pytest_fcl.adaptation.protocol import Simulator
 from pytest_fcl.adaptation.watchdog import Stuck, time_limit
 from pytest_fcl.am.worker.shared_random import shared_seeded
@@ -23,6 +24,8 @@ SimulatorHook: TypeAlias = Callable[..., Simulator | None]
 
 _HOOK = "pytest_fcl_simulator"
 _ACCEPTED = {"int": (int,), "float": (int, float), "str": (str,), "bool": (bool,)}
+
+_first_digests: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 class _NotFoundError(Exception):
@@ -53,9 +56,13 @@ def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
 
 
 def simulator_digest(simulator: Simulator) -> str:
-    """Of its source files. Empty if it has none."""
-    sources = [file.read_bytes() for file in source_files(simulator)]
-    return sha256(b"".join(sources)).hexdigest() if sources else ""
+    """Of its source files when this process first met it, as a module does not follow an edit."""
+    sources = b"".join(file.read_bytes() for file in source_files(simulator))
+    digest = sha256(sources).hexdigest()
+    function = unwrapped(simulator)
+    if inspect.isfunction(function):
+        return _first_digests.setdefault(function, digest)
+    return digest
 
 
 def _look_up(place: str, function: str, folder: Path, hook: SimulatorHook | None) -> Simulator:
@@ -98,10 +105,12 @@ def _hooks(adsl_folder: Path) -> Iterator[tuple[SimulatorHook, Home]]:
         # Most conftest files are about other things, and to import them could do harm.
         if conftest.is_file() and _HOOK.encode() in conftest.read_bytes():
             home = Home()
-            if hook := getattr(_load_file(conftest, home), _HOOK, None):
+            hook = getattr(_load_file(conftest, home), _HOOK, None)
+            if hook:
                 yield hook, home
     for plugin in entry_points(group="pytest11"):
-        if hook := getattr(plugin.load(), _HOOK, None):
+        hook = getattr(plugin.load(), _HOOK, None)
+        if hook:
             yield hook, Home()
 
 
@@ -156,15 +165,15 @@ def _check_signature(
                 problem = f"The simulator needs `{name}`, which this state does not give."
                 yield Mistake(state.span, problem)
         for one in state.parameters:
-            if one.name in names and (wrong := _mismatch(one, signature.parameters[one.name])):
-                yield Mistake(one.span, wrong)
+            if one.name in names:
+                yield from _check_type(one, signature.parameters[one.name])
 
 
-def _mismatch(given: Parameter, declared: inspect.Parameter) -> str | None:
+def _check_type(given: Parameter, declared: inspect.Parameter) -> Iterator[Mistake]:
     """Only the plain annotations are checked, which is where `"2"` or `2.5` would go unnoticed."""
     name = getattr(declared.annotation, "__name__", declared.annotation)
     if not isinstance(name, str) or name not in _ACCEPTED:
-        return None
+        return
     values = given.value
     if isinstance(values, Range):
         values = (values.low, values.high)
@@ -172,5 +181,6 @@ def _mismatch(given: Parameter, declared: inspect.Parameter) -> str | None:
         values = (values,)
     for one in values:
         if type(one) not in _ACCEPTED[name] and one != declared.default:
-            return f"The simulator's `{given.name}` is of type {name}, and {spell(one)} is not."
-    return None
+            problem = f"The simulator's `{given.name}` is of type {name}, and {spell(one)} is not."
+            yield Mistake(given.span, problem)
+            return

@@ -137,8 +137,13 @@ def _scalar(given: object) -> Any:
 def refuse_misspelt_keys(keys: Iterable[object]) -> None:
     """A state may hold more than is read, but not what was surely meant for an optional key."""
     for key in sorted(map(str, keys)):
-        meant = "time" if key.casefold() == "time" else nearest(key, ["step_limit"], cutoff=0.85)
-        if meant and meant != key:
+        if key.casefold() == "time":
+            meant = "time"
+        elif nearest(key, ["step_limit", "limit_step"], cutoff=0.85):
+            meant = "step_limit"
+        else:
+            continue
+        if meant != key:
             raise SimulatorError(f"The state has the key `{key}`. Did you mean `{meant}`?")
 
 
@@ -150,7 +155,10 @@ def read_time(given: object) -> object:
 
 def read_step_limit(state: State) -> int | None:
     limit = state.get("step_limit")
-    if limit is None or type(limit) is int or type(limit := _scalar(limit)) is int:
+    if limit is None or type(limit) is int:
+        return limit
+    limit = _scalar(limit)
+    if type(limit) is int:
         return limit
     raise SimulatorError(f"`step_limit` must be a whole number, not {spell(limit)}.")
 

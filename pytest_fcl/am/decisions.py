@@ -17,19 +17,24 @@ from pytest_fcl.am.outline import Function, Outline, Statement
 
 _MOST_VISITS = 1_000
 _MOST_ASSIGNMENTS = 20
-# How far it is from a line to the next one behind it.
+
+# The search is for shortest paths. These are the distances from a line to one behind it.
 _PASSING = 0.1
-"""From one that only passes a value on."""
+"""From a line that only passes a value on."""
 _CHOOSING = 0.4
+"""From a line that compares, computes or names a group."""
 _CONDITION = 0.8
 """Added for a condition that let the line run. One that kept it from running tells more."""
 _EXIT = 2.0
 """Added instead for an early exit that was not taken."""
 _FOR_OTHERS = 0.5
+"""Added for a line that ran only for other components."""
 _IDLE = 1.0
 """Added for a line that might have changed a value, but did not run."""
 _ELSEWHERE = 2.0
+"""Added for a line in a method that was not given the component."""
 _NEXT_DOUBT = 2.0
+"""Added for each doubt that comes before this one."""
 
 
 class Doubt(NamedTuple):
@@ -89,7 +94,8 @@ class _Search:
         self._names_group = cache(outline.names_group)
         self._assigned = {str(component) for component, _ in path.assigned}
         for index, event in enumerate(path.events):
-            if statement := outline.by_line.get(event.line):
+            statement = outline.by_line.get(event.line)
+            if statement:
                 self._statements[index] = statement
                 self._events[statement].append(index)
 
@@ -108,7 +114,8 @@ class _Search:
             if is_telling and lead.statement not in told:
                 told.add(lead.statement)
                 yield lead.statement, distance, self._note(lead)
-            if lead.event is not None or lead.variables:  # What held a line back comes with it.
+            # A line that did not run is as near as the condition that kept it from running.
+            if lead.event is not None or lead.variables:
                 distance += _CHOOSING if is_telling else _PASSING
             for detour, behind in self._behind(lead):
                 order += 1
@@ -128,16 +135,16 @@ class _Search:
         # Another of the AM's methods may have a group of the same name, but not this component.
         functions = self._outline.called_from(self._method(made))
         own = [one for one in others if one.function in functions]
+        distance = _ELSEWHERE if functions and not own else 0
         for statement in own or others:
-            yield _ELSEWHERE * bool(functions and not own), self._approach(statement)
+            yield distance, self._approach(statement)
 
     def _method(self, made: list[int]) -> Function | None:
-        """The one that was given the component."""
+        """The AM's method that was given the component."""
         for event in [*made, *filter(self._is_for_component, self._statements)]:
-            while (caller := self._caller(event)) is not None:
-                event = caller
-            if event in self._statements:
-                return self._statements[event].function
+            outermost = [event, *self._callers(event)][-1]
+            if outermost in self._statements:
+                return self._statements[outermost].function
         return None
 
     def _behind(self, lead: _Lead) -> Iterator[tuple[float, _Lead]]:
@@ -148,20 +155,23 @@ class _Search:
                 yield 0, self._idle(guard)
             elif self._is_decisive(depth, lead):
                 yield 0, self._lead(before)
+            elif statement.is_inside(guard):
+                yield _CONDITION, self._lead(before)
             else:
-                yield _CONDITION if statement.is_inside(guard) else _EXIT, self._lead(before)
+                yield _EXIT, self._lead(before)
         for variable in sorted(lead.variables):
             yield from self._sources(variable, lead)
         if event is not None:
             yield from self._results(lead, event)
-            if (caller := self._caller(event)) is not None:
+            caller = self._caller(event)
+            if caller is not None:
                 yield _CONDITION, _Lead(self._statements[caller], caller, frozenset())
         elif statement.function and not self._ran(statement.function):
             for caller_statement in self._outline.callers(statement.function):
                 yield 0, self._approach(caller_statement)
 
     def _is_decisive(self, depth: int, lead: _Lead) -> bool:
-        """Whether it is the one nearest to a line that did not run, or that names a group."""
+        """Whether this guard is the nearest to a line that did not run, or that makes a choice."""
         if lead.event is None:
             return not any(self._events[one] for one in lead.statement.guards[:depth])
         statement = lead.statement
@@ -191,8 +201,10 @@ class _Search:
         for other in (self._approach(writer, before=event) for writer in others):
             if other.event is None:
                 yield _IDLE, other
+            elif self._is_for_others(other.event):
+                yield _FOR_OTHERS, other
             else:
-                yield _FOR_OTHERS * self._is_for_others(other.event), other
+                yield 0, other
 
     def _arguments(
         self, function: Function, parameter: str, event: int | None
@@ -237,12 +249,16 @@ class _Search:
         caller = self._path.callers[self._path.events[event].call]
         return caller if caller in self._statements else None
 
-    def _is_within(self, inner: int, outer: int) -> bool:
-        """Whether an event is in a call that another's statement made, then or on a next line."""
-        caller = self._caller(inner)
-        while caller is not None and self._statements[caller] is not self._statements[outer]:
+    def _callers(self, event: int) -> Iterator[int]:
+        """The innermost first."""
+        caller = self._caller(event)
+        while caller is not None:
+            yield caller
             caller = self._caller(caller)
-        return caller is not None
+
+    def _is_within(self, inner: int, outer: int) -> bool:
+        """Whether the inner event is part of a call that the outer one's statement made."""
+        return any(self._statements[one] is self._statements[outer] for one in self._callers(inner))
 
     def _ran(self, function: object) -> bool:
         return any(events and one.function is function for one, events in self._events.items())

@@ -59,7 +59,7 @@ class LocalHost:
         self._lanes = 0
         self._module: Any = None
         import_libraries(briefing)
-        self._stepper = Stepper(self._briefing, bool, self._let_through)
+        self._stepper = self._new_stepper()
         self._footprint = self._stepper.footprint()
         self._shares = may_share and self._footprint.is_known
         self.draws = self._footprint.draws
@@ -70,7 +70,7 @@ class LocalHost:
 
     def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         if self._lanes and not self._footprint.is_untouched():
-            self._stepper = Stepper(self._briefing, bool, self._let_through)  # a fresh base class
+            self._stepper = self._new_stepper()  # with a fresh base class
         self._lanes = len(seeds)
         self._seed: int | None = seeds[0]
         if sys.gettrace():
@@ -82,6 +82,9 @@ class LocalHost:
 
     def finish(self) -> list[Reply]:
         return [convert(self._stepper.finish(lane), Reply) for lane in range(self._lanes)]
+
+    def _new_stepper(self) -> Stepper:
+        return Stepper(self._briefing, lambda is_running: None, self._let_through)
 
     def _serve(self, serve: Callable[..., Any], requests: list[Any]) -> list[Reply]:
         with process_lock():

@@ -49,7 +49,8 @@ def library_folders() -> list[str]:
     folders = [Path(entry) for entry in sys.path]
     folders = [one for one in folders if one.name in ("site-packages", "dist-packages")]
     for name in ("numpy", "landlock"):
-        if (found := find_spec(name)) and found.origin:
+        found = find_spec(name)
+        if found and found.origin:
             folders.append(Path(found.origin).parents[1])
     return list(dict.fromkeys(str(folder.absolute()) for folder in folders))
 

@@ -107,8 +107,8 @@ class Outline:
         """Those of other functions that change a local variable: as their argument, or closure."""
         for other in self.called_from(function)[1:]:
             calls = [one for one in self.callers(other) if one.function is function]
-            for writer in self.statements:
-                for name in writer.changes if writer.function is other else ():
+            for writer in (one for one in self.statements if one.function is other):
+                for name in writer.changes:
                     is_closure = name == variable and other in ast.walk(function)
                     if is_closure or any(one.argument(other, name) == {variable} for one in calls):
                         yield writer

@@ -19,7 +19,8 @@ class Output:
         self._size = 0
 
     def make_room(self, backlog: int = _BACKLOG_BYTES) -> None:
-        if (size := os.lseek(self._descriptor, 0, os.SEEK_END)) > backlog:
+        size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        if size > backlog:
             end = os.pread(self._descriptor, _KEPT_BYTES, max(0, size - _KEPT_BYTES))
             os.ftruncate(self._descriptor, 0)
             os.lseek(self._descriptor, 0, os.SEEK_SET)  # The worker shares this position.

@@ -41,9 +41,10 @@ class WorkerHost:
         self._lanes = 0
         self._is_used = False
         """Whether the copy has served more than one run."""
-        # The run times each call itself. This is for an AM that has stopped that clock.
+        # The copy times each call itself. This deadline is for an AM that has stopped that clock.
         self._patience = timeout * max(1, len(briefing["methods"])) + _GRACE_SECONDS
         self._copy: Channel | None = None
+        """To the fork of the worker in which the AM runs."""
         with ExitStack() as resources:
             self._start(resources)
             self.confinement = self._configure(timeout)
@@ -91,10 +92,9 @@ class WorkerHost:
 
     def load(self, seeds: list[int], tracing: Tracing) -> list[Reply]:
         self._output.take()  # Whatever is there came before these runs.
-        self._is_used = len(seeds) > 1
-        if self._copy and self._shares:
-            self._is_used = True
-        else:
+        reuses_copy = bool(self._copy) and self._shares
+        self._is_used = reuses_copy or len(seeds) > 1
+        if not reuses_copy:
             self._fork()
         assert self._copy
         self._lanes = len(seeds)
@@ -203,7 +203,7 @@ class WorkerHost:
             self._copy = None
 
     def _stop(self) -> None:
-        """The worker ends its copy and waits for it, so all their CPU time counts as ours."""
+        """Let the worker end its copy first. A copy that is not waited for hides its CPU time."""
         if os.getpid() != self._owner:
             self._process.poll()  # It is not our child, so this only notes it as ended.
             return

@@ -177,7 +177,8 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def _number(text: str) -> float:
     with suppress(ValueError):
-        if math.isfinite(number := float(text)):
+        number = float(text)
+        if math.isfinite(number):
             return number
     raise argparse.ArgumentTypeError(f"{text!r} is not a number such as 0.5")
 

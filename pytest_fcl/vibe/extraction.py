@@ -62,9 +62,11 @@ def _fenced(lines: list[str]) -> Iterator[_Block]:
     for _ in range(_TRIES):
         for token in markdown.parse("\n".join(lines)):
             start, end = token.map or (0, 0)
-            if token.type == "inline" and (rest := _from_fence_in_prose(lines, start, end)):
-                lines = rest
-                break
+            if token.type == "inline":
+                rest = _from_fence_in_prose(lines, start, end)
+                if rest:
+                    lines = rest
+                    break
             if token.type != "fence":
                 continue
             language, _, after_language = token.info.strip().partition(" ")
@@ -75,7 +77,9 @@ def _fenced(lines: list[str]) -> Iterator[_Block]:
                 lines = lines[start + 1 :]
                 break
             is_python = language.lower() in _PYTHON or _has_class(code)
-            if is_python and not _parses(code) and (mended := _mend(lines[start + 1 :])):
+            is_broken = is_python and not _parses(code)
+            mended = _mend(lines[start + 1 :]) if is_broken else None
+            if mended:
                 code, length = mended
                 yield _Block(code, is_python, is_closed=True)
                 lines = lines[start + 1 + length :]

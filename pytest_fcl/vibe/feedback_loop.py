@@ -50,7 +50,7 @@ class Result(Struct, frozen=True, kw_only=True):
     best: int | None = None
     """The iteration of the best valid AM."""
     improvement: Difference | None = None
-    """Of the goal, from the first valid AM to the best, on seeds that chose nothing."""
+    """The goal's change from the first valid AM to the best, on seeds not used to choose it."""
 
 
 class FeedbackLoop:
@@ -177,7 +177,7 @@ class FeedbackLoop:
         self._observer.attempted(attempt, receipt)
 
     def _from_log(self, iteration: int, source: str | None) -> Attempt | None:
-        """A pass is never taken from the log, and nor is a comparison with another best."""
+        """None if it must be verified again: it passed, or was compared with another best AM."""
         attempt = self._log.read_attempt(iteration, source)
         if attempt is None or attempt.is_kept:
             return None
@@ -265,7 +265,7 @@ class FeedbackLoop:
         self._log.write_attempt(attempt, list(self.cases))
 
     def _write_feedback(self) -> None:
-        """On the valid AMs of the next request. A broken one has its feedback already."""
+        """Write that on the valid AMs in the next request. A broken one has its own already."""
         for attempt in self.attempts:
             if not (attempt.verdict.valid and attempt.iteration in self._follows()):
                 continue

@@ -122,7 +122,8 @@ def _worst_runs(measurement: Measurement, goal: Goal) -> list[str]:
     losses: list[tuple[float, str]] = []
     for state, runs in measurement.runs.items():
         for run in runs:
-            if (value := run.metrics.get(goal.metric)) is not None:
+            value = run.metrics.get(goal.metric)
+            if value is not None:
                 loss = -value if goal.maximize else value
                 losses.append((loss, f"{goal.metric} {value:.4g}, {_name(state, run)}"))
     losses.sort(key=lambda entry: entry[0], reverse=True)

@@ -9,6 +9,7 @@ from pytest_fcl.errors import printable
 from pytest_fcl.figures import count
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.improvement import tell_comparison
+from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.providers.provider import Stop
 from pytest_fcl.vibe.run_log import Receipt
 
@@ -22,6 +23,12 @@ _ADVICE: dict[Stop, str] = {
 
 def say(text: str) -> None:
     print(printable(text), flush=True)
+
+
+def say_withheld(keys: Keys) -> None:
+    names = keys.withheld()
+    if names:
+        say(f"Kept from the simulator, as they hold secrets: {', '.join(names)}")
 
 
 class Observer:
@@ -98,7 +105,8 @@ def tell_outcome(attempt: Attempt) -> str:
     outcome = f"valid in {count(verdict.runs, 'run')}"
     if attempt.reached_fresh_seeds:
         outcome += f" ({sum(verdict.reports[-1].runs.values()):,} from fresh seeds)"
-    if searched := sum(search.runs for search in verdict.reports[-1].searches.values()):
+    searched = sum(search.runs for search in verdict.reports[-1].searches.values())
+    if searched:
         outcome += f", with no failure in {searched:,} more that searched for one"
     return f"{outcome}, and {tell_comparison(attempt)}" if attempt.comparison else outcome
 

@@ -140,7 +140,8 @@ class RunLog:
         path = self.folder / HEADER
         if not path.is_file():
             raise FclError(f"{self.folder} is not a run's folder: it has no {HEADER}.")
-        if (found := read_json(path, _Versioned).format) != FORMAT:
+        found = read_json(path, _Versioned).format
+        if found != FORMAT:
             raise FclError(f"{path} has format {found}, and this version reads format {FORMAT}.")
         return read_json(path, Header)
 

@@ -20,7 +20,7 @@ from pytest_fcl.vibe.exits import Exit, ProviderError, restartable, resumable
 from pytest_fcl.vibe.feedback_loop import FeedbackLoop, Result
 from pytest_fcl.vibe.improvement import tell_difference
 from pytest_fcl.vibe.keys import Keys, hidden_option
-from pytest_fcl.vibe.observers import Terminal, say
+from pytest_fcl.vibe.observers import Terminal, say, say_withheld
 from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.provider import Provider
@@ -60,7 +60,8 @@ def run(options: Mapping[str, Any]) -> Exit:
             project.require_unchanged(log, wanted.rules)
             project.watch.keep_in(log.folder)
             project.watch.require_unchanged()
-        if option := hidden_option(wanted.model):
+        option = hidden_option(wanted.model)
+        if option:
             raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")
         if wanted.budget.improve and not project.spec.goals:
             raise FclError(f"--improve needs a goal. Add `minimize METRIC` to {project.name}.")
@@ -71,13 +72,13 @@ def run(options: Mapping[str, Any]) -> Exit:
         log.write_header(header)
 
         again = f"pytest-vibe --resume={quote(str(log.folder))}"
-        if option := hidden_option(header.model):
+        option = hidden_option(header.model)
+        if option:
             again += f" {option} ..."
         stack.enter_context(resumable(f"run: {again}"))
         say(f"Spec: {introduced(project.spec.path)}")
         say(f"Replies from: {header.origin}\nLog: {log.folder}")
-        if withheld := keys.withheld():
-            say(f"Kept from the simulator, as they hold secrets: {', '.join(withheld)}")
+        say_withheld(keys)
         return Session(project, log, provider, wanted).run()
 
 

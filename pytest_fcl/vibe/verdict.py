@@ -42,7 +42,7 @@ class Requirement:
 
     @property
     def rate(self) -> str:
-        """To stand after the sentence."""
+        """How often it fails, worded to follow its sentence."""
         if self.violations and self.violations[0][1].searched_runs is not None:
             return " [fails in rare runs, which a search has found]"
         return f" [fails in {self.failed_runs} of {self.runs} runs]" if self.failed_runs else ""
@@ -135,7 +135,8 @@ class Verdict:
                 if item.share or any(one.code == "target" for one in item.violations):
                     continue  # these fail on a sample, and not in a run
                 names = [one.case for one in item.violations if one.seed is None or is_fresh]
-                names += map(str, item.failed_seeds if is_fresh else ())
+                if is_fresh:
+                    names += map(str, item.failed_seeds)
                 cases += [f"{item.state_slug}:{name}" for name in names if name]
         return cases
 

@@ -125,6 +125,7 @@ def test_a_component_may_stand_under_two_keys(tmp_path):
         (port_state(Cranes=[crane(id=7)]), "in `Cranes` and `Trucks` have the id 7"),
         (port_state(Cranes=[crane(id="7")]), 'The ids 7 and "7" are the same id'),
         (port_state(Cranes=[crane(id="7")], Trucks=[]), 'The ids 7 and "7" are the same id'),
+        (port_state(limit_steps=9), "the key `limit_steps`. Did you mean `step_limit`"),
         (port_state(steps_limit=9), "the key `steps_limit`. Did you mean `step_limit`"),
         (port_state(time=3), "Some steps have a `time`"),
         (port_state(step_limit=1), "past its own `step_limit` of 1"),

@@ -97,6 +97,23 @@ def test_threads_and_batches_change_nothing_in_the_report(verify_lamps, monkeypa
     assert verify_lamps(SOURCE, SPEC) == serial
 
 
+def test_a_worker_that_imported_the_simulator_before_an_edit_gives_no_verdict(
+    tmp_path, monkeypatch
+):
+    lamps.write(tmp_path, lamps.am())
+    (tmp_path / "lamps.adsl").write_text(lamps.ADSL.replace("simulator.py", "lit_room:simulate"))
+    module = (tmp_path / "simulator.py").rename(tmp_path / "lit_room.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    files = tmp_path / "generated.py", tmp_path / "lamps.fcdsl"
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        assert verify(*files, executor=pool).valid
+        module.write_text(module.read_text().replace("lit = 0", "lit = 100"))
+        del sys.modules["lit_room"]
+        report = verify(*files, executor=pool)
+    assert not report.valid
+    assert "another version of the simulator" in str(report)
+
+
 def test_a_process_pool_gives_the_same_report_and_a_lost_worker_no_pass(verify_lamps):
     dying = lamps.SIMULATOR.replace("lit = 0", "lit = room['luck'] > 0.9 and os.kill(MAIN, 9)")
     dying = "import multiprocessing, os\nMAIN = os.getpid()\n" + dying

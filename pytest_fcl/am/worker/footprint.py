@@ -22,7 +22,7 @@ _STATELESS_LIBRARIES = """
     pytest_fcl.am.worker.views pytest_fcl.yaml_file
 """
 _TRUSTED = tuple(f"{name}." for name in (*_STATELESS_LIBRARIES.split(), *_CHANCE_MODULES))
-_EXCEPTIONS = """
+_STATEFUL_NAMES = """
     __import__ breakpoint compile dir eval exec globals id input locals open vars
     DataSource NormalDist empty empty_like errstate fromfile genfromtxt get_type_hints load loadtxt
     memmap printoptions save savetxt savez savez_compressed set_bit_generator set_printoptions
@@ -32,8 +32,8 @@ _EXCEPTIONS = """
 _BACK_DOORS = """
     _witness ag_frame cr_frame ctypes dump gi_frame register tb_frame tofile
 """
-"""Attributes that lead to what the walk does not see. So do special names, but for the harmless."""
-_HARMLESS = """
+"""Attributes that lead to what the walk does not see. So does any `__name__` not listed below."""
+_HARMLESS_SPECIAL_NAMES = """
     abs add annotations bool call class classcell contains doc enter eq exit firstlineno float ge
     getitem gt hash init int iter le len lt main module mul name ne neg next orig_bases post_init
     qualname radd repr rmul setitem slots static_attributes str sub truediv future
@@ -60,14 +60,15 @@ class Footprint:
             self.is_known = True
         except (_OpaqueError, RecursionError):
             self.is_known = False
+            walk = _Walk()  # What it found before it gave up is of no use.
         self.draws = walk.draws or not self.is_known
         """Whether it may use the random generators that the whole process shares."""
         self.prints = walk.prints or not self.is_known
-        self.files = walk.files if self.is_known else set()
+        self.files = walk.files
         """Where its code is, apart from the libraries'."""
-        self._watched = walk.watched if self.is_known else []
+        self._watched = walk.watched
         self._copies = [container.copy() for container in self._watched]
-        self._cells = walk.cells if self.is_known else []
+        self._cells = walk.cells
         self._contents = [cell.cell_contents for cell in self._cells]
 
     def is_untouched(self) -> bool:
@@ -89,9 +90,9 @@ class _Walk:
         self._items = 0
         self._seen: dict[int, object] = {}
         self._names: set[str] = set()
-        """All that the code might ask any object for."""
+        """The attribute names that occur anywhere in the code."""
         self._namespaces: list[tuple[Mapping[str, Any], bool]] = []
-        """Those of which only the named entries are reached, and whether each is a library's."""
+        """Modules and classes, each with whether it is a library's. Only `_names` are followed."""
 
     def start(self, roots: Iterable[object]) -> None:
         for root in roots:
@@ -117,10 +118,10 @@ class _Walk:
         elif isinstance(value, types.FunctionType):
             self._visit_function(value)
         elif _is_shared_draw(value):
-            self._refuse_exception(value)
+            self._refuse_stateful(value)
             self.draws = True
         elif (in_library and type(value) not in (dict, list, set)) or _is_library_export(value):
-            self._refuse_exception(value)
+            self._refuse_stateful(value)
             self._watch_attributes(value)
         elif not isinstance(value, _DESCRIPTORS):
             for part in self._parts(value):
@@ -166,7 +167,7 @@ class _Walk:
     def _visit_class(self, kind: type) -> None:
         is_trusted = _is_trusted(kind.__module__)
         if is_trusted:
-            self._refuse_exception(kind)
+            self._refuse_stateful(kind)
         if kind.__flags__ & _IMMUTABLE_TYPE:
             if not is_trusted:
                 raise _OpaqueError
@@ -206,7 +207,7 @@ class _Walk:
     def _visit_function(self, function: types.FunctionType) -> None:
         self._watch(vars(function))
         if _is_trusted(function.__globals__.get("__name__")):
-            self._refuse_exception(function)
+            self._refuse_stateful(function)
             self._visit(vars(function).get("__wrapped__"))
             if not _is_trusted(function.__module__):  # The library made it for someone's class.
                 self._refuse_own_state(function)
@@ -252,7 +253,7 @@ class _Walk:
 
     def _visit_builtin(self, name: str) -> None:
         self.prints |= name == "print"
-        if name in _EXCEPTIONS.split():
+        if name in _STATEFUL_NAMES.split():
             raise _OpaqueError
 
     def _visit_import(self, name: str) -> None:
@@ -264,15 +265,16 @@ class _Walk:
         self._visit(sys.modules[name])
         self._visit(sys.modules[name.partition(".")[0]])
 
-    def _refuse_exception(self, value: object) -> None:
-        if getattr(value, "__name__", None) in _EXCEPTIONS.split():
+    def _refuse_stateful(self, value: object) -> None:
+        if getattr(value, "__name__", None) in _STATEFUL_NAMES.split():
             raise _OpaqueError
         self.prints |= value is print
         home = f"{getattr(value, '__module__', '')}."
         self.draws |= home.startswith(tuple(f"{name}." for name in _CHANCE_MODULES))
 
     def _watch_attributes(self, value: object) -> None:
-        if type(attributes := getattr(value, "__dict__", None)) is dict:
+        attributes = getattr(value, "__dict__", None)
+        if type(attributes) is dict:
             self._watch(attributes)
 
     def _watch(self, container: Any) -> None:
@@ -288,7 +290,7 @@ def _is_trusted(module: object) -> bool:
 
 def _is_back_door(name: str) -> bool:
     if name.startswith("__") and name.endswith("__"):
-        return name[2:-2] not in _HARMLESS.split()
+        return name[2:-2] not in _HARMLESS_SPECIAL_NAMES.split()
     return name in _BACK_DOORS.split()
 
 
@@ -299,7 +301,8 @@ def _is_method(value: object) -> bool:
 def _is_shared_draw(value: object) -> bool:
     """Whether it is a method of a generator that is seeded for each run."""
     draws: list[Callable[..., object]] = [random.random]
-    if numpy_random := sys.modules.get("numpy.random"):
+    numpy_random = sys.modules.get("numpy.random")
+    if numpy_random:
         draws.append(numpy_random.rand)
     owner = getattr(value, "__self__", None) if callable(value) else None
     return any(owner is getattr(draw, "__self__", draw) for draw in draws)

@@ -60,7 +60,8 @@ class Loader:
         if not issubclass(found, self._base):
             is_copy = any(base.__name__ == self._base.__name__ for base in found.__mro__)
             raise LoadError("copied-base" if is_copy else "wrong-base", "", [])
-        if lacking := sorted(getattr(found, "__abstractmethods__", ())):
+        lacking = sorted(getattr(found, "__abstractmethods__", ()))
+        if lacking:
             raise LoadError("missing-method", ", ".join(f"`{name}`" for name in lacking), [])
         return found()
 

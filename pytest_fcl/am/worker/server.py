@@ -49,7 +49,7 @@ class Server:
         layers = self._confine(briefing)
         self._prepare(briefing)
         signal.alarm(0)
-        # These write the stack and die in C, which no loop outlasts and no `except` catches.
+        # These write the stack and end the process in C, so the AM can neither catch nor delay it.
         faulthandler.enable(control.fileno(), all_threads=False)
         for number in _LIMIT_SIGNALS:
             faulthandler.register(number, control.fileno(), all_threads=False, chain=True)
@@ -62,11 +62,13 @@ class Server:
         sys.path[-1:] = briefing["libraries"]
         sys.dont_write_bytecode = True
         self._readable = readable = confinement.readable_paths(briefing["linked"])
-        # A copy's own files in /proc do not exist yet. This is narrowed before the AM runs.
-        self._is_wide = briefing["landlock"] and confinement.apply_landlock([*readable, "/proc"])
+        # A fork's own files in /proc do not exist yet, so all of it is open until the AM runs.
+        self._is_proc_open = briefing["landlock"] and confinement.apply_landlock(
+            [*readable, "/proc"]
+        )
         layers = {
             "memory": confinement.limit_resources(briefing["memory"], briefing["output"]),
-            "landlock": self._is_wide,
+            "landlock": self._is_proc_open,
         }
         self._guard = confinement.AuditGuard(readable, briefing["file"])
         return layers
@@ -76,7 +78,7 @@ class Server:
         import_libraries(briefing)
         packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         if packages <= _PLAIN_PACKAGES:
-            self._narrow_landlock()  # once for all copies, as none needs its own files
+            self._narrow_landlock()  # These never read /proc, so the forks are spared this.
         shared_random.seed_new_generators_from_shared()
         timeout = briefing["timeout"]
         self._stepper = Stepper(
@@ -133,12 +135,12 @@ class Server:
 
     def _narrow_landlock(self) -> None:
         readable = [*self._readable, *confinement.OWN_PROCESS_FILES]
-        if self._is_wide and not confinement.apply_landlock(readable):
+        if self._is_proc_open and not confinement.apply_landlock(readable):
             raise PermissionError
-        self._is_wide = False
+        self._is_proc_open = False
 
     def _work(self, verb: str, requests: list[Any]) -> dict[str, Any]:
-        """There is one request for each run. A run that leaves a mark keeps the rest from going."""
+        """There is one request for each run. It stops at a run that changes what they share."""
         verbs: Any = {LOAD: self._load, STEP: self._stepper.step, FINISH: self._stepper.finish}
         serve = verbs[verb]
         is_untouched = self._footprint.is_untouched
@@ -154,13 +156,14 @@ class Server:
     def _load(self, lane: int, seed: int, tracing: tuple[int, ...] | None) -> dict[str, Any]:
         if self._footprint.draws:
             shared_random.seed_shared(seed)
-        if self._footprint.prints and (warnings := sys.modules.get("warnings")):
+        warnings = sys.modules.get("warnings")
+        if warnings and self._footprint.prints:
             with warnings.catch_warnings():
                 pass  # This makes Python forget which warnings it has shown.
         return self._stepper.load(lane, tracing)
 
     def _has_room(self) -> bool:
-        """Whether runs are far from taking each other's memory. The bytes are never touched."""
+        """Whether half the memory is still free. The bytes are never touched, so this is cheap."""
         try:
             bytes(self._memory // 2)
         except MemoryError:

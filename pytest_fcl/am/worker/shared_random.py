@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _ENTROPY = random.Random(0)
-"""Stands in for the system's. NumPy asks for that even to make a generator that it then seeds."""
+"""NumPy gets this in place of the system's entropy. It asks for some even if it is given a seed."""
 _LOCKS: dict[int, RLock] = {}
 """By process: a forked one must not wait for a thread that it did not inherit."""
 
@@ -21,7 +21,8 @@ def process_lock() -> RLock:
 
 def seed_shared(seed: int) -> None:
     random.seed(seed)
-    if numpy_random := sys.modules.get("numpy.random"):
+    numpy_random = sys.modules.get("numpy.random")
+    if numpy_random:
         numpy_random.seed(seed % 2**32)
         _ENTROPY.seed(seed + 1)
 
@@ -57,20 +58,21 @@ def shared_seeded(seed: int) -> Iterator[None]:
 
 def seed_new_generators_from_shared() -> None:
     """Make generators that are given no seed repeat too. This cannot be undone."""
-    seed, draw = random.Random.seed, random.getrandbits
+    seed_any, seed_the_shared, draw = random.Random.seed, random.seed, random.getrandbits
+
+    def or_drawn(seed: Any) -> Any:
+        return draw(128) if seed is None else seed
 
     def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
-        seed(self, draw(128) if a is None else a, version)
+        seed_any(self, or_drawn(a), version)
 
     def seed_shared_repeatably(a: Any = None, version: int = 2) -> None:
-        seed_the_shared(draw(128) if a is None else a, version)
+        seed_the_shared(or_drawn(a), version)
 
-    seed_the_shared = random.seed
     vars(random)["seed"] = seed_shared_repeatably
     random.Random.seed = seed_repeatably  # type: ignore[method-assign]
-    if numpy_random := sys.modules.get("numpy.random"):
+    numpy_random = sys.modules.get("numpy.random")
+    if numpy_random:
         vars(numpy_random.bit_generator)["randbits"] = _ENTROPY.getrandbits
         default_rng = numpy_random.default_rng
-        vars(numpy_random)["default_rng"] = lambda seed=None: default_rng(
-            draw(128) if seed is None else seed
-        )
+        vars(numpy_random)["default_rng"] = lambda seed=None: default_rng(or_drawn(seed))

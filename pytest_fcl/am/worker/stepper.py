@@ -1,4 +1,4 @@
-"""An AM at work: takes plain data, calls its methods, and answers with plain data."""
+"""Steps an AM: takes plain data, calls its methods, and answers with plain data."""
 
 import math
 import sys
@@ -114,7 +114,8 @@ class Stepper:
                 self._made = []
                 self._clock(True)
                 run.call(getattr(run.am, method), components, run.environment, groups, number)
-                if failure := self._objection:
+                failure = self._objection
+                if failure:
                     break
                 made.append(self._made)
         except BaseException as error:
@@ -229,7 +230,7 @@ def _describe(error: BaseException) -> tuple[str, str]:
         text = str(error)
     except Exception:
         text = ""
-    return "exception", f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return "exception", f"{type(error).__name__}: {text}".removesuffix(": ")
 
 
 def _trim(lines: list[int]) -> list[int]:
@@ -253,7 +254,9 @@ def _plain(value: Any) -> Any:
         return int(value)
     if isinstance(value, Real):
         number = float(value)
-        return number if math.isfinite(number) else {"text": repr(number).replace("nan", "NaN")}
+        if math.isfinite(number):
+            return number
+        return {"text": repr(number).replace("nan", "NaN")}
     if isinstance(value, list | tuple):
         return _plain_vector(value)
     return _stranger(value)
@@ -271,5 +274,7 @@ def _plain_vector(items: Any) -> Any:
 
 
 def _stranger(value: object) -> Any:
-    is_plain = value is None or isinstance(value, str | int | float)
-    return {"text": repr(value)[:60] if is_plain else f"a value of type `{type(value).__name__}`"}
+    """A `messages.Stranger`, as plain data."""
+    if value is None or isinstance(value, str | int | float):
+        return {"text": repr(value)[:60]}
+    return {"text": f"a value of type `{type(value).__name__}`"}

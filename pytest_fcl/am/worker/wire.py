@@ -25,7 +25,8 @@ def receive(descriptor: int) -> bytes:
     """One request. The next is not sent before this one is answered."""
     data = os.read(descriptor, _CHUNK)
     while len(data) < _HEADER + int.from_bytes(data[:_HEADER]):
-        if not (more := os.read(descriptor, _CHUNK * 16)):
+        more = os.read(descriptor, _CHUNK * 16)
+        if not more:
             raise EOFError
         data += more
     return data[_HEADER:]

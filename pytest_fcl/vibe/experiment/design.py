@@ -122,7 +122,8 @@ def _models(plan: Plan, file: Path, options: Mapping[str, Any]) -> dict[str, Mod
     # Results must not bear the name of a model that was never asked.
     stands_in = bool(options.keys() & {"name", "llm_command", "replay"})
     models = {}
-    for entry in [override_model(Model(), options)] if stands_in else plan.models:
+    entries = [override_model(Model(), options)] if stands_in else plan.models
+    for entry in entries:
         labelled = _labelled(entry)
         model = Model(**{name: getattr(labelled, name) for name in Model.__struct_fields__})
         if model.replay and not stands_in:
@@ -135,9 +136,16 @@ def _models(plan: Plan, file: Path, options: Mapping[str, Any]) -> dict[str, Mod
 
 def _labelled(entry: str | Model) -> LabelledModel:
     model = Model(name=entry) if isinstance(entry, str) else entry
-    unnamed = "command" if model.llm_command else defaults.MODEL
-    label = getattr(model, "label", "") or ("recording" if model.replay else model.name or unnamed)
+    label = getattr(model, "label", "") or _usual_label(model)
     return LabelledModel(**{**asdict(model), "label": label})
+
+
+def _usual_label(model: Model) -> str:
+    if model.replay:
+        return "recording"
+    if model.name:
+        return model.name
+    return "command" if model.llm_command else defaults.MODEL
 
 
 def _require_distinct(what: str, names: Sequence[str]) -> None:

@@ -21,7 +21,7 @@ from pytest_fcl.vibe.experiment.loops import Runner, saved_outcome
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
-from pytest_fcl.vibe.observers import say
+from pytest_fcl.vibe.observers import say, say_withheld
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.run_log import (
     FORMAT,
@@ -61,11 +61,13 @@ def run(options: Mapping[str, Any]) -> Exit:
         prompts = {rules: project.prompt(rules) for rules in {trial.rules for trial in trials}}
         runs_folder = Path(options.get("runs_folder", defaults.RUNS_FOLDER))
         marker = _Marker(FORMAT, file.name, plan.iterations, plan.evaluation_runs)
-        folder = _find(options["resume"], runs_folder, marker) if "resume" in options else None
-        if folder:
+        folder: Path | None = None
+        done: dict[str, Outcome] = {}
+        if "resume" in options:
+            folder = _find(options["resume"], runs_folder, marker)
             project.watch.keep_in(folder)
             project.watch.require_unchanged()
-        done = _finished(project, trials, folder) if folder else {}
+            done = _finished(project, trials, folder)
         left = [trial for trial in trials if trial.folder_name not in done]
         say(
             f"{count(len(left), 'loop')} to run, of {len(trials):,}: at most "
@@ -84,6 +86,7 @@ def run(options: Mapping[str, Any]) -> Exit:
             write_json(folder / _MARKER, marker)
             project.watch.keep_in(folder)
             say(keys.redact(f"Replies from: {'; '.join(runner.origins)}") + f"\nLog: {folder}")
+            say_withheld(keys)
             runner.examiner.try_simulator()
             yardstick = runner.evaluate(reference) if reference else None
             _run_with_progress(runner, left, folder, done)
@@ -107,11 +110,13 @@ def _read_plan(file: Path) -> Plan:
 
 
 def _find(name: str, runs_folder: Path, marker: _Marker) -> Path:
-    for folder in [Path(name)] if name else latest_folders(runs_folder, _MARKER):
+    folders = [Path(name)] if name else latest_folders(runs_folder, _MARKER)
+    for folder in folders:
         saved = read_json(folder / _MARKER, _Marker)
         if name or saved.file == marker.file:
             for setting in ("format", "iterations", "evaluation_runs"):
-                if (was := getattr(saved, setting)) != getattr(marker, setting):
+                was = getattr(saved, setting)
+                if was != getattr(marker, setting):
                     raise FclError(f"{folder} began with {setting} = {was}; leave out --resume.")
             return folder
     raise FclError(f"{runs_folder} has no experiment from {marker.file}; leave out --resume.")
@@ -129,7 +134,8 @@ def _finished(project: Project, trials: list[Trial], folder: Path) -> dict[str, 
                     f"In {folder}, `{trial.label}` was another model, or had other settings. "
                     "Give the new one a label of its own, or leave out --resume."
                 )
-            if outcome := saved_outcome(log):
+            outcome = saved_outcome(log)
+            if outcome:
                 done[trial.folder_name] = outcome
     return done
 

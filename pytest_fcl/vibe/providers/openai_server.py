@@ -24,7 +24,9 @@ class Server:
         self.url = usual if model.base_url is None else model.base_url
         self.name = _name_of(self.url)
         self._is_usual = self.is_openai or self.url.rstrip("/") == usual.rstrip("/")
-        self._key_variable = model.api_key_env or (_OPENAI_KEY if self._is_usual else "")
+        self._key_variable = model.api_key_env or ""
+        if self._is_usual and not model.api_key_env:
+            self._key_variable = _OPENAI_KEY
         self.key = os.environ.get(self._key_variable, "").strip()
         self._timeout = model.request_timeout
         self._is_local = _is_loopback(urlsplit(self.url).hostname or "")
