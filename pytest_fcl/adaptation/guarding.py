@@ -57,7 +57,7 @@ class Ruling(NamedTuple):
 
 
 class Guard:
-    """Of one run. With no constraint to watch it costs nothing, and the monitor is not loaded."""
+    """Guards one run. With no constraint to watch, it does not even load the monitor."""
 
     def __init__(
         self,
@@ -70,13 +70,13 @@ class Guard:
         self._observer, self._fallback = observer, fallback
         self._binding = {one.sentence for one in watched if one.binds_every_run}
         self.watch = self._make_watch() if watched else None
-        self._scout = self._make_watch() if fallback and self._binding else None
-        """A twin of the watch, on which the AM's assignment is tried first.
+        self._trial = self._make_watch() if fallback and self._binding else None
+        """A second watch, on which the AM's assignment is tried first.
 
-        To take each step twice costs less than to save the state before each. The state is copied
-        only after the two have taken different assignments.
+        Taking each step twice costs less than saving the state before each. The state is copied
+        only after the two watches have taken different assignments.
         """
-        self._is_scout_astray = False
+        self._is_trial_stale = False
 
     def _make_watch(self) -> Watch:
         from pytest_fcl.logic.monitor.watch import Watch
@@ -90,7 +90,7 @@ class Guard:
     def restore(self, saved: bytes) -> None:
         if self.watch:
             self.watch.restore(saved)
-            self._is_scout_astray = True
+            self._is_trial_stale = True
 
     def obligations(self, observation: Observation) -> list[dict[str, Any]] | None:
         """For the AM, if its architecture asks for them."""
@@ -109,19 +109,19 @@ class Guard:
             faults = log.faults
             violations = [] if faults else self._try(observation)
             if faults or violations:
-                self._is_scout_astray = True
+                self._is_trial_stale = True
                 return self._fall_back(question, decision, log, violations)
         ruling = Ruling(decision, self._take(observation))
-        self._is_scout_astray = False
+        self._is_trial_stale = False
         return ruling
 
     def _try(self, observation: Observation) -> list[Violation]:
-        if not self._scout:
+        if not self._trial:
             return []
-        if self._is_scout_astray:
-            self._scout.restore(self.save())
-        self._is_scout_astray = True  # until the watch has taken the same step
-        return self._avoidable(self._scout, self._scout.step(observation.step))
+        if self._is_trial_stale:
+            self._trial.restore(self.save())
+        self._is_trial_stale = True  # until the watch has taken the same step
+        return self._avoidable(self._trial, self._trial.step(observation.step))
 
     def _fall_back(
         self, question: Question, decision: Decision, log: FaultLog, averted: list[Violation]

@@ -1,10 +1,10 @@
 """Puts a verified AM to work in a program of one's own, and guards it there."""
 
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Self
@@ -151,9 +151,11 @@ class Manager:
             append_steps(self._record, [observation.step])
         if self._checkpoint:
             write_atomically(self._checkpoint, self._save())
-        for one in self._ams if ruling.fallback else [self._am]:
-            if output := one.controller.host.take_output():
-                sys.stdout.write(output)
+        asked = self._ams if ruling.fallback else [self._am]
+        for one in asked:
+            output = one.controller.host.take_output()
+            with suppress(OSError, ValueError):  # A daemon's stdout may be closed, or only ASCII.
+                print(output, end="")
         if log.faults and not ruling.is_by_fallback:
             own_faults = ruling.fallback.own_faults if ruling.fallback else []
             raise AmError([*log.faults, *own_faults], assignments)

@@ -40,10 +40,14 @@ class Monitor:
     def from_spec(cls, spec: str | os.PathLike[str]) -> Self:
         """All the constraints of a `.fcdsl` file. Its architecture, if any, gives the names."""
         path = find_spec(os.fspath(spec))
-        has_architecture = draft_spec(path, Schema())[0].architecture is not None
+        draft, _ = draft_spec(path, Schema())
+        if draft.log:
+            advice = "Judge the table with `--fcl-trace`, or drop `log` and give whole steps."
+            raise FclError(f"{shown(path)} has a `log`, but a Monitor takes no rows. {advice}")
         monitor = cls.__new__(cls)
-        monitor._source = load_spec(path, Schema()) if has_architecture else path.absolute()
-        monitor._watch = None
+        monitor._source, monitor._watch = path.absolute(), None
+        if draft.architecture:
+            monitor._source = load_spec(path, Schema())
         return monitor
 
     def step(self, step: State, assignments: Iterable[Assignment] | None = None) -> list[Violation]:

@@ -1,5 +1,6 @@
 """A verified AM at work in a program of one's own."""
 
+import io
 import subprocess
 import sys
 
@@ -54,6 +55,15 @@ def test_an_am_that_does_not_load_is_refused_at_once(manage):
         manage("")
 
 
+@pytest.mark.parametrize("manage", [False], indirect=True)
+def test_a_confined_am_may_print_although_stdout_is_closed(manage, monkeypatch):
+    closed = io.StringIO()
+    closed.close()
+    with manage(port_am("print(step)")) as manager:
+        monkeypatch.setattr(sys, "stdout", closed)
+        assert manager.assign(port_state())
+
+
 def test_obligations_come_from_the_fcdsl(manage, capsys):
     am = port_am("print([one.constraint for one in environment.obligations])")
     with pytest.raises(FclError, match=r"name the \.fcdsl"):
@@ -92,6 +102,7 @@ def test_the_typed_base_module_serves_a_type_checker(tmp_path):
     assert [line.split(":")[:2] for line in said.splitlines()] == [["am.py", "15"], ["am.py", "16"]]
 
 
-def test_an_am_may_import_the_types_of_its_base_module(manage):
+@pytest.mark.parametrize("manage", [False], indirect=True)
+def test_a_confined_am_may_import_the_types_of_its_base_module(manage):
     with manage(TYPED_AM) as manager:
         assert len(manager.assign(port_state())) == 2

@@ -5,12 +5,13 @@ import pickle
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pytest_fcl import Monitor, SpecError, TraceError
+from pytest_fcl import FclError, Monitor, SpecError, TraceError
 
 FAULTY = Path(__file__).parents[2] / "examples/dragon/faulty.py"
 
@@ -36,6 +37,11 @@ def test_a_spec_needs_no_architecture(tmp_path):
     assert [one.constraint for one in monitor.finish().violations] == ["Rises."]
 
 
+def test_a_spec_of_a_log_is_refused_with_the_way_to_judge_it():
+    with pytest.raises(FclError, match=r"takes no rows.*--fcl-trace"):
+        Monitor.from_spec(FAULTY.parents[1] / "service/service.fcdsl")
+
+
 def test_syntax_is_checked_at_once_and_names_at_the_first_step():
     with pytest.raises(SpecError):
         Monitor("always (")
@@ -52,13 +58,17 @@ def test_a_malformed_step_changes_nothing():
     assert monitor.finish().holds
 
 
-@pytest.mark.parametrize("bad", [{}, {"x": None}, {"x": "9"}, {"x": math.nan}, {"x": np.ma.masked}])
+@pytest.mark.parametrize(
+    "bad", [{}, defaultdict(int), *({"x": x} for x in (None, "9", True, math.nan, np.ma.masked))]
+)
 @pytest.mark.parametrize(
     "formula",
     [
         "x > 0",
         "STEP == 1 implies within(1, 1) x > 0 or MAX == 0",
         "STEP == 1 implies within(1, 3) x > 5",
+        "STEP == 1 implies eventually[1, 2] x > 5",
+        "STEP == 1 implies always[1, 2] x > 0",
         "STEP == 3 implies historically x > 0",
         "STEP == 3 implies not previously x > 0",
         "STEP == 3 implies within(2, -2) x > 0",

@@ -15,7 +15,8 @@ Bounds = tuple[float, float]
 
 MOST_STEPS = 2.0**62
 """More than any run has. Unlike infinity, it gives no NaN when multiplied by zero."""
-
+AS_GOOD_AS_ENDLESS = 2**40
+"""For a number of steps."""
 
 FUNCTIONS = arithmetic.FUNCTIONS | {
     "times": lambda times: times_needed(real(times)),
@@ -27,6 +28,7 @@ ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 def estimate(function: str, *operands: Bounds | None) -> Bounds | None:
@@ -35,8 +37,12 @@ def estimate(function: str, *operands: Bounds | None) -> Bounds | None:
     for bounds in operands:
         if bounds is None:
             return None
-        extremes.append((*bounds, 0.0) if bounds[0] < 0 < bounds[1] else bounds)
+        extremes.append(list(bounds))
+        if bounds[0] < 0 < bounds[1]:
+            extremes[-1].append(0.0)
     if function == "/" and 0 in extremes[1]:
         return None
     results = [FUNCTIONS[function](*corner) for corner in product(*extremes)]
-    return None if any(map(math.isnan, results)) else (min(results), max(results))
+    if any(map(math.isnan, results)):
+        return None
+    return min(results), max(results)

@@ -18,44 +18,54 @@ _USES: dict[str, tuple[set[type], str]] = {
 
 
 def field(frame: Frame, node: Signal | Attribute, use: str, owner: Life | None = None) -> Any:
-    value = _field(frame, node, owner)
-    return value if use == "value" else checked(frame, node, use, value)
+    if owner:
+        value = _attribute(frame, node, owner)
+    else:
+        value = _plain_value(frame, node, frame.values)
+    if use == "value":
+        return value
+    return checked(frame, node, use, value)
 
 
-def _field(frame: Frame, node: Signal | Attribute, owner: Life | None) -> Any:
-    declared = frame.schema.components.get(owner.home) if owner else None
-    is_parameter = declared and node.path in declared.parameters
-    if is_parameter and frame.ensembles is UNASSIGNED:
-        raise UnassignedError
-    value = _dig(owner.record if owner else frame.values, node.path)
-    if value is _ABSENT and is_parameter:
-        return None
-    if value is _ABSENT:
-        raise TraceError(values.missing(node, frame.now, owner.id if owner else None))
-    try:
-        value = plain(value)
-    except (TypeError, ValueError):  # as from a NumPy duration in months
-        raise TraceError(values.ill_typed(node, frame.now, value, "a plain value")) from None
-    if owner and frame.strict:
+def _attribute(frame: Frame, node: Signal | Attribute, owner: Life) -> Any:
+    declared = frame.schema.components.get(owner.home)
+    if declared and node.path in declared.parameters:
+        if frame.ensembles is UNASSIGNED:
+            raise UnassignedError
+        if dig(owner.record, node.path) is _ABSENT:
+            return None
+    value = _plain_value(frame, node, owner.record, owner.id)
+    if frame.strict:
         alone = {"components": {owner.home: [{"id": owner.id, node.path: value}]}}
         for misfit in misfits(alone, frame.schema):
             raise TraceError(f"Step {frame.now}: {misfit}")
     return value
 
 
-def _dig(record: object, path: str) -> object:
+def _plain_value(frame: Frame, node: Signal | Attribute, record: object, id: object = None) -> Any:
+    value = dig(record, node.path)
+    if value is _ABSENT:
+        raise TraceError(values.missing(node, frame.now, id))
+    try:
+        return plain(value)
+    except (TypeError, ValueError):  # as from a NumPy duration in months
+        raise TraceError(values.ill_typed(node, frame.now, value, "a plain value")) from None
+
+
+def dig(record: object, path: str) -> object:
     """A dotted path may be one key, or lead through nested dicts."""
     while isinstance(record, dict):
         if path in record:
             return record[path]
         head, _, path = path.partition(".")
-        record = record.get(head) if path else None
+        if not path:
+            break
+        record = record.get(head)
     return _ABSENT
 
 
 def named(frame: Frame, node: Named) -> Life:
-    id = plain(frame.names[node.name]) if node.name in frame.names else node.name
-    life = find(frame, id)
+    life = find(frame, plain(frame.names.get(node.name, node.name)))
     if life is None:
         raise TraceError(values.missing(node, frame.now))
     return life
@@ -79,14 +89,14 @@ def of_vectors(frame: Frame, node: OfVectors, *vectors: tuple[float, ...]) -> fl
     return arithmetic.of_vectors(node, *vectors)
 
 
-def is_plain_vector(value: object) -> bool:
-    """It needs no conversion. NaN does, for it stands for `none`."""
-    if type(value) is not tuple or not value:
-        return False
+def plain_vector(value: object) -> tuple[float, ...] | None:
+    """None if its entries need converting. NaN does, for it stands for `none`."""
+    if type(value) is not tuple and type(value) is not list:
+        return None
     for entry in value:
         if (type(entry) is not float or entry != entry) and type(entry) is not int:
-            return False
-    return True
+            return None
+    return tuple(value)
 
 
 def equal(frame: Frame, node: Node, left: object, right: object) -> bool:

@@ -71,12 +71,14 @@ class IntervalCounter(Counter):
 class IntervalWindow(OpenWindow):
     def __init__(self, counter: IntervalCounter, needed: Value) -> None:
         frame, interval = counter.frame, counter.interval
-        length = math.inf if interval.timed else interval.high - interval.low + 1
+        length, first = math.inf, math.inf
+        if not interval.timed:
+            length, first = interval.high - interval.low + 1, frame.now + interval.low
         super().__init__(counter, needed, length)
         self.origin = frame.position(interval.timed)
         self.deadline = self.origin + interval.high
         if interval.low:
-            self.first = math.inf if interval.timed else frame.now + interval.low
+            self.first = first
 
     def expire(self) -> None:
         """It has had all its steps."""

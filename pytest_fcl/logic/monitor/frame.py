@@ -19,7 +19,7 @@ from pytest_fcl.logic.trace.validation import LISTS, NO_STEPS, STEP_KEYS
 
 NOBODY: dict[Any, Any] = {}
 _MALFORMED = "The step is malformed."
-"""The frame only notices trouble. It asks `problem_with` for better words than these."""
+"""Seldom shown: `_load` asks `problem_with` to name the cause."""
 
 
 class Life:
@@ -39,7 +39,7 @@ Lives = tuple[Life, ...]
 
 
 def of_removed(keys: Iterable[Lives]) -> Collection[Lives]:
-    """Those that have a component that is gone."""
+    """The tuples in which a component has been removed."""
     return {lives: None for lives in keys for life in lives if life.last}
 
 
@@ -76,7 +76,11 @@ class Frame:
     now: int = _in_cell("now")
     values: dict[str, Any] = _in_cell("values")
     routine_size: int | None = _in_cell("routine_size")
-    """The length of a step that needs no `enter`, as it has only `values`. None if all need it."""
+    """The length of a step that can follow without `enter`: 1 if the run has only signals, else -1.
+
+    It is None once the present step has a violation or ends the run. One variable for both
+    questions is faster than two.
+    """
 
     def __init__(self, schema: Schema, strict: bool = True) -> None:
         """If it is `strict`, the schema was declared, and steps are held to it."""
@@ -108,11 +112,6 @@ class Frame:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*_ATTRIBUTES, *self.cells)}
 
-    @property
-    def has_only_signals(self) -> bool:
-        has_components = self.living or self.names or self.removals
-        return not has_components and self.time is None
-
     def enter(self, step: Any) -> None:
         """Move on to the next step. One that is malformed is refused, and changes nothing."""
         before = self.living
@@ -123,7 +122,11 @@ class Frame:
             if living.get(id) is not life:
                 life.last, life.record = self.now - 1, NOBODY
                 self.removals = True
-        self.routine_size = None
+        has_more = living or before or self.names or self.time is not None
+        if self.final:
+            self._routine_size.cell_contents = None
+        else:
+            self._routine_size.cell_contents = -1 if has_more else 1
 
     @contextmanager
     def preview(self, state: Any) -> Iterator[None]:
@@ -178,7 +181,9 @@ class Frame:
             final = "final" in step and plain(step["final"])
             if not (isinstance(values, dict) and isinstance(names, dict) and type(final) is bool):
                 raise ValueError(_MALFORMED)
-            living, sets = self._components(step.get("components", NOBODY))
+            living, sets = NOBODY, NOBODY
+            if "components" in step:
+                living, sets = self._components(step["components"])
             ensembles = {}
             for name, listed in step.get("ensembles", NOBODY).items():
                 if final and listed:
@@ -186,38 +191,41 @@ class Frame:
                 ensembles[name] = self._ensemble(name, listed, living)
             if final and not self.now:
                 raise TraceError(NO_STEPS)
-            seen_sets = self._with_new(self.seen_sets, sets)
-            seen_ensembles = self._with_new(self.seen_ensembles, ensembles)
+            seen_sets, seen_ensembles = self.seen_sets, self.seen_ensembles
+            if sets and not seen_sets.issuperset(sets):
+                seen_sets = self._with_new(seen_sets, sets)
+            if ensembles and not seen_ensembles.issuperset(ensembles):
+                seen_ensembles = self._with_new(seen_ensembles, ensembles)
             if "time" in step or self.time is not None:
                 self._read_time(step)
             elif self.if_timeless:
                 raise TraceError(self.if_timeless)
         except (TypeError, AttributeError, LookupError, ValueError) as error:
-            problem = validation.problem_with(step, self.schema if self.strict else None) or error
+            declared = self.schema if self.strict else None
+            problem = validation.problem_with(step, declared) or error
             raise TraceError(f"Step {self.now + 1}: {problem}") from None
         if type(values) is not dict:
             values = dict(values)  # or a defaultdict would make up the signals that it lacks
-        self.values, self.names, self.final = values, names, final
+        self._values.cell_contents, self.names, self.final = values, names, final
         self.living, self.sets, self.ensembles = living, sets, ensembles
         self.seen_sets, self.seen_ensembles = seen_sets, seen_ensembles
         self.has_ensembles |= "ensembles" in step
         self.memo = {}
-        self.now += 1
+        self._now.cell_contents += 1
 
     def _with_new(self, seen: frozenset[str], listed: dict[str, Any]) -> frozenset[str]:
-        if seen.issuperset(listed):
-            return seen
         if not self.strict:
             for name in listed.keys() - seen:
-                if slip := validation.misspelling(name, sorted(seen.difference(listed))):
+                slip = validation.misspelling(name, sorted(seen.difference(listed)))
+                if slip:
                     raise ValueError(slip)
         return seen.union(listed)
 
     def _read_time(self, step: dict[str, Any]) -> None:
-        if self.now and ("time" in step) != (self.time is not None):
+        if "time" not in step or (self.time is None and self.now):
             raise ValueError(validation.NO_TIME)
         self.time_before, self.time = self.time, self.clock.read(step["time"])
-        if not self.now:
+        if self.start_time is None:
             self.start_time = self.time
 
     def _components(self, listed: Any) -> tuple[dict[object, Life], dict[str, list[Life]]]:
@@ -249,7 +257,9 @@ class Frame:
         return living, sets
 
     def _ensemble(self, name: str, listed: Any, living: dict[object, Life]) -> Any:
-        known = self.schema.ensembles[name] if self.strict else self.schema.ensembles.get(name)
+        known = self.schema.ensembles.get(name)
+        if self.strict and not known:
+            raise ValueError(_MALFORMED)
         indexed = isinstance(listed, dict)
         if listed and known and known.indexed != indexed:
             raise ValueError(validation.changed_shape(name))

@@ -68,7 +68,7 @@ class Occurrence(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """Of a window."""
+    """How far a window has come."""
 
     hits: int
     needed: float | None
@@ -162,7 +162,7 @@ class _Cases(Struct):
 
 
 class _OpenClaim(Listener):
-    """If `due` is true, `truth` must be what the claim wants. Of equal ones, the oldest stays."""
+    """If `due` is true, `truth` must be what the claim wants. Equal ones merge into the oldest."""
 
     __slots__ = ("_arose", "_cases", "_owner", "_violation", "_window", "due", "truth")
 
@@ -194,7 +194,7 @@ class _OpenClaim(Listener):
         owner, claim = self._owner, self._arose.claim
         if owner.open.get((claim, self.due, self.truth)) is self:
             del owner.open[claim, self.due, self.truth]
-        current(self._window)  # which lets go of the values that it has been merged into
+        current(self._window)  # frees the windows that it has been merged into
         due, truth = current(self.due), current(self.truth)
         if isinstance(due, TraceError):
             due, truth = True, due
@@ -204,7 +204,7 @@ class _OpenClaim(Listener):
             self._cancel()
             return
         if type(truth) is bool and not (is_met or self._violation):
-            # It may not be due yet, but only now can its step be read.
+            # Explained now, while the step is at hand, even if it is not yet known to be due.
             self._violation = owner.explain(self.occurrence)
         if due is not True or isinstance(truth, Pending):
             self.listen(due, truth)

@@ -18,34 +18,40 @@ from pytest_fcl.logic.monitor.obligations import Bindings, Obligation, Occurrenc
 
 def between_steps(occurrence: Occurrence, frame: Frame) -> Obligation:
     needed, times, deadline = _terms(occurrence)
-    helping_after = max(frame.now, _first_step(occurrence) - 1)
+    helping_after = max(frame.now, _steps(occurrence)[0] - 1)
     return _obligation(occurrence, frame, needed, times, deadline, deadline - helping_after)
 
 
 def _terms(occurrence: Occurrence) -> tuple[str, float | None, float]:
     """What has to hold, how often, and by which step."""
     claim, node, progress = occurrence.claim, occurrence.claim.node, occurrence.progress
-    interval = _interval(occurrence)
-    deadline = occurrence.step + interval.high if interval and not interval.timed else math.inf
+    deadline = _steps(occurrence)[1]
     if not (claim.wanted and isinstance(node, Window)) or node.reach.past or node.asks_for_all:
         return claim.text, None, deadline
+    if progress is None and node.asks_once:
+        return node.body.text, 1, deadline
     if progress is None:
-        return (node.body.text, 1, deadline) if node.asks_once else (node.text, None, deadline)
+        return node.text, None, deadline
     times = None if progress.needed is None else progress.needed - progress.hits
-    if not interval:
+    if not _interval(occurrence):
         deadline = occurrence.step + progress.length - node.reach.inclusive
     return node.body.text, times, deadline
 
 
 def _interval(occurrence: Occurrence) -> Interval | None:
-    """That of a claim which looks ahead."""
+    """Its interval, if its claim looks ahead over one."""
     node = occurrence.claim.node
-    return node.reach.interval if isinstance(node, Window | Until) and not node.reach.past else None
+    if isinstance(node, Window | Until) and not node.reach.past:
+        return node.reach.interval
+    return None
 
 
-def _first_step(occurrence: Occurrence) -> int:
+def _steps(occurrence: Occurrence) -> tuple[int, float]:
+    """The first and the last that its interval allows."""
     interval = _interval(occurrence)
-    return occurrence.step + (interval.low if interval and not interval.timed else 0)
+    if not interval or interval.timed:
+        return occurrence.step, math.inf
+    return occurrence.step + interval.low, occurrence.step + interval.high
 
 
 def _age(occurrence: Occurrence, frame: Frame, interval: Interval) -> int:
@@ -143,7 +149,7 @@ class Outlook:
             yield from self.arising(plan.then, bindings)
 
     def _may_be(self, node: Node, truth: bool, bindings: Bindings) -> bool:
-        """Of a guard that waits, only `and` can be looked into: `p and MAX > 0`."""
+        """Whether a guard may have this truth. In `p and MAX > 0`, only `p` can be read yet."""
         if not node.waits:
             return self._read(node, bindings, "truth") is truth
         if truth and isinstance(node, Connective) and node.operator == "and":

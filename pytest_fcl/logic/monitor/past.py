@@ -1,4 +1,4 @@
-"""Operators that look back. Any living components may be asked about, so all have a memory.
+"""Operators that look back. They keep a memory for all living components, as any may be read.
 
 A memory holds the steps before the present one. It takes the present in when the step is over.
 """
@@ -64,7 +64,9 @@ class Previous(Memory[deque[Value]]):
 
     def read(self, *lives: Life) -> Value:
         recent = self._states.get(lives)
-        return insist(current(recent[0])) if recent else self._body(*lives)
+        if not recent:
+            return self._body(*lives)
+        return insist(current(recent[0]))
 
     def _next(self, lives: Lives) -> deque[Value]:
         recent = self._states.get(lives) or deque(maxlen=self._steps)
@@ -76,7 +78,7 @@ class Previous(Memory[deque[Value]]):
 
 
 class Since(Memory[Value]):
-    """With a side that looks ahead."""
+    """A `since` with a side that looks ahead."""
 
     def __init__(
         self, frame: Frame, web: Web, candidates: Candidates, commutes: bool, *sides: Read

@@ -1,4 +1,4 @@
-"""Values that later steps will decide, and how the news travels to those who wait for them."""
+"""Values that later steps will decide, and the listeners that wait for them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Web:
         self.stale: dict[Any, None] = {}
         """The listeners whose inputs have changed."""
         self.afterwards: dict[Callable[[], None], None] = {}
-        """To be called once the news has spread."""
+        """To be called once no listener is stale."""
         self.derived: dict[tuple[Any, ...], Derived] = {}
         self.loose: list[Pending] = []
         """Values that may have lost their last listener. `settle` drops those that have."""
@@ -34,7 +34,7 @@ class Web:
         """Values that a memory needs for one more step, although nobody listens."""
 
     def settle(self) -> None:
-        """Spread the step's news, then drop what nobody waits for."""
+        """Update the stale listeners, then drop what nobody waits for."""
         while self.stale:
             stale, self.stale = self.stale, {}
             for listener in stale:
@@ -43,14 +43,14 @@ class Web:
             calls, self.afterwards = self.afterwards, {}
             for call in calls:
                 call()
-        kept: dict[Value, None] = {}
-        for one in self.kept:
-            kept[current(one)] = None
+        kept: dict[Pending, None] = {}
+        for one in map(current, self.kept):
+            if isinstance(one, Pending):
+                kept[one] = None
         for one in self.loose:
             if one.outcome is None and not one.listeners and one not in kept:
                 one.resolve(_DROPPED)
-        self.loose = [one for one in kept if isinstance(one, Pending)] if kept else []
-        self.kept = []
+        self.loose, self.kept = list(kept), []
 
 
 class Listener:
@@ -135,10 +135,12 @@ class Derived(Pending):
         self.leave()
         key = tuple(map(current, self.key))
         result = attempt(*key)
-        if _is_open(result) and key not in self.web.derived:
-            self._enter(key, result)
+        if not _is_open(result):
+            self.resolve(result)
+        elif key in self.web.derived:
+            self.resolve(self.web.derived[key])
         else:
-            self.resolve(self.web.derived[key] if _is_open(result) else result)
+            self._enter(key, result)
 
     def leave(self) -> None:
         if self.web.derived.get(self.key) is self:
@@ -165,7 +167,7 @@ def current(value: Value) -> Value:
     latest = value.outcome
     while isinstance(latest, Pending) and latest.outcome is not None:
         latest = latest.outcome
-    value.outcome = latest  # so that an old value keeps no trail alive
+    value.outcome = latest  # so that the values in between can be freed
     return latest
 
 
@@ -178,7 +180,7 @@ def bounds_of(value: Value) -> Bounds | None:
 
 
 def attempt(read: Callable[..., Value], *arguments: Any) -> Value:
-    """Read something that may turn out not to matter."""
+    """An error becomes the result, since the value may turn out not to matter."""
     try:
         return current(read(*arguments))
     except TraceError as error:
@@ -186,6 +188,7 @@ def attempt(read: Callable[..., Value], *arguments: Any) -> Value:
 
 
 def insist(value: Value) -> Value:
+    """For a value that does matter: if it is an error, raise it."""
     if isinstance(value, TraceError):
         raise value.with_traceback(None)  # or each raise would lengthen it
     return value

@@ -23,12 +23,13 @@ from pytest_fcl.logic.monitor.pending import (
 
 
 def _gate(decisive: bool, left: Value, right: Value) -> Value:
-    """An error on the right counts only once the left has failed to decide."""
-    if not isinstance(left, Pending):
-        return right if left is (not decisive) else left
-    if right is decisive:
+    """`or` if true is decisive, else `and`. An error on the right counts only if it is needed."""
+    neutral = not decisive
+    if left is neutral:
         return right
-    return left if right is (not decisive) or right is left else None
+    if not isinstance(left, Pending) or right is neutral or right is left:
+        return left
+    return right if right is decisive else None
 
 
 def _negation(truth: Value) -> Value:
@@ -40,8 +41,10 @@ def _negation(truth: Value) -> Value:
 
 
 def _choice(truth: Value, chosen: Value, otherwise: float) -> Value:
+    if isinstance(truth, TraceError):
+        return truth
     if not isinstance(truth, Pending):
-        return chosen if truth is True else otherwise if truth is False else truth
+        return chosen if truth else otherwise
     bounds = bounds_of(chosen)
     return bounds and (min(bounds[0], otherwise), max(bounds[1], otherwise))
 
@@ -55,9 +58,10 @@ choose = partial(derive, _choice)
 
 def connect(decisive: bool, left: Value, right: Callable[..., Value], *lives: object) -> Value:
     """`or` if true is decisive, and else `and`. The right side is read only if it may matter."""
-    if (left := current(left)) is decisive:
-        return left
-    return (either if decisive else both)(left, attempt(right, *lives))
+    if current(left) is decisive:
+        return decisive
+    gate = either if decisive else both
+    return gate(left, attempt(right, *lives))
 
 
 def strict(function: Callable[..., Value], guess: Rule = lambda *bounds: None) -> Rule:
@@ -78,10 +82,6 @@ def calculate(function: str, *operands: Value) -> Value:
     return derive(_CALCULATIONS[function], *operands)
 
 
-def _calculation(function: str) -> Rule:
-    return strict(FUNCTIONS[function], partial(estimate, function))
-
-
 def order(operator: str, left: Value, right: Value) -> Value:
     if any(isinstance(side, float) and math.isnan(side) for side in (left, right)):
         return False
@@ -98,9 +98,11 @@ def _ordering(operator: str) -> Rule:
 
 def equality(equal: Callable[[Value, Value], bool]) -> Rule:
     def guess(left: Value, right: Value) -> bool | None:
-        if left and right and (left[1] < right[0] or right[1] < left[0]):
+        if not (left and right):
+            return None
+        if left[1] < right[0] or right[1] < left[0]:
             return False
-        return True if left and right and len({*left, *right}) == 1 else None
+        return True if len({*left, *right}) == 1 else None
 
     return strict(equal, guess)
 
@@ -114,11 +116,13 @@ def _folding(function: str) -> Rule:
     def rule(*values: Value) -> Value:
         waiting = [one for one in values if isinstance(one, Pending)]
         known = [one for one in values if not isinstance(one, Pending)]
-        if errors := [one for one in known if isinstance(one, TraceError)]:
-            return errors[0]
-        if not waiting or len(known) > 1:
-            so_far = arithmetic.fold(function, known)
-            return derive(rule, so_far, *waiting) if waiting else so_far
+        for one in known:
+            if isinstance(one, TraceError):
+                return one
+        if not waiting:
+            return arithmetic.fold(function, known)
+        if len(known) > 1:
+            return derive(rule, arithmetic.fold(function, known), *waiting)
         return reduce(partial(estimate, function), map(bounds_of, values))
 
     return rule
@@ -188,7 +192,7 @@ def instance(instances: dict[str, Members], index: Value) -> Members:
     )
 
 
-_CALCULATIONS = {function: _calculation(function) for function in FUNCTIONS}
+_CALCULATIONS = {name: strict(FUNCTIONS[name], partial(estimate, name)) for name in FUNCTIONS}
 _ORDERINGS = {operator: _ordering(operator) for operator in ORDERINGS}
 _FOLDINGS = {function: _folding(function) for function in OF_NOTHING}
 

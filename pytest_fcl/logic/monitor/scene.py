@@ -20,7 +20,8 @@ from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.obligations import Bindings, Occurrence, Progress, key_of
 from pytest_fcl.logic.monitor.past import History
 
-_GONE = "It is not at hand."
+_GONE = "The monitor no longer has this."
+"""Never shown: the story then leaves that fact out."""
 
 
 def explain(compiler: Compiler, occurrence: Occurrence) -> Violation:
@@ -104,7 +105,9 @@ class MonitorScene:
             return stretch._replace(goal=last)
         frame = self.compiler.frame
         is_over = frame.ended or stretch.last < frame.now
-        return stretch if is_over else stretch._replace(example=last)
+        if is_over:
+            return stretch
+        return stretch._replace(example=last)
 
     def _ahead(self, node: core.Window | core.Until, wanted: bool) -> Stretch:
         """The steps that the claim's own look-ahead has had, and what ended it."""
@@ -121,7 +124,9 @@ class MonitorScene:
         if progress and progress.first:
             first = int(min(progress.first, frame.now + 1))
         deadline = first + progress.length - 1 if progress else math.inf
-        has_deadline = (node.reach.interval.high if node.reach.interval else deadline) < math.inf
+        has_deadline = deadline < math.inf
+        if node.reach.interval:
+            has_deadline = node.reach.interval.high < math.inf
         last, ending = int(min(edge, deadline)), None
         if wanted and last < deadline:
             if gone:

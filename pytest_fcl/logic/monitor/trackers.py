@@ -11,7 +11,7 @@ from typing import Generic, Protocol, TypeVar
 
 from pytest_fcl.logic.language.arithmetic import real
 from pytest_fcl.logic.language.formula import Reach
-from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS
+from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS, OPPOSITE
 from pytest_fcl.logic.monitor.frame import Frame, Life, Lives, of_removed
 from pytest_fcl.logic.monitor.pending import Pending, Value, Web
 from pytest_fcl.logic.monitor.rules import both, negate
@@ -33,7 +33,7 @@ T = TypeVar("T", bound=Tracker)
 
 
 class Site(Generic[T]):
-    """The trackers of one operator. A question is about the steps that they have yet to take."""
+    """The trackers of one operator. They are asked about the steps that they have yet to take."""
 
     def __init__(self, frame: Frame, reach: Reach, make: Callable[..., T]) -> None:
         self.reach = reach
@@ -41,7 +41,8 @@ class Site(Generic[T]):
         self._frame, self._make = frame, make
 
     def at(self, *lives: Life) -> T:
-        if (tracker := self.trackers.get(lives)) is None:
+        tracker = self.trackers.get(lives)
+        if tracker is None:
             tracker = self.trackers[lives] = self._make(*lives)
         return tracker
 
@@ -56,7 +57,7 @@ class Site(Generic[T]):
                 tracker.take()
 
     def close_ended(self) -> None:
-        """Those that cannot reach the present step."""
+        """Close the trackers that the present step is out of reach for."""
         if self._frame.final and not self.reach.final:
             self.close()
         if self._frame.removals:
@@ -108,7 +109,7 @@ class StepCounter:
         if operator == "==":
             return both(self.compare(">=", number), self.compare("<=", number))
         if operator in ("<", "<="):
-            return negate(self.compare(">=" if operator == "<" else ">", number))
+            return negate(self.compare(OPPOSITE[operator], number))
         if not 0 <= number < MOST_STEPS:
             return number < 0
         least = math.ceil(number) if operator == ">=" else math.floor(number) + 1
@@ -121,8 +122,8 @@ class StepCounter:
 
     def take(self) -> None:
         self._seen += 1
-        if mark := self._marks.pop(self._seen, None):
-            mark.resolve(True)
+        if self._seen in self._marks:
+            self._marks.pop(self._seen).resolve(True)
         for start, count in self._counts.pop(self._seen, ()):
             if count.outcome is None:
                 steps = self._seen - start

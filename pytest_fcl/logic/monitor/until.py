@@ -7,6 +7,7 @@ step farther away. While a side is pending, that is a link in a chain.
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.monitor.frame import Life
@@ -31,10 +32,11 @@ class Chain:
         """`right or (left and rest)`. The links within `rest` have a greater `depth`."""
         if left is True and right is False:
             return rest
-        if not self._commutes or _needs_no_link(left, right, rest) or isinstance(left, TraceError):
-            self._peers = {}
         if _needs_no_link(left, right, rest):
+            self._peers = {}
             return either(right, both(rest, left))
+        if not self._commutes or isinstance(left, TraceError):
+            self._peers = {}
         return Link(self._web, self._peers, depth, (left, right), rest)
 
 
@@ -78,7 +80,7 @@ class Link(Pending):
     def _merge(self) -> None:
         twin = self.peers.setdefault(self.sides, self)
         if twin is not self:
-            outer, inner = (self, twin) if self.depth < twin.depth else (twin, self)
+            outer, inner = sorted((twin, self), key=attrgetter("depth"))
             self.peers[self.sides] = inner
             outer.resolve(current(outer.rest))
 

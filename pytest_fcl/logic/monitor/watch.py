@@ -71,7 +71,7 @@ class Watch:
 
     @cached_property
     def _fingerprint(self) -> bytes:
-        """Of all that gives a saved state its meaning. Comments and layout are not part of it."""
+        """A saved state fits only the same version, constraints and schema. Layout may differ."""
         nodes = [
             (name, formula.share, [node.text for node in formula.walk()])
             for name, formula in self._constraints
@@ -115,10 +115,12 @@ class Watch:
     def require_listed(self) -> None:
         """Raises TraceError if no step so far has listed a set that a constraint reads."""
         frame = self._frame
-        if frame.has_ensembles and frame.seen_sets.issuperset(frame.schema.components):
+        has_all = frame.has_ensembles and frame.seen_sets.issuperset(frame.schema.components)
+        if has_all or not frame.now:
             return
-        for _, formula in self._constraints if frame.now else ():
-            if problem := never_listed(formula, frame.seen_sets, frame.has_ensembles):
+        for _, formula in self._constraints:
+            problem = never_listed(formula, frame.seen_sets, frame.has_ensembles)
+            if problem:
                 raise TraceError(problem)
 
     def finish(self) -> list[Violation]:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.monitor.bounds_arithmetic import MOST_STEPS
+from pytest_fcl.logic.monitor.bounds_arithmetic import AS_GOOD_AS_ENDLESS, MOST_STEPS
 from pytest_fcl.logic.monitor.frame import Life
 from pytest_fcl.logic.monitor.pending import (
     Listener,
@@ -27,7 +27,7 @@ from pytest_fcl.logic.monitor.pending import (
 from pytest_fcl.logic.monitor.rules import choose, count, fold, order
 
 Alarm = tuple[str, float]
-"""The name of a total, and a value of it."""
+"""The name of a total, and the number at which it wakes a window."""
 
 
 class Counter:
@@ -43,8 +43,8 @@ class Counter:
         """The windows without a length, by the total of hits that they wait for."""
         self.undecided: OrderedDict[_Undecided, None] = OrderedDict()
         self._recent: dict[Pending, _Undecided] = {}
-        """The undecided steps since a window last opened. No window starts between them, so
-        those with the same pending value can merge."""
+        """The undecided steps since a window last opened. Every window counts them alike, so
+        two with the same pending value can become one."""
 
     @property
     def is_idle(self) -> bool:
@@ -90,7 +90,10 @@ class Counter:
     def forget(self, window: OpenWindow) -> None:
         del self.windows[window]
         earliest = next(iter(self.windows)).start if self.windows else math.inf
-        while self.undecided and (oldest := next(iter(self.undecided))).step <= earliest:
+        while self.undecided:
+            oldest = next(iter(self.undecided))
+            if oldest.step > earliest:
+                break
             oldest.leave()
 
     def _add(self, total: str) -> None:
@@ -117,9 +120,9 @@ class _Undecided(Listener):
         if not isinstance(truth, Pending):
             self.leave()
             self.counter.record(self.step, truth, self.weight)
-        elif (twin := self.peers.get(truth, self)) is not self:
+        elif self.peers.get(truth, self) is not self:
             self.leave()
-            twin.weight += self.weight
+            self.peers[truth].weight += self.weight
         else:
             self._leave_peers()
             self.truth, self.peers[truth] = truth, self
@@ -146,7 +149,7 @@ class OpenWindow(Pending):
         self._alarms: list[Alarm] = []
         self._goal = math.nan
         self._hits: int | None = 0
-        """None while it is open."""
+        """Its hits when it was decided. None while the counter has them."""
         self._twin: OpenWindow | None = None
 
     def open(self) -> None:
@@ -168,23 +171,29 @@ class OpenWindow(Pending):
     def update(self) -> None:
         if self.outcome is not None:
             return
-        self._disarm()
         needed = self.needed = current(self.needed)
         least, most = bounds_of(needed) or (-math.inf, math.inf)
+        totals, before, length = self.counter.totals, self.before, self.length
         if isinstance(needed, TraceError):
             self.resolve(needed)
-        elif math.isnan(self.length) or needed != needed:
+        elif length != length or needed != needed:  # NaN
             self._decide(False)
-        elif self._since("hits") >= most:
+        elif totals["hits"] - before["hits"] >= most:
             self._decide(True)
-        elif self.length - self._since("misses") < least or least == math.inf:
+        elif length - (totals["misses"] - before["misses"]) < least or least == math.inf:
             self._decide(False)
-        elif self.counter.is_closed or self._since("steps") >= self.length:
-            self._decide(order(">=", self._all_hits(), needed))
+        elif self.counter.is_closed or totals["steps"] - self.start >= length:
+            self._decide(self._has_enough())
         else:
-            self.listen(needed)
-            self._arm(hits=most, misses=self.length - least + 1, steps=self.length)
-            self._merge()
+            self._disarm()
+            self._arm("hits", most)
+            if length < math.inf:
+                self._arm("misses", length - least + 1)
+                self._arm("steps", length)
+            if isinstance(needed, Pending) or self.inputs:
+                self.listen(needed)
+            if length == math.inf:
+                self._merge()
 
     def leave(self) -> None:
         if self._hits is None:
@@ -198,27 +207,31 @@ class OpenWindow(Pending):
     def _since(self, total: str) -> int:
         return self.counter.totals[total] - self.before[total]
 
-    def _all_hits(self) -> Value:
-        late = takewhile(lambda one: one.step > self.start, reversed(self.counter.undecided))
-        return fold("+", [self._since("hits"), *(choose(one.truth, one.weight, 0) for one in late)])
+    def _has_enough(self) -> Value:
+        """Once it has had all its steps, of which some may be undecided."""
+        hits, newest_first = self._since("hits"), reversed(self.counter.undecided)
+        late = list(takewhile(lambda one: one.step > self.start, newest_first))
+        if len(late) == 1 and not isinstance(self.needed, Pending):  # as in `next eventually p`
+            return hits + late[0].weight >= self.needed and current(late[0].truth)
+        total = fold("+", [hits, *(choose(one.truth, one.weight, 0) for one in late)])
+        return order(">=", total, self.needed)
 
     def _merge(self) -> None:
         """Two windows without an end are one if they wait for the same total of hits."""
         oldest = next(iter(self.counter.undecided), None)
         may_shift = isinstance(self.needed, Pending) or (oldest and oldest.step <= self.start)
-        if self.length == math.inf and not may_shift:
+        if not may_shift:
             self._goal = self.before["hits"] + self.needed
             twin = self.counter.endless.setdefault(self._goal, self)
             if twin is not self:
                 self._twin = twin
                 self.resolve(twin)
 
-    def _arm(self, **amounts: float) -> None:
-        for total, amount in amounts.items():
-            if amount < math.inf:
-                alarm = total, self.before[total] + amount
-                self._alarms.append(alarm)
-                self.counter.alarms.setdefault(alarm, {})[self] = None
+    def _arm(self, total: str, amount: float) -> None:
+        if amount < math.inf:
+            alarm = total, self.before[total] + amount
+            self._alarms.append(alarm)
+            self.counter.alarms.setdefault(alarm, {})[self] = None
 
     def _disarm(self) -> None:
         counter = self.counter
@@ -228,13 +241,8 @@ class OpenWindow(Pending):
             del sleepers[self]
             if not sleepers:
                 del counter.alarms[alarm]
-        if counter.endless.get(self._goal) is self:
+        if counter.endless and counter.endless.get(self._goal) is self:
             del counter.endless[self._goal]
-
-
-_FAR = 2**40
-"""A window that may be this long is as good as endless. Only the steps that it surely has can
-decide it, so the others need not wake it."""
 
 
 class VariableWindow(Pending):
@@ -248,7 +256,8 @@ class VariableWindow(Pending):
     def append(self, truth: Value) -> None:
         self._truths.append(truth)
         least, most = self._extent()
-        if isinstance(truth, Pending) or len(self._truths) <= least or most < _FAR:
+        # If it may be endless, only the steps that it surely has can decide it.
+        if isinstance(truth, Pending) or len(self._truths) <= least or most < AS_GOOD_AS_ENDLESS:
             self.web.stale[self] = None
 
     def close(self) -> None:

@@ -23,6 +23,15 @@ def test_a_window_counts_down():
     ]
 
 
+def test_an_invariant_is_met_at_its_deadline_and_reads_nothing_after_it():
+    monitor = Monitor("p implies always[1, 2] q")
+    for _ in range(9):
+        assert monitor.step({"values": {"p": True, "q": True}}) == []
+    assert [one.since for one in monitor.obligations] == [8, 9]
+    assert len(monitor.step({"values": {"p": False, "q": False}})) == 2
+    assert monitor.step({"values": {"p": True}}) == []
+
+
 def test_each_component_has_its_own_and_equal_ones_merge():
     formula = "forall r in Open: eventually r in Served"
     monitor, requests = Monitor(formula), {"Requests": [{"id": "a"}, {"id": "b"}]}

@@ -1,6 +1,8 @@
 """The monitor's verdicts are those of `check`, and come as soon as they are certain."""
 
 import pickle
+import random
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -42,6 +44,25 @@ def test_it_ends_with_the_verdict_of_check(formula, steps):
     result = monitor.finish()
     assert result.holds == check(text(formula), Trace.from_steps(steps)).holds
     assert result.holds == (not early and not result.violations)
+
+
+@pytest.mark.parametrize(
+    "conclusion",
+    [
+        "within(1, 3) x > 1",
+        "within(2, 4) q",
+        "eventually[2, 4] x >= 1.5",
+        "always[1, 3] x > 0",
+        "q until[1, 3] x < 1",
+    ],
+)
+def test_with_only_signals_each_trigger_fails_as_in_check(conclusion):
+    rows = product([False, True], [False, True], [0, 0.5, 1, 1.5, 2])
+    choices = [{"values": dict(zip("pqx", row, strict=True))} for row in rows]
+    steps = random.Random(0).choices(choices, k=50)
+    trace = Trace.from_steps(steps)
+    verdicts = [check(f"p and STEP == {n} implies {conclusion}", trace).holds for n in range(1, 51)]
+    assert len(failing_steps(f"p implies {conclusion}", steps)) == verdicts.count(False) > 0
 
 
 @settings(SEEDED, max_examples=100)

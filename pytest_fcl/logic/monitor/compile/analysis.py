@@ -44,8 +44,9 @@ def share_of_run(window: core.Window) -> tuple[float, core.Count] | None:
 
 def longest(window: core.Window) -> float:
     """The most steps that it can ever have."""
-    most = steps_allowed(_range(window.length)[1])
-    return math.inf if window.is_unbounded else max(most, 0)
+    if window.is_unbounded:
+        return math.inf
+    return max(steps_allowed(_range(window.length)[1]), 0)
 
 
 def _constant(node: Node) -> float | None:
@@ -55,11 +56,14 @@ def _constant(node: Node) -> float | None:
 
 
 def _range(node: Node) -> Bounds:
-    if (value := _constant(node)) is not None and not math.isnan(value):
+    value = _constant(node)
+    if value is not None and not math.isnan(value):
         return value, value
     if isinstance(node, core.Apply):
         return estimate(node.function, *map(_range, node.operands)) or _ANY
-    return (0, MOST_STEPS) if isinstance(node, core.Count | core.Step | core.Size) else _ANY
+    if isinstance(node, core.Count | core.Step | core.Size):
+        return 0, MOST_STEPS
+    return _ANY
 
 
 def homes(domain: Node) -> frozenset[str] | None:

@@ -8,12 +8,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.monitor import checked_values as reading
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.compile.expressions import (
-    Component,
-    Expressions,
-    Use,
-    folded_by,
-)
+from pytest_fcl.logic.monitor.compile.expressions import Component, Expressions, Use, folded_by
 from pytest_fcl.logic.monitor.compile.operators import Operators
 from pytest_fcl.logic.monitor.frame import Frame
 from pytest_fcl.logic.monitor.pending import derive
@@ -32,10 +27,13 @@ class Compiler(Expressions):
                 return self.operators.code(node)
             case core.Newcomers() if not (node.free or node.waits):
                 return self.operators.newcomers(node)
+            case core.Prev() if node.waits:
+                return self.operators.code(node)
             case core.Prev():
-                code = self.operators.code(node)
-                return code if node.waits else self.checked(node, use, code)
-        return self._waiting(node) if node.waits else super().translate(node, use)
+                return self.checked(node, use, self.operators.code(node))
+            case _ if node.waits:
+                return self._waiting(node)
+        return super().translate(node, use)
 
     def bounds(self, node: core.Window) -> Callable[..., tuple[float | None, float]]:
         """Gives a window's rounded n, or None if that waits, and its t, which must not wait."""
@@ -48,7 +46,9 @@ class Compiler(Expressions):
 
     def members(self, domain: Node) -> str:
         """A set in the form that `rules` works on."""
-        return self.code(domain) if domain.waits else f"dict.fromkeys({self.code(domain)}, True)"
+        if domain.waits:
+            return self.code(domain)
+        return f"dict.fromkeys({self.code(domain)}, True)"
 
     def _waiting(self, node: Node) -> str:
         name, call = self.module.name, self.module.call
@@ -66,7 +66,8 @@ class Compiler(Expressions):
                 return super().translate(node, "truth")
             case core.Connective():
                 left, right = self.code(node.left, "truth"), self.function(node.right, "truth")
-                left = call(rules.negate, left) if node.operator == "implies" else left
+                if node.operator == "implies":
+                    left = call(rules.negate, left)
                 decisive = str(node.operator != "and")
                 return call(rules.connect, decisive, left, name(right), *self.free(node.right))
             case core.Ensemble(instance=Node() as index):
@@ -103,12 +104,18 @@ class Compiler(Expressions):
         return call(rules.order, name(operator), *numbers)
 
     def _over_members(self, node: core.Binder) -> list[str]:
-        function: Callable[..., Any] = rules.select
-        if isinstance(node, core.Quantifier):
-            function = rules.every if node.universal else rules.some
-        elif isinstance(node, core.Aggregate):
-            total = partial(rules.aggregate, folded_by(node))
-            function = rules.mean if node.function == "mean" else total
-        body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
+        function: Callable[..., Any]
+        match node:
+            case core.Quantifier(universal=True):
+                function = rules.every
+            case core.Quantifier():
+                function = rules.some
+            case core.Aggregate(function="mean"):
+                function = rules.mean
+            case core.Aggregate():
+                function = partial(rules.aggregate, folded_by(node))
+            case _:
+                function = rules.select
+        body = self.body_of(node)
         read = f"lambda {self.module.variable(node.variable)}: {body}"
         return [f"result = {self.module.call(function, self.members(node.domain), read)}"]

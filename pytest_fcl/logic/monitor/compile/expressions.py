@@ -12,6 +12,7 @@ from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import KINDS, instance_key
 from pytest_fcl.logic.monitor import checked_values as reading
+from pytest_fcl.logic.monitor.bounds_arithmetic import OPPOSITE
 from pytest_fcl.logic.monitor.compile.source import Module, rarely
 from pytest_fcl.logic.monitor.frame import Frame
 
@@ -25,13 +26,13 @@ _DEEPEST_EXPRESSION = 24
 """Python's parser refuses very deep ones."""
 
 _IS_OF_KIND = {
-    "truth": "{first} is False or {again} is True",
-    "number": "{first}.__class__ is float and {again} == {again} or {again}.__class__ is int",
-    "string": "type({first}) is str",
-    "vector": "is_plain_vector({first})",
-    "any": "type({first}) in EXACT or type({again}) is float and {again} == {again}",
+    "truth": "(t := {}) is False or t is True",
+    "number": "(t := {}).__class__ is float and t == t or t.__class__ is int",
+    "string": "type(t := {}) is str",
+    "vector": "(t := plain_vector({}))",
+    "any": "type(t := {}) in EXACT or type(t) is float and t == t",
 }
-"""Whether a raw value can be used as it is. NaN cannot, for it stands for `none`."""
+"""Whether a raw value can be used, which is then `t`. NaN cannot, for it stands for `none`."""
 _THRESHOLD = (
     "((t {test} if t.__class__ is int else {careful} {test})"
     " if (t := {signal}).__class__ is not float else"
@@ -39,7 +40,6 @@ _THRESHOLD = (
 )
 """A signal against a constant. Python is fastest on two numbers of one type. A float that fails
 both the test and its opposite is NaN."""
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _CONNECTIVES = {"and": "({} and {})", "or": "({} or {})", "implies": "(not {} or {})"}
 
 
@@ -97,8 +97,10 @@ class Expressions:
             case core.OfVectors():
                 operands = (self.code(one, "vector") for one in node.operands)
                 return self.reading(reading.of_vectors, node, *operands)
-            case core.Compare(operator="==" | "!="):
-                return f"({'not ' * (node.operator == '!=')}{self._equality(node)})"
+            case core.Compare(operator="=="):
+                return self._equality(node)
+            case core.Compare(operator="!="):
+                return f"(not {self._equality(node)})"
             case core.Compare():
                 return self._ordering(node)
             case core.Not():
@@ -132,7 +134,9 @@ class Expressions:
         return self.module.call(reader, "frame", self.module.name(node), *arguments)
 
     def checked(self, node: Node, use: Use, code: str) -> str:
-        return code if use == "value" else self.reading(reading.checked, node, repr(use), code)
+        if use == "value":
+            return code
+        return self.reading(reading.checked, node, repr(use), code)
 
     def once_a_step(self, node: Node, write: Callable[[], list[str]]) -> str:
         """`write` gives statements that set `result`. A set inside a quantifier is made once."""
@@ -146,33 +150,36 @@ class Expressions:
         return self.module.call(self.define(node, "memo", remembering), *self.free(node))
 
     def _field(self, node: Field, use: Use) -> str:
-        is_usable, value = self._quick(node, "any" if use == "value" else use)
         careful = self._careful(node, use)
         if use == "truth" and isinstance(node, core.Signal):
-            return f"((t := {self.module.signal(node)}) is not False and (t is True or {careful}))"
-        # In this order, the usual case runs on without a jump.
-        return f"({careful} if not ({is_usable}) else {value})"
+            return f"((t := {self._lookup(node)}) is not False and (t is True or {careful}))"
+        is_usable = self._is_usable(node, "any" if use == "value" else use)
+        return f"({careful} if not ({is_usable}) else t)"  # so the usual case needs no jump
 
-    def _quick(self, node: Field, kind: str) -> tuple[str, str]:
-        """The test that a field's raw value is of the kind and as declared, and that value."""
+    def _is_usable(self, node: Field, kind: str) -> str:
+        """The test that a field's raw value is of the kind and as declared. It sets `t`."""
         if isinstance(node, core.Signal):
-            lookup = f"(t := {self.module.signal(node)})"
-            return _IS_OF_KIND[kind].format(first=lookup, again="t"), "t"
+            return _IS_OF_KIND[kind].format(self._lookup(node))
         sets = self.frame.schema.components.values() if self.frame.strict else ()
         kinds = {kind, *(one.attributes.get(node.path, "any") for one in sets)} - {"any"}
         if len(kinds) > 1 or not kinds <= _IS_OF_KIND.keys():
-            return "False", "None"
-        lookup = f"(t := {self.life(node.owner)}.record.get({self.module.name(node.path)}))"
-        test = _IS_OF_KIND[kinds.pop() if kinds else "any"].format(first=lookup, again="t")
+            return "False"
+        test = _IS_OF_KIND[min(kinds, default="any")].format(self._lookup(node))
         listed = [set(one.values[node.path]) for one in sets if one.values.get(node.path)]
-        if listed:
-            test = f"({test}) and t in {self.module.name(set.intersection(*listed))}"
-        return test, "t"
+        if not listed:
+            return test
+        return f"({test}) and t in {self.module.name(set.intersection(*listed))}"
+
+    def _lookup(self, node: Field) -> str:
+        if isinstance(node, core.Signal):
+            return self.module.lookup("values", node)
+        return self.module.lookup(f"{self.life(node.owner)}.record", node)
 
     def _careful(self, node: Field, use: Use = "value") -> str:
-        owner = self.life(node.owner) if isinstance(node, core.Attribute) else ""
-        read = partial(reading.field, self.frame, node, use)
-        return f"{rarely(self.module.name(read))}({owner})"
+        read = rarely(self.module.name(partial(reading.field, self.frame, node, use)))
+        if isinstance(node, core.Signal):
+            return f"{read}()"
+        return f"{read}({self.life(node.owner)})"
 
     def _ordering(self, node: core.Compare) -> str:
         left, right, operator = node.left, node.right, node.operator
@@ -182,10 +189,10 @@ class Expressions:
         if type(right.value) is int and abs(right.value) < 2**53:
             as_float = repr(float(right.value))
         return _THRESHOLD.format(
-            signal=self.module.signal(left),
+            signal=self._lookup(left),
             test=f"{operator} {bound}",
             float_test=f"{operator} {as_float}",
-            opposite=f"{_OPPOSITE[operator]} {as_float}",
+            opposite=f"{OPPOSITE[operator]} {as_float}",
             careful=self._careful(left, "number"),
         )
 
@@ -200,13 +207,11 @@ class Expressions:
         if kind is None:
             return f"({self.code(left)} is None)"
         if isinstance(left, Field):
-            is_alike, value = self._quick(left, kind)
-            unlike = self._careful(left)
+            is_alike, unlike = self._is_usable(left, kind), self._careful(left)
         else:
-            is_alike = _IS_OF_KIND[kind].format(first=f"(t := {self.code(left)})", again="t")
-            value = unlike = "t"
+            is_alike, unlike = _IS_OF_KIND[kind].format(self.code(left)), "t"
         careful = self.reading(reading.equal, node, unlike, constant)
-        return f"({value} == {constant} if {is_alike} else {careful})"
+        return f"(t == {constant} if {is_alike} else {careful})"
 
     def _ensemble(self, node: core.Ensemble) -> str:
         listed = f"frame.ensembles.get({self.module.name(node.name)}, NOBODY)"
@@ -214,15 +219,13 @@ class Expressions:
             return listed
         return f"{listed}.get({self.module.call(instance_key, self.code(node.instance))}, NOBODY)"
 
-    def member(self, element: Node) -> str:
-        """The life that an element stands for, or None."""
-        if isinstance(element, Component):
-            return self.life(element)
-        return self.module.call(reading.find, "frame", self.code(element))
-
     def _membership(self, node: core.Member) -> list[str]:
+        if isinstance(node.element, Component):
+            life = self.life(node.element)
+        else:
+            life = self.module.call(reading.find, "frame", self.code(node.element))
         contains = self._contains(node.domain, "life")
-        return [f"life = {self.member(node.element)}", f"return life is not None and {contains}"]
+        return [f"life = {life}", f"return life is not None and {contains}"]
 
     def _contains(self, domain: Node, life: str) -> str:
         """It reads the set's condition for this one component only."""
@@ -244,9 +247,12 @@ class Expressions:
         lives = (life if one == bound else one for one in self.free(domain.body))
         return self.module.call(self.function(domain.body, "truth"), *lives)
 
+    def body_of(self, node: core.Binder) -> str:
+        return self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
+
     def _over_set(self, node: core.Binder) -> list[str]:
         variable = self.module.variable(node.variable)
-        body = self.code(node.body, "number" if isinstance(node, core.Aggregate) else "truth")
+        body = self.body_of(node)
         # Plain loops: over a handful of members, a comprehension costs more than its work.
         loop = f"for {variable} in {self.code(node.domain)}:"
         if isinstance(node, core.Quantifier):

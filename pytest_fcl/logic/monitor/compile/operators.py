@@ -11,7 +11,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.bounds import TOLERANCE
 from pytest_fcl.logic.language.formula import Interval, Node, Reach
 from pytest_fcl.logic.monitor import rules
-from pytest_fcl.logic.monitor.bounds_arithmetic import FUNCTIONS
+from pytest_fcl.logic.monitor.bounds_arithmetic import AS_GOOD_AS_ENDLESS, FUNCTIONS
 from pytest_fcl.logic.monitor.compile import analysis
 from pytest_fcl.logic.monitor.compile.expressions import Expressions
 from pytest_fcl.logic.monitor.compile.since import Expiry, Lookback, SinceWriter
@@ -84,7 +84,8 @@ class Operators:
         return Site(self._frame, reach, partial(tracker, *arguments))
 
     def times(self, node: core.Window) -> str:
-        if share := analysis.share_of_run(node):
+        share = analysis.share_of_run(node)
+        if share:
             # No number of hits is sure to be enough before the run ends.
             factor, count = share
             total = f"{self.tracker(count)}.total()"
@@ -129,10 +130,13 @@ class Operators:
     def _history(self, node: core.Window) -> str:
         body, longest = self._compiler.function(node.body, "truth"), analysis.longest(node)
         times = analysis.fixed_times(node)
-        enough = max(times, 0) if times is not None and longest > 2**40 else math.inf
+        enough: float | None = math.inf
+        if node.is_unbounded:
+            enough = None
+        elif times is not None and longest > AS_GOOD_AS_ENDLESS:
+            enough = max(times, 0)
         ground = self._ground(node.body.free)
-        kept = None if node.is_unbounded else enough
-        memory = self._keeper(node, lambda: History(*ground, body, node.reach, longest, kept))
+        memory = self._keeper(node, lambda: History(*ground, body, node.reach, longest, enough))
         lives = self._lives(node.body.free)
         return f"{memory}.holds({self.times(node)}, {self.length(node)}, {lives})"
 
@@ -144,8 +148,9 @@ class Operators:
         if not node.reach.past:
             arguments = self.web, self._frame, interval, self._compiler.function(sought, "truth")
             site = self._keeper(node, lambda: self.site(node.reach, IntervalCounter, *arguments))
-            question = "none()" if node.asks_for_all else f"at_least({self.times(node)})"
-            return f"{site}.at({lives}).{question}"
+            if node.asks_for_all:
+                return f"{site}.at({lives}).none()"
+            return f"{site}.at({lives}).at_least({self.times(node)})"
         if interval.timed or node.waits:
             memory, farthest = self._recent_hits(node, sought)
             times = "1" if node.asks_for_all else self.times(node)
@@ -163,12 +168,14 @@ class Operators:
         """The memory of the steps in the node's interval, and how far back they go."""
         body, ground = self._compiler.function(sought, "truth"), self._ground(sought.free)
         farthest = node.reach.interval.high if node.reach.interval else math.inf
-        kept = None if farthest == math.inf else math.inf
-        memory = self._keeper(node, lambda: History(*ground, body, node.reach, farthest, kept))
+        enough = None if farthest == math.inf else math.inf
+        memory = self._keeper(node, lambda: History(*ground, body, node.reach, farthest, enough))
         return memory, self._module.name(farthest)
 
     def _negated(self, node: Node, code: str) -> str:
-        return self._module.call(rules.negate, code) if node.waits else f"(not {code})"
+        if node.waits:
+            return self._module.call(rules.negate, code)
+        return f"(not {code})"
 
     def _chain(self, node: core.Window | core.Until, left: Node | None, right: Node) -> str:
         """`left until right`, or `left since right`. No `left` is as good as true."""
@@ -185,9 +192,11 @@ class Operators:
             return self.site(reach, Until, self.web, commutes, *reads)
 
         keeper = self._keeper(node, make)
-        if reach.past:
-            return f"{keeper}.{'now' if reach.inclusive else 'before'}({lives})"
-        return f"{keeper}.at({lives}).ask()"
+        if not reach.past:
+            return f"{keeper}.at({lives}).ask()"
+        if reach.inclusive:
+            return f"{keeper}.now({lives})"
+        return f"{keeper}.before({lives})"
 
     def _since(self, node: core.Window | core.Until, lookback: Lookback) -> str:
         variables = sorted(node.reach.components)
@@ -198,17 +207,18 @@ class Operators:
         if node not in self.keepers:
             lines = writer.update()
             if variables:
-                candidates = [
-                    self._module.call(self._living, self._module.name(self._homes[one]))
-                    for one in variables
-                ]
-                tuples = (
-                    candidates[0] if len(lives) == 1 else self._module.call(product, *candidates)
-                )
-                lines = [f"for {', '.join(lives)} in {tuples}:", *indented(lines)]
+                lines = [f"for {', '.join(lives)} in {self._tuples(variables)}:", *indented(lines)]
                 lines.append(f"if frame.removals: {self._module.call(expiry.forget_removed)}")
             self.keepers[node], self.inlined[expiry] = expiry, lines
         return writer.read()
+
+    def _tuples(self, variables: list[str]) -> str:
+        """The code for all the living components that the variables could stand for."""
+        name, call = self._module.name, self._module.call
+        candidates = [call(self._living, name(self._homes[one])) for one in variables]
+        if len(candidates) == 1:
+            return candidates[0]
+        return call(product, *candidates)
 
     def _reader(self, node: Node, variables: frozenset[str]) -> Callable[..., Any]:
         parameters = self._module.variables(sorted(variables))

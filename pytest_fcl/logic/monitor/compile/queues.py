@@ -133,7 +133,9 @@ class Queue:
 
     def hit(self) -> None:
         self._hits += 1
-        while self.oldest is not None and self._hits_of_oldest() >= self._terms.needed:
+        details, met = self._current_details(), self._hits - self._terms.needed
+        while details and details[0][0] <= met:
+            details.popleft()
             self._pop()
 
     def miss(self, now: int) -> None:
@@ -179,7 +181,9 @@ class Queue:
         return (newest == entry or is_endless) and self._details[-1][0] == self._hits
 
     def _hits_of_oldest(self) -> int:
-        return self._hits and self._hits - self._current_details()[0][0]
+        if not self._hits:  # They are counted only if an obligation needs several.
+            return 0
+        return self._hits - self._current_details()[0][0]
 
     def _pop(self) -> None:
         self.oldest = self.later.popleft() if self.later else None

@@ -47,7 +47,7 @@ class Expiry:
 
 
 class _Unknown(int):
-    """The expiry after a step that could not be read. To ask whether it counts is that error."""
+    """The expiry after a step that could not be read. Until then, `>= now` raises its error."""
 
     error: TraceError
 
@@ -88,7 +88,7 @@ class SinceWriter:
         return f"({code})"
 
     def update(self) -> list[str]:
-        """Takes the present step in. It compares by `>`, which an unknown expiry lets pass."""
+        """Takes the present step in. It uses `>`, since `>=` raises for an unknown expiry."""
         _, _, nearest, farthest = self._lookback
         is_endless = farthest == math.inf
         span = _FOREVER if is_endless else int(farthest)

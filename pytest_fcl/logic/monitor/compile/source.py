@@ -11,13 +11,13 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from pytest_fcl.errors import TraceError
-from pytest_fcl.logic.language.formula import Signal
+from pytest_fcl.logic.language.formula import Attribute, Signal
 from pytest_fcl.logic.language.values import missing
-from pytest_fcl.logic.monitor.checked_values import is_plain_vector
+from pytest_fcl.logic.monitor.checked_values import dig, plain_vector
 from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 
 _VALUES = (str, int, float, tuple, set, frozenset)
-"""Whether two equal ones are one object is up to Python, so they are not among the `things`."""
+"""Python may or may not share equal ones, so they would upset the order of the `things`."""
 _NAME = re.compile(r"\bg(\d+)\b")
 _OUTER_NAME = re.compile(r"\b(?:frame|named|now|values|routine_size|g\d+)\b")
 _ERROR = re.compile(r"\berror\b")
@@ -27,7 +27,7 @@ _GLOBALS: dict[str, Any] = {
     "EXACT": {bool, int, str},
     "TraceError": TraceError,
     "UNREADABLE": (TraceError, KeyError),
-    "is_plain_vector": is_plain_vector,
+    "plain_vector": plain_vector,
 }
 
 
@@ -57,13 +57,14 @@ class Module:
             return repr(number)
         return self.name(number)
 
-    def signal(self, node: Signal) -> str:
-        """The code for its raw value, which is None if the step lacks it."""
+    def lookup(self, record: str, node: Signal | Attribute) -> str:
+        """The code for a field's raw value. A missing one passes no test of its kind."""
         path = sys.intern(str(node.path))  # so that a dict finds it without comparing text
-        if "." in path:  # It may lead through nested dicts, so a missing key is no error.
-            return f"values.get({self.name(path)}, None)"
-        self._signals.setdefault(path, node)
-        return f"values.get({self.name(path)})"
+        if "." in path:
+            return self.call(dig, record, self.name(path))
+        if isinstance(node, Signal):
+            self._signals.setdefault(path, node)
+        return f"{record}.get({self.name(path)})"
 
     def variable(self, variable: str) -> str:
         return self._variables.setdefault(variable, f"v{len(self._variables)}")

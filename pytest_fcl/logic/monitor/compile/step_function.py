@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.language.claims import Always, Both, Claim, Condition, Each, If, Plan
-from pytest_fcl.logic.language.formula import Connective, Node
+from pytest_fcl.logic.language.formula import Connective, Node, Reach
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
 from pytest_fcl.logic.monitor.compile.queues import (
@@ -41,6 +41,7 @@ try:
 except BaseException:
     {fail}()
     raise"""
+"""A step that has only signals and causes no violation needs neither `enter` nor `conclude`."""
 
 _DEEPEST_INDENT = " " * 32
 """Python limits the depth of blocks."""
@@ -76,18 +77,16 @@ class Program:
         self._obligations.judge_shares()
 
     def _conclude(self) -> list[Violation]:
-        frame = self._compiler.frame
-        if frame.final:
+        """Ends a step that has a violation, or is the final state."""
+        if self._compiler.frame.final:
             self.end()
-        elif frame.has_only_signals:
-            frame.routine_size = 1
-        return self._obligations.collect() if self._obligations.found else []
+        return self._obligations.collect()
 
     def _step(self, checks: list[str]) -> Callable[[Any], list[Violation]]:
-        """A question is about the steps that its tracker has yet to take.
+        """A look-ahead counts the steps that its tracker takes after it was opened.
 
-        So a tracker that leaves out the present step takes it before anything can ask, innermost
-        first. The others, and the memories, take it after everything has asked, outermost first.
+        So a tracker whose look-aheads leave out their own step runs before the checks, innermost
+        first. The other trackers, and the memories, run after the checks, outermost first.
         """
         name, inlined = self._module.name, self._operators.inlined
         early: list[str] = []
@@ -118,7 +117,7 @@ class Program:
     def _root(self, plan: Plan) -> list[str]:
         if isinstance(plan, Always) and plan.reach.inclusive:
             lines = self._attempt(plan.then, (), "True")
-            return lines if plan.reach.final else ["if not frame.final:", *indented(lines)]
+            return _within_reach(plan.reach, lines)
         return ["if now == 1:", *indented(self._attempt(plan, (), "True"))]
 
     def _attempt(self, plan: Plan, scope: tuple[str, ...], due: str) -> list[str]:
@@ -155,17 +154,20 @@ class Program:
     def _once_known(
         self, node: Node, truth: bool, plan: Plan, scope: tuple[str, ...], due: str
     ) -> list[str]:
-        """The plan counts if a node that waits turns out to have this truth."""
+        """The plan counts only if the node, which later steps decide, has this truth."""
         is_conjunction = truth and isinstance(node, Connective) and node.operator == "and"
         if is_conjunction and not node.children[0].waits:
             known, waiting = node.children
             lines = self._once_known(waiting, truth, plan, scope, due)
             return [f"if {self._test((known, True))}:", *indented(lines)]
         is_only_proviso = truth and due == "True"
-        if is_only_proviso and isinstance(plan, Claim) and (terms := terms_with_grace(plan, node)):
-            return self._enqueue(terms, self._module.variables(scope))
-        code = self._compiler.code(node, "truth")
-        condition = code if truth else self._module.call(rules.negate, code)
+        if is_only_proviso and isinstance(plan, Claim):
+            terms = terms_with_grace(plan, node)
+            if terms:
+                return self._enqueue(terms, self._module.variables(scope))
+        condition = self._compiler.code(node, "truth")
+        if not truth:
+            condition = self._module.call(rules.negate, condition)
         return self._tentatively(due, condition, plan, scope)
 
     def _every_step(self, plan: Always, scope: tuple[str, ...]) -> str:
@@ -194,15 +196,19 @@ class Program:
         """Checks whose outcome counts only if the condition, too, turns out to be true."""
         lives, call = self._module.variables(scope), self._module.call
         check = self._module.define(["due", *lives], self._attempt(plan, scope, "due"))
-        now_due = call(insist, call(current, "t") if due == "True" else call(rules.both, due, "t"))
+        if due == "True":
+            now_due = call(current, "t")
+        else:
+            now_due = call(rules.both, due, "t")
         return [
-            f"if (t := {condition}) is not False and (t := {now_due}) is not False:",
+            f"if (t := {condition}) is not False and (t := {call(insist, now_due)}) is not False:",
             f"    {call(check, 't', *lives)}",
         ]
 
     def _test(self, condition: Condition) -> str:
         node, truth = condition
-        return f"{'' if truth else 'not '}{self._compiler.code(node, 'truth')}"
+        code = self._compiler.code(node, "truth")
+        return code if truth else f"not {code}"
 
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
@@ -229,10 +235,14 @@ class Program:
         # With no components there is only ever one tracker, so its work is written into the step.
         queue = name(site.at())
         lines = write_take(self._compiler, terms, queue)
-        if not reach.final:
-            lines = ["if not frame.final:", *indented(lines)]
-        self._operators.inlined[site] = lines
+        self._operators.inlined[site] = _within_reach(reach, lines)
         return write_add(terms, queue, lives)
+
+
+def _within_reach(reach: Reach, lines: list[str]) -> list[str]:
+    if reach.final:
+        return lines
+    return ["if not frame.final:", *indented(lines)]
 
 
 def _first_claim(plan: Plan) -> Claim:
