@@ -10,11 +10,11 @@ from pytest_fcl.logic.language.resolve import Resolver
 from pytest_fcl.logic.language.schema import Schema, in_any_case
 from pytest_fcl.logic.language.syntax import Syntax
 from pytest_fcl.logic.log.declaration import Log, LogComponent
-from pytest_fcl.logic.trace.clock import MICROSECONDS
+from pytest_fcl.logic.trace.clock import TIME_UNITS
 from pytest_fcl.spec.document import Document, parts, subtrees
 from pytest_fcl.spec.naming import check_fcl_name, plural
 
-_UNITS = ("ns", *MICROSECONDS)
+_UNITS = ("ns", *TIME_UNITS)
 
 
 def read_log(document: Document, tree: Syntax, table: Schema | None) -> Log:

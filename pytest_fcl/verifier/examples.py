@@ -1,6 +1,6 @@
 """Explains the failures of one run, as the counterexamples of a report."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from pytest_fcl.adaptation.run import Fault, Run
 from pytest_fcl.am.decisions import Doubt
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import printable
-from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.batch.judge import Judgement, judge
 from pytest_fcl.logic.explain.overview import Overview
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import list_ids
@@ -36,8 +36,13 @@ Repeat: TypeAlias = Callable[[Collection[int]], tuple[Run, bool]]
 
 
 def explain_run(
-    job: Job, run: Run, keys: Iterable[FailureKey], repeat: Repeat | None = None
+    job: Job,
+    run: Run,
+    keys: Iterable[FailureKey],
+    repeat: Repeat | None = None,
+    judged: Mapping[str, Judgement] | None = None,
 ) -> dict[FailureKey, Counterexample]:
+    """`judged` has the run's judgements by slug, if they were kept."""
     trace = job.recorded
     if run.steps and not trace:
         trace = Trace.from_runs([run.steps], job.spec.schema)
@@ -47,7 +52,12 @@ def explain_run(
     for key in keys:
         if key.slug in constraints:
             assert trace
-            failures[key], examples[key] = _violation(job, constraints[key.slug], run, trace)
+            constraint = constraints[key.slug]
+            if judged:
+                judgement = judged[key.slug]
+            else:
+                judgement = judge(constraint.formula, trace, cut_short=[bool(run.stopped)])
+            failures[key], examples[key] = _violation(job, constraint, run, judgement)
         else:
             failures[key], examples[key] = _fault(job, key, run)
     doubts = _doubts(failures, run, job.spec.schema)
@@ -120,14 +130,13 @@ def _tell_fallback(run: Run, steps: tuple[int, int]) -> str:
 
 
 def _violation(
-    job: Job, constraint: Constraint, run: Run, trace: Trace
+    job: Job, constraint: Constraint, run: Run, judgement: Judgement
 ) -> tuple[Violation, Counterexample]:
     def blame(component: object, step: int) -> int | None:
         if step > len(run.lines):
             return None
         return run.lines[step - 1].get(str(component))
 
-    judgement = judge(constraint.formula, trace, cut_short=[bool(run.stopped)])
     violation = judgement.violation(0, 0, constraint.sentence, blame)
     seen, ids = list(violation.seen), judgement.components(0)
     others = [one for one in ids if str(one) != violation.component]

@@ -21,11 +21,17 @@ _MOST_MEASURED_ROWS = 500_000
 
 
 def judge_runs(
-    spec: Spec, runs: Sequence[Run], recorded: Trace | None = None, *, is_search: bool = False
+    spec: Spec,
+    runs: Sequence[Run],
+    recorded: Trace | None = None,
+    *,
+    is_search: bool = False,
+    violated: dict[str, Judgement] | None = None,
 ) -> Block:
     """A `recorded` trace stands for the steps of a single run. Each record keeps its run.
 
-    A search reads the runs' margins and extremes, and no coverage.
+    A search reads the runs' margins and extremes, and no coverage. `violated` gets the judgements
+    of the constraints that failed, by slug, so that to explain them needs no second one.
     """
     block = Block([_record_of(run) for run in runs])
     traced = [record for record in block.records if record.length or recorded]
@@ -40,6 +46,8 @@ def judge_runs(
         try:
             judgement = judge(constraint.formula, trace, not is_search, cut_short)
             _note_violations(judgement, slug, traced)
+            if violated is not None and not judgement.holds:
+                violated[slug] = judgement
             if has_margins:
                 for record, margin in zip(traced, judgement.margins.tolist(), strict=True):
                     record.margins[slug] = margin

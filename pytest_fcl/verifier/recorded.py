@@ -11,7 +11,7 @@ from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import SpecError, TraceError, printable
 from pytest_fcl.figures import count
-from pytest_fcl.logic.batch.judge import judge
+from pytest_fcl.logic.batch.judge import Judgement, judge
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.model import Counterexample
 from pytest_fcl.spec.lookup import shown
@@ -108,12 +108,13 @@ def _judge_file(
             raise TraceError(f"{file} does not fit the spec.\n{error}") from None
 
     run = _run_of(trace, number, job.is_excerpt)
-    block = judge_runs(spec, [run], trace)
+    violated: dict[str, Judgement] = {}
+    block = judge_runs(spec, [run], trace, violated=violated)
     [record] = block.records
     if job.is_excerpt:
         record.stopped = None  # what the file does hold is a whole excerpt
     keys = [key for key in record.violations if key not in explained]
-    examples = explain_run(replace(job, spec=spec, recorded=trace), run, keys)
+    examples = explain_run(replace(job, spec=spec, recorded=trace), run, keys, judged=violated)
     for key, example in examples.items():
         _place(example, trace, file)
         if not run.stopped and _is_only_unfinished(spec, key, trace):

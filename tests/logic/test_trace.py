@@ -11,7 +11,7 @@ from hypothesis import given, settings
 
 from pytest_fcl import Monitor, SpecError, Trace, TraceError, check, limits
 from pytest_fcl.logic.trace import ids, text
-from pytest_fcl.logic.trace.columns import as_objects
+from pytest_fcl.logic.trace.cells import as_objects
 from pytest_fcl.logic.trace.jsonl import write_trace
 from tests.logic.strategies import SEEDED, damaged, holds, randoms, traces
 

@@ -70,7 +70,7 @@ class Hits:
         return self._before(stops) - self._before(starts)
 
     def any(self, starts: Ends, stops: Ends) -> Array:
-        """Ramps must be clipped to these very truths, as those of a spread are."""
+        """Whether each range has a hit. A ramp may be clipped only where these truths end."""
         if isinstance(starts, Ramp) and isinstance(stops, Ramp):
             return _any_in_sliding_range(self.truths, starts, stops.first - starts.first)
         return self.count(starts, stops) > 0
@@ -87,10 +87,12 @@ class Hits:
             for truths in (self.truths, way)
         )
         carries = (hits + (hits | passing)) ^ hits ^ (hits | passing)
-        # A last or first byte takes the carry that leaves the highest bit.
-        packed = carries.to_bytes((len(way) + 7) // 8 + 1, order)
-        bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder=order).view(bool)
-        return _at(bits if backwards else bits[7:], ends)
+        size = (len(way) + 7) // 8 + 1  # with a byte for the carry that leaves the highest bit
+        packed = np.frombuffer(carries.to_bytes(size, order), np.uint8)
+        bits = np.unpackbits(packed, bitorder=order).view(bool)
+        if not backwards:
+            bits = bits[7:]  # That byte comes first, and only its last bit is used.
+        return _at(bits, ends)
 
     def nth_from(self, starts: Ends, n: Array | int) -> Array:
         """Where the nth hit at or after each start is; past the end if there is none."""

@@ -1,4 +1,4 @@
-"""How hard some runs tried a constraint."""
+"""How much of a constraint some runs put to the test."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ class Coverage(Struct, frozen=True):
     triggers: int = 0
     """How many single cases were checked."""
     gates: dict[str, int] = {}
-    """How many cases passed each gate, by what to say if none did. Outer gates come first."""
+    """How many cases passed each gate, under its message for none. Outer gates come first."""
     is_tested: bool = False
     """Some case passed all the gates on its way, and so was asked for something."""
     closest: CloseCall | None = None
@@ -51,7 +51,9 @@ class Coverage(Struct, frozen=True):
 
 def coverage_of(evaluator: Evaluator, found: Due | Gate) -> Coverage:
     """With the gates inside a claim, such as those in a counting window."""
-    coverage = Coverage(len(found.points) if isinstance(found, Due) else 0)
+    coverage = Coverage()
+    if isinstance(found, Due):
+        coverage = Coverage(triggers=len(found.points))
     for inner in _innermost(evaluator, found):
         if isinstance(inner, Gate):
             coverage = coverage.merge(Coverage(gates={inner.if_shut: inner.passed}))
@@ -70,7 +72,7 @@ def _innermost(evaluator: Evaluator, found: Due | Gate) -> Iterator[Due | Gate]:
 
 
 def _inside(claim: Claim) -> Plan | None:
-    """A plan for the places that a claim reads, if they can be gated."""
+    """A plan for the parts of a claim, if a condition or an empty set could keep one unread."""
     node, wanted = claim.node, claim.wanted
 
     def plan_of(part: Node) -> Plan:
@@ -81,7 +83,7 @@ def _inside(claim: Claim) -> Plan | None:
     match node:
         case Not():
             return unfold(replace(claim, node=node.body, wanted=not wanted))
-        case Connective() if node.operator == ("and" if wanted else "or"):
+        case Connective() if node.needs_both(wanted):
             return Both(plan_of(node.left), If(((node.left, wanted),), plan_of(node.right)))
         case Quantifier(joining=True):
             joiners = Each(node, node.newcomers.domain, plan_of(node.body))

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array, true_places
 from pytest_fcl.logic.batch import operations
 from pytest_fcl.logic.batch.counting import Hits
-from pytest_fcl.logic.batch.membership import Component, Membership
+from pytest_fcl.logic.batch.membership import Membership, OneComponent
 from pytest_fcl.logic.batch.points import Masked, Points, Spread
 from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
@@ -45,8 +45,9 @@ class Counts:
     def holds(self) -> Array:
         if self.needed.ndim == 0 and self.needed == 1:
             return self.hits.any(self.spread.starts, self.spread.stops)
-        is_whole = self.needed.ndim == 0 and abs(self.needed) < 2**31
-        return self.seen >= (int(self.needed) if is_whole else self.needed)
+        if self.needed.ndim == 0 and abs(self.needed) < 2**31:
+            return self.seen >= int(self.needed)  # quicker than to compare floats
+        return self.seen >= self.needed
 
 
 class Evaluator(Membership):
@@ -60,10 +61,12 @@ class Evaluator(Membership):
     def where(self, node: Node, truth: bool, points: Points) -> Points:
         """Those at which the node has this value."""
         if isinstance(points, Masked) and self._slides(node, points.stretch):
-            truths = self.truths(node, points.stretch)
-            return points.stretch.where(points.mask & (truths if truth else ~truths))
+            return points.stretch.where(points.mask & self._is(node, truth, points.stretch))
+        return points.where(self._is(node, truth, points))
+
+    def _is(self, node: Node, truth: bool, points: Points) -> Array:
         truths = self.truths(node, points)
-        return points.where(truths if truth else ~truths)
+        return truths if truth else ~truths
 
     def _slides(self, node: Node, points: Points) -> bool:
         """It has fixed bounds, and so costs less over a whole stretch than at chosen steps."""
@@ -170,7 +173,8 @@ class Evaluator(Membership):
         return operations.of_vectors(node, operands, points)
 
     def _over_steps(self, node: _OverSteps, points: Points) -> Array:
-        result = np.empty(len(points), np.int64 if isinstance(node, core.Occurrences) else bool)
+        dtype = np.int64 if isinstance(node, core.Occurrences) else bool
+        result = np.empty(len(points), dtype)
         for chosen, some in by_lives(points, node.reach.components):
             result[chosen] = self._over_few_lives(node, some)
         return result
@@ -214,18 +218,13 @@ class Evaluator(Membership):
     def _until(self, node: core.Until, points: Points) -> Array:
         """It holds if the left side does from the present step to the nearest goal."""
         way, window = self.way_and_window(node, points)
-        past = node.reach.past
         goals = Hits(self._truths_within(node.right, window))
-        has_goal = goals.any(window.starts, window.stops)
-        needed = _up_to_goals(way, window, goals, past) if self.exact else way
-        left = self._truths_within(node.left, needed)
-        holds: Array = has_goal & goals.is_reached(
-            left, window.stops if past else window.starts, past
+        needed = way
+        if self.exact:
+            needed = _up_to_goals(way, window, goals, node.reach.past)
+        return reaches_goal(
+            self._truths_within(node.left, needed), goals, way, window, node.reach.past
         )
-        if window is not way:
-            lead = (window.stops, way.stops) if past else (way.starts, window.starts)
-            holds &= ~Hits(~left).any(*lead)
-        return holds
 
     def _connect(self, node: core.Connective, points: Points) -> Array:
         left = self.truths(node.left, points)
@@ -235,14 +234,16 @@ class Evaluator(Membership):
         else:
             chosen, right = true_places(undecided), np.zeros(len(points), bool)
             right[chosen] = self.truths(node.right, points.take(chosen))
-        return undecided & right if node.operator == "and" else ~undecided | right
+        if node.operator == "and":
+            return np.asarray(undecided & right)
+        return np.asarray(~undecided | right)
 
     def _compare(self, node: core.Compare, points: Points) -> Array:
         left, right = node.left, node.right
         if node.operator in operations.ORDERINGS:
             sides = self._exact_numbers(left, points), self._exact_numbers(right, points)
             return operations.order(node.operator, *sides)
-        if isinstance(left, Component) and isinstance(right, Component):
+        if isinstance(left, OneComponent) and isinstance(right, OneComponent):
             same = self.rows(left, points) == self.rows(right, points)
         elif self._have_labels(left, right):
             same = self._labels(left, points) == self._labels(right, points)
@@ -257,10 +258,11 @@ class Evaluator(Membership):
         for side in sides:
             if isinstance(side, core.Constant):
                 kinds |= kinds_of([side.value])
-            elif labelled := self._labelled(side):
-                kinds |= labelled.kinds
-            else:
+                continue
+            labelled = self._labelled(side)
+            if not labelled:
                 return False
+            kinds |= labelled.kinds
         return len(kinds) <= 1
 
     def _labelled(self, node: Node) -> Labelled | None:
@@ -280,7 +282,8 @@ class Evaluator(Membership):
         return self._read(labelled.column, points.index, node, points)
 
     def _over_members(self, node: _OverMembers, points: Points) -> Array:
-        result = np.empty(len(points), bool if isinstance(node, core.Quantifier) else float)
+        dtype = bool if isinstance(node, core.Quantifier) else float
+        result = np.empty(len(points), dtype)
         for chosen, some in self.portions(node.domain, points):
             values = self._reduce(node, some)
             if values.dtype == object:  # it has large numbers
@@ -303,10 +306,21 @@ class Evaluator(Membership):
         if column.present is not None and not column.present[index].all():
             absent = np.flatnonzero(~column.present[index])
             first = absent[points.steps[absent].argmin()]
-            is_row = isinstance(node, core.Attribute) and not isinstance(index, slice)
-            owner = self.trace.id_of(np.asarray(index)[first]) if is_row else None
+            owner = None
+            if isinstance(node, core.Attribute):
+                owner = self.trace.id_of(np.asarray(index)[first])
             raise operations.failure(points, first, lambda step: missing(node, step, owner))
         return column.at(index)
+
+
+def reaches_goal(left: Array, goals: Hits, way: Spread, window: Spread, past: bool) -> Array:
+    """Whether each window has a goal, and `left` is true all the way to the nearest one."""
+    near_end = window.stops if past else window.starts
+    holds: Array = goals.any(window.starts, window.stops) & goals.is_reached(left, near_end, past)
+    if window is not way:  # The interval leaves out the nearest steps.
+        lead = (near_end, way.stops) if past else (way.starts, near_end)
+        holds &= ~Hits(~left).any(*lead)
+    return holds
 
 
 def _up_to_goals(way: Spread, window: Spread, goals: Hits, past: bool) -> Spread:

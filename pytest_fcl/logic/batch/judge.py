@@ -147,7 +147,8 @@ class Judgement:
                 own = failed.points.rows[failed.claim.scope[-1]]
                 rows[entries == entry] = own[points[entries == entry]]
         census = self._trace.census
-        return list(dict.fromkeys(census.ids[census.codes[rows[rows >= 0]]].tolist()))
+        codes = census.life_codes[census.lives[rows[rows >= 0]]]
+        return list(dict.fromkeys(census.ids[codes].tolist()))
 
     def place(self, run: int, index: int) -> Due:
         """A violation's claim, and the steps in a row at which it failed."""

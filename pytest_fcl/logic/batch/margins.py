@@ -47,17 +47,17 @@ class Margins:
     def _measure(self, plans: Sequence[Plan], runs: Array) -> Array:
         trace, size = self._trace, len(self._holds)
         starts = Points(trace, trace.run_starts[runs])
-        least, pressure, places = np.full(size, np.inf), np.zeros(size), np.zeros(size)
+        least, nearness, places = np.full(size, np.inf), np.zeros(size), np.zeros(size)
         for plan in plans:
             for claim, points, margins in self._follow(plan, starts, np.zeros(len(runs))):
                 owners = points.runs
                 np.minimum.at(least, owners, margins)
-                pressure += np.bincount(owners, 1 / (1 + np.abs(margins)), size)
+                nearness += np.bincount(owners, 1 / (1 + np.abs(margins)), size)
                 places += np.bincount(owners, minlength=size)
                 self._note_closest(claim, points, np.where(self._holds[owners], margins, np.inf))
         least[np.isinf(least)] = TRUTH
-        # A part that is at its edge in every run would hide the others, so they break the tie.
-        return np.asarray(least - EDGE / 2 * pressure / np.maximum(places, 1))
+        # Where all runs have one least margin, the nearness of their other places breaks the tie.
+        return np.asarray(least - EDGE / 2 * nearness / np.maximum(places, 1))
 
     def _follow(
         self, plan: Plan, points: Points, to_be_due: Array
@@ -79,7 +79,8 @@ class Margins:
                     points, to_be_due = points.take(kept), to_be_due[kept]
                 yield from self._follow(plan.then, points, to_be_due)
             case If(conditions=[(node, truth)]):
-                lack = robustness.margins(node, points) * (-1 if truth else 1)
+                margins = robustness.margins(node, points)
+                lack = -margins if truth else margins
                 yield from self._follow(plan.then, *_nearest(points, to_be_due + lack.clip(0)))
             case Each() if plan.binder.joining or _has_always(plan.then):
                 for members in members_of(robustness, plan, points.where(to_be_due == 0)):
@@ -144,7 +145,7 @@ def share_margins(share: float, cases: Array, misses: Array, worst: Array) -> Ar
 
 
 def _nearest(points: Points, to_be_due: Array) -> tuple[Points, Array]:
-    """Without the points that a truth value rules out, in the runs that have better ones."""
+    """Drops the points whose condition is a false truth value, unless their run has no others."""
     is_far = to_be_due >= TRUTH
     if not is_far.any():
         return points, to_be_due

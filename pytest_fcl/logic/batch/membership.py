@@ -18,7 +18,7 @@ from pytest_fcl.logic.trace.trace import Trace
 _PAIRS_AT_ONCE = 125_000
 """Bounds the memory that nested quantifiers take."""
 
-Component = core.Variable | core.Named
+OneComponent = core.Variable | core.Named
 
 
 class Membership(ABC):
@@ -32,7 +32,7 @@ class Membership(ABC):
     @abstractmethod
     def truths(self, node: Node, points: Points) -> Array: ...
 
-    def rows(self, node: Component, points: Points) -> Array:
+    def rows(self, node: OneComponent, points: Points) -> Array:
         if isinstance(node, core.Variable):
             return points.rows[node.name]
         alias, census = self.trace.alias(node.name), self.trace.census
@@ -134,7 +134,7 @@ class Membership(ABC):
         roster = trace.ensembles.get(node.name, trace.nobody)
         if node.instance is None:
             return roster, None
-        if isinstance(node.instance, Component):
+        if isinstance(node.instance, OneComponent):
             lives = trace.census.lives.take(self.rows(node.instance, points))
             return roster, roster.instance_by_code.take(trace.census.life_codes.take(lives))
         keys = self.values(node.instance, points).tolist()

@@ -16,6 +16,7 @@ from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language.arithmetic import LARGE, MICROSECONDS, real
 from pytest_fcl.logic.language.formula import Node, OfVectors
 from pytest_fcl.logic.language.values import KINDS, ill_typed, incomparable, misshapen, read_for
+from pytest_fcl.logic.trace.cells import as_objects
 
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "+": np.add,
@@ -57,7 +58,8 @@ def _misfit(node: Node, points: Points, index: int, message: Callable[[int], str
 
 def constant(value: object, size: int) -> Array:
     is_native = isinstance(value, float) or (isinstance(value, int) and abs(value) < _FITS_INT64)
-    return np.broadcast_to(np.array(value, None if is_native else object), size)
+    dtype = None if is_native else object
+    return np.broadcast_to(np.array(value, dtype), size)
 
 
 def as_numbers(values: Array, node: Node, points: Points) -> Array:
@@ -119,8 +121,10 @@ def aggregate(function: str, owners: Array, values: Array, size: int) -> Array:
             result[owner] = arithmetic.FUNCTIONS[folding](result[owner], value)
     elif function == "sum":
         result += np.bincount(owners, floats, size)
+    elif function == "min":
+        np.minimum.at(result, owners, floats)
     else:
-        (np.minimum if function == "min" else np.maximum).at(result, owners, floats)
+        np.maximum.at(result, owners, floats)
     return result
 
 
@@ -170,7 +174,7 @@ def _require_fit(node: OfVectors, points: Points, index: int, lengths: list[int]
 
 
 def _is_below(numbers: Array, limit: float) -> bool:
-    """In size. NaN is not."""
+    """Whether all their absolute values are. NaN is below nothing."""
     numbers = _varying(numbers)
     return bool(-limit < numbers.min(initial=0) and numbers.max(initial=0) < limit)
 
@@ -186,17 +190,17 @@ def _comparable(left: Array, right: Array) -> tuple[Array, Array]:
 
 
 def _varying(values: Array) -> Array:
-    """Of a constant, only the first."""
+    """All of them, or only the first if they are one value that is broadcast."""
     return values[:1] if values.strides == (0,) else values
 
 
 def _listed(values: Array) -> list[Any]:
-    return list(map(tuple, values.tolist()) if values.ndim == 2 else values.tolist())
+    return list(_flat(values).tolist())
 
 
 def _flat(values: Array) -> Array:
     """With each vector as one tuple."""
-    return values if values.ndim == 1 else np.fromiter(_listed(values), object, len(values))
+    return values if values.ndim == 1 else as_objects(values)
 
 
 def _is_none(values: Array) -> Array:

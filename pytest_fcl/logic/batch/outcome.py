@@ -68,11 +68,11 @@ class Outcome:
 
 
 def _in_stretches(claim: Claim, points: Points) -> Failures:
-    """Of consecutive steps of a run, for the same components."""
-    keys = points.steps + points.runs
+    """Joins the points that are consecutive steps of a run, and have the same components."""
+    keys = points.steps + points.runs  # so that a gap parts two runs
     if points.rows:
-        casts = distinct_tuples([points.lives(name) for name in points.rows])[1]
-        keys = keys + casts * 2 * (points.trace.length + 1)
+        components = distinct_tuples([points.lives(name) for name in points.rows])[1]
+        keys = keys + components * 2 * (points.trace.length + 1)
     order = np.argsort(keys, kind="stable")
     begins = np.flatnonzero(np.diff(keys[order], prepend=-2) != 1)
     lengths = np.diff(begins, append=len(order))

@@ -18,7 +18,7 @@ from pytest_fcl.logic.trace.trace import Trace
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Many such places at once."""
+    """Many such places at once. `rows` has each variable's components, as rows of the census."""
 
     trace: Trace
     index: Array | slice
@@ -27,12 +27,16 @@ class Points:
 
     def __len__(self) -> int:
         index = self.index
-        return int(index.stop - index.start) if isinstance(index, slice) else len(index)
+        if isinstance(index, slice):
+            return int(index.stop - index.start)
+        return len(index)
 
     @cached_property
     def steps(self) -> Array:
         index = self.index
-        return np.arange(index.start, index.stop) if isinstance(index, slice) else index
+        if isinstance(index, slice):
+            return np.arange(index.start, index.stop)
+        return index
 
     def take(self, chosen: Array, variables: Iterable[str] | None = None) -> Points:
         if isinstance(self.index, slice):
@@ -129,13 +133,12 @@ class Points:
 
     def _first_step_after(self, microseconds: float) -> Array:
         """For each point, the first step whose time is more than this much after the point's."""
-        clock = self.trace.clock
-        assert clock is not None
+        times = self.trace.rising_times
         if math.isinf(microseconds):
-            return np.full(len(self), len(clock) if microseconds > 0 else 0)
-        if len(self) > len(clock) // 4:  # then it pays to look up every step, once
+            return np.full(len(self), len(times) if microseconds > 0 else 0)
+        if len(self) > len(times) // 4:  # then it pays to look up every step, once
             return self.trace.first_steps_after(microseconds)[self.index]
-        return np.searchsorted(clock, clock[self.index] + microseconds, "right")
+        return np.searchsorted(times, times[self.index] + microseconds, "right")
 
     def _moved(self, by: Any, low: Any, high: Any) -> Ends:
         """Each step moved, but no further than the one limit that is given."""
@@ -150,7 +153,10 @@ class Points:
         return self.spread(reach.components, *self.window(reach, length))
 
     def spread(self, variables: frozenset[str], starts: Ends, stops: Ends) -> Spread:
-        """Points that hold each range of steps in a row, following these variables' components."""
+        """Points for all the steps in these ranges, with the same components for the variables.
+
+        Ranges that overlap, and have the same components, share their points.
+        """
         if not variables or not len(self):
             first, stop = (int(starts.min()), int(stops.max())) if len(self) else (0, 0)
             rows = {name: self.rows[name] for name in variables}

@@ -26,7 +26,7 @@ EDGE = 1e-9
 """The least size of a margin: that of `x <= 5`, or of `x < 5`, where x is 5."""
 
 TRUTH = 1e9
-"""The size for a bare truth value, which gives no warning. It is large so as to hide no number."""
+"""That of a bare truth value, which is never near to changing. It exceeds any real margin."""
 
 _NEARNESS_UNIT = 2.0**-28
 """Nearness is summed in whole units, so that no run's sums are rounded by those before it."""
@@ -123,7 +123,7 @@ class Robustness(Evaluator):
         return np.asarray(np.abs(left - right))
 
     def _refined(self, node: Node, points: Points, must_rise: bool) -> Array:
-        """A term's value, set back by how far the sets that it counts are from changing it."""
+        """A term's value. A count is moved by a fraction that shrinks as its next change nears."""
         match node:
             case core.Size() if _is_graded(node.domain):
                 if len(node.free) < len(points.rows):
@@ -134,7 +134,8 @@ class Robustness(Evaluator):
                     owners, _, margins = self.candidates(node.domain, some)
                     movers = (margins < 0) == must_rise
                     nearness = np.bincount(owners, _nearness(margins) * movers, len(some))
-                    setback = _fraction(nearness) * (-1 if must_rise else 1)
+                    sign = -1 if must_rise else 1
+                    setback = sign * _fraction(nearness)
                     sizes[chosen] = np.bincount(owners, margins > 0, len(some)) + setback
                 return sizes
             case core.Occurrences() if _is_graded(node.body):
@@ -158,7 +159,9 @@ class Robustness(Evaluator):
         left, right = self.margins(node.left, points), self.margins(node.right, points)
         if node.operator == "and":
             return _both(left, right)
-        return _either(-left if node.operator == "implies" else left, right)
+        if node.operator == "implies":
+            left = -left
+        return _either(left, right)
 
     def _in_portions(self, measure: Callable[..., Array], node: Node, points: Points) -> Array:
         if isinstance(node, core.Window | core.Until | core.Occurrences):

@@ -9,7 +9,7 @@ import numpy as np
 
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.counting import Hits
-from pytest_fcl.logic.batch.evaluate import Evaluator
+from pytest_fcl.logic.batch.evaluate import Evaluator, reaches_goal
 from pytest_fcl.logic.batch.operations import FUNCTIONS, ORDERINGS
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.portions import by_lives
@@ -44,7 +44,7 @@ class Unfinished(Robustness):
     """Every run may go on, and so may each component that lives in its last step."""
 
     def fails_for_certain(self, claim: Claim, points: Points) -> Array:
-        """At points where it fails if the run ends as it is."""
+        """Of points at which the claim fails if the run ends here: whether it fails anyway."""
         result = np.ones(len(points), bool)
         for node, truth in (*claim.doubts, (claim.node, not claim.wanted)):
             if node.waits:
@@ -109,7 +109,7 @@ class Unfinished(Robustness):
         return now & is_settled, now | ~is_settled
 
     def _number(self, node: Node, points: Points) -> Range:
-        """A value that is certain and no number is NaN at both ends."""
+        """Both ends are NaN for a value that is settled and is no number."""
         if not node.waits:
             return (self.numbers(node, points),) * 2
         match node:
@@ -161,7 +161,7 @@ class Unfinished(Robustness):
             case core.Union():
                 left, right = (self._membership(side, points, rows) for side in domain.children)
                 return left[0] | right[0], left[1] | right[1]
-        if domain.waits:  # its instance does
+        if domain.waits:  # Which instance it is depends on later steps.
             return np.zeros(len(points), bool), np.ones(len(points), bool)
         return (self._contains(domain, points, rows),) * 2
 
@@ -186,25 +186,20 @@ class Unfinished(Robustness):
         if isinstance(node.times, core.Count) and node.times.reach == node.reach:
             # It needs every step that will ever be in reach, so one miss is too many.
             most = np.where(hits < size, -1, most)
-        is_fair = ~np.isnan(lengths[0])
-        return is_fair & (least >= most_needed), is_fair & (most >= fewest) & (fewest < np.inf)
+        has_length = ~np.isnan(lengths[0])
+        return has_length & (least >= most_needed), has_length & (most >= fewest) & (
+            fewest < np.inf
+        )
 
     def _until_range(self, node: core.Until, points: Points) -> Range:
         way, window = self.way_and_window(node, points)
         lefts, rights = self._truth(node.left, way.points), self._truth(node.right, way.points)
-        results = []
-        for left, right in zip(lefts, rights, strict=True):
-            goals, breaks = Hits(right), Hits(~left)
-            if node.reach.past:
-                goal = goals.nth_before(window.stops, 1)
-                is_reached = np.greater_equal(goal, window.starts)
-                results.append(is_reached & (breaks.nth_before(way.stops, 1) <= goal))
-            else:
-                goal = goals.nth_from(window.starts, 1)
-                is_reached = np.less(goal, window.stops)
-                results.append(is_reached & (breaks.nth_from(way.starts, 1) >= goal))
-        is_unbroken = Hits(~lefts[1]).count(way.starts, way.stops) == 0
-        return results[0], results[1] | (is_unbroken & (self._to_come(node, points) > 0))
+        certain, possible = (
+            reaches_goal(left, Hits(right), way, window, node.reach.past)
+            for left, right in zip(lefts, rights, strict=True)
+        )
+        is_unbroken = ~Hits(~lefts[1]).any(way.starts, way.stops)
+        return certain, possible | (is_unbroken & (self._to_come(node, points) > 0))
 
     def _to_come(self, node: core.Window | core.Until, points: Points) -> Array:
         if node.reach.past:

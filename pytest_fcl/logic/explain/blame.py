@@ -39,7 +39,7 @@ def _stays(trace: Trace, causes: list[Cause], example: int, blame: Blame | None)
         alike[cause.link, bool(cause.wanted), cause.is_unwanted].append(cause)
     stays: list[Stay] = []
     told = np.zeros(0, np.intp)
-    # Those who should not have been where they were are fewer, and so tell more.
+    # Unwanted members come before missing ones: they are fewer, and so say more.
     for kind in sorted(alike, key=lambda kind: (kind[0], not kind[2], not kind[1])):
         group = alike[kind]
         rows = np.setdiff1d(joined([cause.rows for cause in group]), told)

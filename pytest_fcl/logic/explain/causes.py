@@ -42,7 +42,7 @@ class Cause(NamedTuple):
     rows: Array
     """The components, each in the step of its assignment."""
     steps: Array
-    """Those in which the claim suffered from it."""
+    """The steps in which it made the claim fail."""
     wanted: str | None = None
     wanted_group: str | None = None
     is_unwanted: bool = False
@@ -58,7 +58,10 @@ def causes_behind(claim: Claim, points: Points) -> list[Cause]:
         causes += finder.of_truth(claim.node, claim.wanted, points)
         for guard, truth in claim.guards:
             found = finder.of_truth(guard, not truth, points)
-            causes += _as_conditions(found) if truth else found  # the left of `or` would have done
+            if truth:
+                causes += _as_conditions(found)
+            else:  # It is the left side of an `or`, and would have met the constraint too.
+                causes += found
         for binder in claim.binders:
             if binder.domain.free <= points.rows.keys():
                 rows = points.rows[binder.variable]
@@ -76,7 +79,7 @@ def causes_behind(claim: Claim, points: Points) -> list[Cause]:
 def helpable(node: Node, wanted: bool, points: Points) -> Array:
     """The indexes of the points at which an assignment could have made the node as wanted.
 
-    If there are none, those after step 1; and else all.
+    Failing that, it gives those after step 1, and failing that, all.
     """
     trace, causes = points.trace, []
     if trace.ensembles:

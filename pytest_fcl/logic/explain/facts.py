@@ -71,10 +71,12 @@ class Clause(Struct, frozen=True):
     def __str__(self) -> str:
         names = [str(one) for _, one in self.components]
         if self.group:
-            return f'{names[0]} was {"in" if self.holds else "not in"} "{self.group}"'
+            was = "was" if self.holds else "was not"
+            return f'{names[0]} {was} in "{self.group}"'
         if len(names) > 1:
             names = [f"{name} = {one}" for name, one in self.components]
-        words = f"`{_shortened(self.text)}` {'held' if self.holds else 'did not hold'}"
+        verb = "held" if self.holds else "did not hold"
+        words = f"`{_shortened(self.text)}` {verb}"
         return f"{words} for {join_words(names)}" if names else words
 
 
@@ -122,11 +124,11 @@ class Tally(Fact, frozen=True):
         if math.isnan(self.needed):
             limit = "a bound of the window is not a number, as after 0 / 0"
         elif self.wanted:
-            limit = f"{self.needed:.0f} {'is' if self.needed == 1 else 'are'} needed"
+            limit = f"{_so_many_are(self.needed)} needed"
         elif self.needed <= 1:
             limit = "none is allowed"
         else:
-            limit = f"at most {self.needed - 1:.0f} {'is' if self.needed == 2 else 'are'} allowed"
+            limit = f"at most {_so_many_are(self.needed - 1)} allowed"
         window = self.window
         if isinstance(window, Moment) and window.first == window.last:
             has_notes = window.times or window.is_final
@@ -139,7 +141,8 @@ class Misses(Fact, frozen=True):
     wanted: bool
 
     def __str__(self) -> str:
-        return f"It {'fell short' if self.wanted else 'did so'} in {list_steps(self.stretches)}."
+        verb = "fell short" if self.wanted else "did so"
+        return f"It {verb} in {list_steps(self.stretches)}."
 
 
 class Way(Fact, frozen=True):
@@ -151,11 +154,12 @@ class Way(Fact, frozen=True):
 
     def __str__(self) -> str:
         verb = "held" if self.holds else "had to hold"
-        return f"`{self.text}` {verb} in each step {'after' if self.past else 'before'} that."
+        side = "after" if self.past else "before"
+        return f"`{self.text}` {verb} in each step {side} that."
 
 
 class Ending(Fact, frozen=True):
-    """What took the rest of a window away, or what came after it."""
+    """Why a window ended early, or that what it waited for came after it."""
 
     cause: Literal["removal", "run", "deadline", "late"]
     when: Moment
@@ -182,12 +186,13 @@ class Members(Fact, frozen=True):
     def __str__(self) -> str:
         if self.body is None:
             return f"In {self.when}, `{self.domain}` was empty."
-        members = f"{'every' if self.holds else 'no'} member of `{self.domain}`"
+        which = "every" if self.holds else "no"
+        members = f"{which} member of `{self.domain}`"
         return f"In {self.when}, `{_shortened(self.body)}` held for {members}. Take the first:"
 
 
 class Strays(Fact, frozen=True):
-    """Those that keep a set from being a subset."""
+    """The members of a set that the other side of `subset` lacks."""
 
     domain: str
     ids: tuple[object, ...]
@@ -220,17 +225,25 @@ class Unreadable(Fact, frozen=True):
         return f"The constraint could not be read, so it does not hold. {self.error}"
 
 
+def _so_many_are(number: float) -> str:
+    return "1 is" if number == 1 else f"{number:.0f} are"
+
+
 def _from_to(start: str, end: str) -> str:
     """A date is given once."""
-    day, _, _ = start.partition(" ")
     if start == end:
         return start
-    return f"{start} to {end.removeprefix(f'{day} ') if ':' in start else end}"
+    if ":" in start:
+        day, _, _ = start.partition(" ")
+        end = end.removeprefix(f"{day} ")
+    return f"{start} to {end}"
 
 
 def _shortened(text: str) -> str:
-    """A long part of a formula is known by its start."""
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT].rpartition(" ")[0] + " ..."
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    whole_words, _, _ = text[:_LONGEST_TEXT].rpartition(" ")
+    return f"{whole_words} ..."
 
 
 def _quote(values: dict[str, str]) -> str:

@@ -93,7 +93,7 @@ class _Story:
         self.facts: list[Fact] = []
         self.values: dict[str, str] = {}
         self._components = {one.variable: scene.component(one) for one in claim.binders}
-        self._strangers = set(self._components)
+        self._unmentioned = set(self._components)
         self.subject = self._components[claim.scope[-1]].id if claim.scope else None
         self._root = claim.node
         while isinstance(self._root, core.Not):
@@ -114,7 +114,7 @@ class _Story:
         self.example = scene.step
         try:
             self._tell_parts(node, wanted, scene)
-        except TraceError:  # the scene is asked before anything is told
+        except TraceError:  # Nothing was told yet, since each part asks the scene first.
             self._tell_whole(node, wanted, scene)
 
     def _tell_parts(self, node: Node, wanted: bool, scene: Scene) -> None:
@@ -139,7 +139,7 @@ class _Story:
         self._state(node, not wanted, scene, last)
 
     def _state(self, node: Node, holds: bool, scene: Scene, last: int | None = None) -> None:
-        values = _unsaid(self._terms(node, scene), node, holds)
+        values = _without_obvious(self._terms(node, scene), node, holds)
         clause = self._clause(node, holds, scene, quoted=values)
         fact = facts.Truth(clause, scene.moment(scene.step, last or scene.step), values)
         if fact not in self.facts:  # the parts of a rewritten `iff` all have its text
@@ -149,7 +149,7 @@ class _Story:
         if node.operator == "implies" and wanted:
             self._state(node.left, True, scene)
             self._tell(node.right, wanted, scene)
-        elif node.operator == ("or" if wanted else "and"):
+        elif node.needs_both(not wanted):
             self._tell(node.left, wanted, scene)
             self._tell(node.right, wanted, scene)
         elif scene.value(node.left) == (node.operator == "or"):
@@ -172,7 +172,7 @@ class _Story:
             if node.universal != wanted and (len(ids) > 1 or node.joining):
                 self.facts.append(facts.Members(domain, when, node.body.text, not wanted))
             self._components[node.variable] = first.component(node)
-            self._strangers.add(node.variable)
+            self._unmentioned.add(node.variable)
             self._tell(node.body, wanted, first)
 
     def _tell_window(self, node: core.Window, wanted: bool, scene: Scene) -> None:
@@ -193,7 +193,7 @@ class _Story:
             self._tell(node.body, wanted, example)
             return
         self.example = example.step
-        values = _unsaid(self._terms(body, example), body, False)
+        values = _without_obvious(self._terms(body, example), body, False)
         if values:
             when = example.moment(example.step, example.step)
             self.facts.append(facts.Example(when, values, stretch.choice))
@@ -223,8 +223,9 @@ class _Story:
             window = scene.moment(stretch.first, stretch.last)
             self.window = self.window or (stretch.first, stretch.last)
         else:
-            side, now = "before" if node.reach.past else "after", scene.step
-            window = f"0 steps, as its window {side} {scene.moment(now, now)} is empty"
+            side = "before" if node.reach.past else "after"
+            now = scene.moment(scene.step, scene.step)
+            window = f"0 steps, as its window {side} {now} is empty"
         counted = node.body if isinstance(node, core.Window) else node.right
         self.values[counted.text] = f"true in {stretch.hits} of {count(size, 'step')}"
         self.facts.append(facts.Tally(clause, stretch.hits, window, stretch.needed, wanted))
@@ -232,8 +233,8 @@ class _Story:
             self.facts.append(stretch.ending)
 
     def _clause(self, node: Node, holds: bool, scene: Scene, quoted: Container[str] = ()) -> Clause:
-        """Each component is in full the first time, but for traits that are `quoted` anyway."""
-        named, group = node.free | self._strangers, None
+        """A component's first mention has its traits, except those that are `quoted` anyway."""
+        named, group = node.free | self._unmentioned, None
         if is_placement(node):
             member, ensemble = node.children
             assert isinstance(ensemble, core.Ensemble)
@@ -241,13 +242,13 @@ class _Story:
         components = []
         for variable, one in self._components.items():
             name = variable.partition("#")[0]
-            if variable in named and variable in self._strangers:
+            if variable in named and variable in self._unmentioned:
                 traits = one.traits.items()
                 news = {path: value for path, value in traits if f"{name}.{path}" not in quoted}
                 components.append((name, replace(one, traits=news)))
             elif variable in named:
                 components.append((name, Component(one.id)))
-        self._strangers -= named
+        self._unmentioned -= named
         return Clause(node.text, holds, tuple(components), group)
 
     def _terms(self, node: Node, scene: Scene) -> dict[str, str]:
@@ -281,9 +282,9 @@ def _terms_to_quote(node: Node, scene: Scene) -> Iterator[Node]:
         case core.Connective() | core.Compare() | core.Not():
             for side in node.children:
                 yield from _terms_to_quote(side, scene)
-        case core.Apply():
+        case core.Apply() if node.function != "hypot":  # a distance is quoted without its parts
             yield node
-            for operand in node.operands if node.function != "hypot" else ():
+            for operand in node.operands:
                 inner = _terms_to_quote(operand, scene)
                 yield from (term for term in inner if not isinstance(term, core.Apply))
         case _:
@@ -302,7 +303,7 @@ def _left_decides(node: core.Connective, scene: Scene) -> bool:
     return False
 
 
-def _unsaid(values: dict[str, str], node: Node, holds: bool) -> dict[str, str]:
+def _without_obvious(values: dict[str, str], node: Node, holds: bool) -> dict[str, str]:
     """The values that do not follow from whether the node holds."""
     obvious = {side.text for side in conjuncts(node)} if holds else {node.text}
     return {term: value for term, value in values.items() if term not in obvious}

@@ -22,7 +22,7 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
 
 _STEPS_AFTER_A_DEADLINE = 10_000
-"""So far is looked for what came too late."""
+"""How far to look for what came too late."""
 
 
 class TraceScene:
@@ -54,7 +54,8 @@ class TraceScene:
         if not len(members):
             return f"{value} (`{term.domain.text}` was empty)"
         rows, values = members.rows[term.variable], self._evaluator.numbers(term.body, members)
-        order = np.argsort(values if term.function in ("min", "mean") else -values, kind="stable")
+        sign = 1 if term.function in ("min", "mean") else -1
+        order = np.argsort(sign * values, kind="stable")
         parts = [
             f"{label(trace.id_of(rows[index]))}: {spell(values[index].item())}"
             for index in order[:MOST_LISTED]
@@ -93,7 +94,7 @@ class TraceScene:
             if not len(found):
                 found = among(node.newcomers, later)
         ids = [self._trace.id_of(row) for row in found.rows[node.variable]]
-        return Witnesses(ids, TraceScene(found.one(0)) if ids else None, last_step)
+        return Witnesses(ids, _first_scene(found), last_step)
 
     def window(self, node: core.Window, wanted: bool) -> Stretch:
         counts = self._evaluator.counts(node, self._point)
@@ -129,7 +130,9 @@ class TraceScene:
         inner, counted = interval.points, interval.covered()
         is_goal = np.zeros(len(inner), bool)
         is_goal[counted] = evaluator.truths(node.right, inner.take(counted))
-        order = np.arange(len(inner))[:: -1 if node.reach.past else 1]
+        order = np.arange(len(inner))
+        if node.reach.past:
+            order = order[::-1]
         goals = np.flatnonzero(is_goal[order])
         if not len(goals):
             return self._stretch(inner.steps[counted])._replace(ending=self._ending(node))
@@ -137,7 +140,7 @@ class TraceScene:
         broken = way.where(~evaluator.truths(node.left, way))
         return self._stretch(inner.steps[order[: goals[0] + 1]])._replace(
             goal=TraceScene(inner.one(order[goals[0]])),
-            example=TraceScene(broken.one(0)) if len(broken) else None,
+            example=_first_scene(broken),
         )
 
     def _stretch(self, steps: Array) -> Stretch:
@@ -146,7 +149,7 @@ class TraceScene:
         return Stretch(int(steps.min()) - self._offset, int(steps.max()) - self._offset)
 
     def _too_late(self, node: core.Window, stretch: Stretch) -> Ending | None:
-        """When the one step that a window needed came after all."""
+        """If a window needed one step and had none: the first such step after it."""
         point, reach = self._point, replace(node.reach, interval=None)
         if node.reach.past or stretch.needed != 1 or stretch.hits:
             return None
@@ -173,6 +176,10 @@ class TraceScene:
             return None
         last = int(trace.last_steps[self._run])
         return Ending("run", moment_of(trace, last, last))
+
+
+def _first_scene(points: Points) -> TraceScene | None:
+    return TraceScene(points.one(0)) if len(points) else None
 
 
 def moment_of(trace: Trace, first: int, last: int) -> Moment:

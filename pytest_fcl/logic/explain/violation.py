@@ -42,7 +42,9 @@ class Stay(Struct, frozen=True, kw_only=True):
         notes = [str(self.ensemble)] if self.is_ambiguous else []
         if self.line:
             notes.append(f"{am_name}:{self.line}")
-        text = f'"{self.group}" {when}' + (f" ({', '.join(notes)})" if notes else "")
+        text = f'"{self.group}" {when}'
+        if notes:
+            text += f" ({', '.join(notes)})"
         if self.parameters and self.example:
             text += " with " + ", ".join(f"{name}={one}" for name, one in self.parameters.items())
             if len(self.components) > 1:
@@ -94,7 +96,8 @@ class Violation(Struct, frozen=True, kw_only=True):
         sentences, wanted = [], None
         for (ids, groups), stays in groupby(told, lambda one: (one.components, one.wanted_groups)):
             places = join_words([stay.describe(am_name) for stay in stays])
-            sentence = f"{list_ids(ids)} {'was' if len(ids) == 1 else 'were'} assigned to {places}"
+            verb = "was" if len(ids) == 1 else "were"
+            sentence = f"{list_ids(ids)} {verb} assigned to {places}"
             if groups and groups != wanted:
                 sentence += ", not to " + " or ".join(f'"{group}"' for group in groups)
             sentences.append(f"{sentence}.")

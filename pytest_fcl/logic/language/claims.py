@@ -66,7 +66,7 @@ class If:
     is_antecedent: bool = False
     """It was written with `implies`."""
     is_shield: bool = False
-    """Its conditions are the left side of an `and`, and so are claims themselves."""
+    """Its conditions are the left side of an `and`. Where they fail, the right side is not read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,9 +127,10 @@ def unfold(claim: Claim) -> Plan:
             return _sides(claim, node)
         case Quantifier(is_implicit=False) if node.universal == wanted:
             return _members(claim, node)
-        # Below a guard, the steps of a window stay together, so that they keep their trigger.
+        # Below a guard a window stays one claim, so that its violation names the guard's step.
         case Window(reach=Reach(past=False)) if not (claim.guards or claim.is_tentative):
-            if node.is_universal if wanted else node.asks_once:
+            is_due_in_every_step = node.is_universal if wanted else node.asks_once
+            if is_due_in_every_step:
                 return Always(node, unfold(_within(claim, node.reach, node.body)))
     return claim
 
@@ -145,9 +146,10 @@ def _sides(claim: Claim, node: core.Connective) -> Plan:
     wanted = claim.wanted
     if node.operator == "implies":
         return claim
-    if wanted != (node.operator == "and"):
-        is_guard = node.right.waits and not node.left.waits
-        return _guarded(claim, (node.left, not wanted), node.right) if is_guard else claim
+    if not node.needs_both(wanted):
+        if node.right.waits and not node.left.waits:  # `p or φ` is like `not p implies φ`
+            return _guarded(claim, (node.left, not wanted), node.right)
+        return claim
     first = unfold(replace(claim, node=node.left))
     second = unfold(replace(claim, node=node.right))
     shields = tuple((side, wanted) for side in _decided_now(node.left, node.operator))

@@ -38,7 +38,7 @@ def mistaken_for_memory(formula: Formula) -> Iterator[Mistake]:
 
 
 def _cancelled_definition(difference: Node, definitions: Collection[str]) -> str | None:
-    """One with a term that the other side has too."""
+    """A definition with a term that the other side of the difference has too."""
     alike: dict[object, list[_Summand]] = defaultdict(list)
     for sign, side in zip((1, -1), difference.children, strict=True):
         for summand in _summands(_Summand(sign, side, None), definitions):
@@ -58,7 +58,8 @@ def _summands(whole: _Summand, definitions: Collection[str]) -> Iterator[_Summan
         case Constant():
             return
         case Apply(function="+" | "-", operands=[left, right]):
-            parts = [(factor, left), (factor if node.function == "+" else -factor, right)]
+            sign = 1 if node.function == "+" else -1
+            parts = [(factor, left), (sign * factor, right)]
         case Apply(function="microsecond", operands=[operand]):
             parts = [(factor, operand)]
         case (

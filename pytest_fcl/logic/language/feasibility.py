@@ -31,8 +31,10 @@ def _too_short(window: Window) -> str | None:
     minus = "-" if window.reach.past else ""
     asks = f"This asks for {window.times.text} steps of a window that has"
     if times is not None and length is not None and times_needed(times) > steps_allowed(length):
-        swapped = f" Did you mean `within({length:g}, {minus}{times:g})`?"
-        return f"{asks} {length:g}, so it never holds.{swapped if length else ''}"
+        problem = f"{asks} {length:g}, so it never holds."
+        if length:
+            problem += f" Did you mean `within({length:g}, {minus}{times:g})`?"
+        return problem
     if length is not None and window.counts_steps_to_the_edge(window.times):
         return f"{asks} {length:g}. Did you mean `within({length:g}, {minus}{length:g})`?"
     interval = window.reach.interval
@@ -60,14 +62,15 @@ def _empty_at_the_edge(window: Window) -> str | None:
 def _has_room(window: Window) -> str:
     """A formula that holds where the run does not cut the window."""
     past, interval = window.reach.past, window.reach.interval
+    counter, word = ("BEG", "once") if past else ("MAX", "eventually")
     if interval is None:
         steps = _fixed(window.length) or _fixed(window.times)
-        return f"{'BEG' if past else 'MAX'} >= {steps:g}"
+        return f"{counter} >= {steps:g}"
     farthest = interval.high if interval.high < math.inf else interval.low
     distance = spell_distance(interval, farthest)
     if interval.timed:
-        return f"{'once' if past else 'eventually'}[{distance}, INF] true"
-    return f"{'BEG' if past else 'MAX'} >= {distance}"
+        return f"{word}[{distance}, INF] true"
+    return f"{counter} >= {distance}"
 
 
 def _fixed(node: Node) -> float | None:

@@ -183,7 +183,7 @@ class Apply(Node):
 
 @dataclass(frozen=True, eq=False)
 class OfVectors(Node):
-    """A number that is read off one vector, or two."""
+    """An entry or the norm of a vector, or the distance between two."""
 
     function: Literal["entry", "norm", "distance"]
     operands: tuple[Node, ...]
@@ -191,7 +191,7 @@ class OfVectors(Node):
     """Of an entry."""
 
     def fits(self, lengths: list[int]) -> bool:
-        """It can be read off vectors of these lengths."""
+        """Vectors of these lengths suit it."""
         return self.index < lengths[0] == lengths[-1]
 
 
@@ -214,6 +214,10 @@ class Connective(Node):
     operator: Literal["and", "or", "implies"]
     left: Node
     right: Node
+
+    def needs_both(self, truth: bool) -> bool:
+        """It has this value only if both of its sides have it."""
+        return (self.operator, truth) in (("and", True), ("or", False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -398,7 +402,9 @@ class Quantifier(Binder):
     @cached_property
     def unfolded(self) -> Connective:
         """What a joining quantifier means, in the other operators."""
-        return Connective(self.span, "and" if self.universal else "or", self.present, self.later)
+        if self.universal:
+            return Connective(self.span, "and", self.present, self.later)
+        return Connective(self.span, "or", self.present, self.later)
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,9 @@ def _in_backticks(name: str) -> str:
 
 
 def _kind_at(fields: Fields, path: str) -> TermKind | None:
-    return fields.get(path) or ("record" if _children(fields, f"{path}.") else None)
+    if path not in fields and _children(fields, f"{path}."):
+        return "record"
+    return fields.get(path)
 
 
 def _children(fields: Fields, prefix: str) -> list[str]:

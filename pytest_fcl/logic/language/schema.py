@@ -73,6 +73,7 @@ def read_schema_line(line: object) -> Schema | None:
         raise TraceError(f"The schema is malformed: {error}.") from None
     sets = [*schema.named.values()]
     sets += [name for one in schema.ensembles.values() for name in (*one.members, one.per) if name]
-    if unknown := set(sets) - schema.components.keys():
+    unknown = set(sets) - schema.components.keys()
+    if unknown:
         raise TraceError(f"The schema's components lack `{min(unknown)}`.")
     return schema

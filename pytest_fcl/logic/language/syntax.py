@@ -63,8 +63,10 @@ def parse(source: Source, start: str = "constraint_text", *grammars: Path) -> Sy
     except UnexpectedCharacters as error:
         raise SpecError(_explain(parser, source, error.pos_in_stream or 0, error.allowed)) from None
     except UnexpectedToken as error:
-        ended = error.token.type == "$END"
-        position = len(source.text.rstrip()) if ended else span_of(source, error.token).start
+        if error.token.type == "$END":
+            position = len(source.text.rstrip())
+        else:
+            position = span_of(source, error.token).start
         raise SpecError(_explain(parser, source, position, error.expected)) from None
 
 

@@ -67,7 +67,8 @@ def starts_with_minus(tree: Syntax, scope: Scope) -> bool:
         match tree:
             case Tree("binary" | "group", [Tree() as first, *_]):
                 tree = first
-            case Tree("name", [Token() as name]) if definition := scope.definition(name):
+            case Tree("name", [Token() as name]) if scope.definition(name):
+                definition = scope.definitions[name]
                 tree, scope = definition.body, scope.inside(definition)
             case _:
                 return tree.data == "minus"

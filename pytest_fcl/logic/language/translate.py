@@ -226,7 +226,9 @@ class Translator:
     def _aggregate(self, span: Span, scope: Scope, word: Token, head: Syntax, tree: Syntax) -> Term:
         if word not in _AGGREGATES:
             problem = f"`{word}` is not a function over a set.{did_you_mean(word, _AGGREGATES)}"
-            raise refusal(span_of(self._source, word), _COUNT_USAGE if word == "count" else problem)
+            if word == "count":
+                problem = _COUNT_USAGE
+            raise refusal(span_of(self._source, word), problem)
         name, domain = self._binding(head, scope)
         variable, inner = self._bind(scope, name, domain)
         body = self.term(tree, inner).expect("number")

@@ -10,15 +10,16 @@ import numpy as np
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.cells import types_of
 from pytest_fcl.logic.trace.clock import (
     LATEST_SECOND,
-    MICROSECONDS,
+    TIME_UNITS,
     Form,
+    in_microseconds,
     mixed_forms,
     parse_time,
     since_1970,
 )
-from pytest_fcl.logic.trace.columns import types_of
 
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
@@ -56,10 +57,11 @@ def are_times_of_day(cells: Array) -> bool:
 def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
     """The unit is that of numbers. Without one, they are seconds."""
     cells = rows.column(name)
-    is_empty = np.isnat(cells) if cells.dtype.kind == "M" else np.equal(cells, np.array(None))
+    are_dates = cells.dtype.kind == "M"
+    is_empty = np.isnat(cells) if are_dates else np.equal(cells, np.array(None))
     if is_empty.any():
         raise rows.refusal(int(is_empty.argmax()), name, "This row has no time.")
-    if cells.dtype.kind == "M":
+    if are_dates:
         return cells.astype(np.int64), "local"
     if cells.dtype.kind in "if" and cells.ndim == 1:
         if unit == "d" and _may_be_days(cells):
@@ -78,7 +80,7 @@ def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
 
 def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
     cells = rows.columns[name]
-    scale = 0.001 if unit == "ns" else MICROSECONDS[unit or "s"]
+    scale = 0.001 if unit == "ns" else TIME_UNITS[unit or "s"]
     is_too_large = np.abs(cells, dtype=float) * scale > LATEST_SECOND * 1e6
     if is_too_large.any():
         row = int(is_too_large.argmax())
@@ -89,16 +91,14 @@ def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
         problem = f"{spell(cells[0].item())} may be a spreadsheet's date, which counts days."
         advice = f"Under `log`, write `time {name} in d` or `time {name} in s`."
         raise rows.refusal(0, name, f"{problem} {advice}")
-    whole: Array = cells.astype(np.int64)
     if unit == "ns":
-        return whole // 1000
-    fraction = np.rint((cells - whole) * scale).astype(np.int64)
-    return np.asarray(whole * int(scale) + fraction)
+        return np.asarray(cells.astype(np.int64) // 1000)
+    return in_microseconds(cells, unit or "s")
 
 
 def _from_spreadsheet(days: Array) -> Array:
     """A spreadsheet keeps milliseconds. Finer digits are the error of a fraction of a day."""
-    milliseconds = np.rint((days - _SPREADSHEET_1970) * MICROSECONDS["d"] / 1000)
+    milliseconds = np.rint((days - _SPREADSHEET_1970) * TIME_UNITS["d"] / 1000)
     return np.asarray(milliseconds.astype(np.int64) * 1000)
 
 
@@ -168,7 +168,8 @@ def _iso_dates(rows: Rows, name: str, dates: list[str]) -> dict[str, str]:
             raise rows.refusal(row, name, f"{cell} is not a date{like}. {_AS_ISO}")
     chosen, *others = readings.values()
     for date, iso in chosen.items():
-        if rivals := {other[date] for other in others} - {iso}:
+        rivals = {other[date] for other in others} - {iso}
+        if rivals:
             problem = f"{date} could be {iso} or {min(rivals)}. {_AS_ISO}"
             raise rows.refusal(dates.index(date), name, problem)
     return chosen

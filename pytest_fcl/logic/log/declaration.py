@@ -13,13 +13,16 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array, joined, offsets_of, stable_order
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.language.arithmetic import LARGE
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import ComponentSet, Fields, Schema, in_any_case
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.dates import are_times_of_day, read_times
 from pytest_fcl.logic.log.rows import Rows
+from pytest_fcl.logic.trace.cells import flattened, types_of
 from pytest_fcl.logic.trace.census import Census
-from pytest_fcl.logic.trace.columns import EXACT_IN_FLOAT, Piece, flattened, types_of
+from pytest_fcl.logic.trace.clock import Form
+from pytest_fcl.logic.trace.columns import Piece
 from pytest_fcl.logic.trace.trace import Members, Trace
 from pytest_fcl.logic.trace.validation import NO_STEPS, same_id
 
@@ -48,7 +51,7 @@ class Log:
 
 
 @dataclass(frozen=True)
-class _Cells:
+class _SortedColumns:
     """A table's columns, in the order of its steps."""
 
     rows: Rows
@@ -81,37 +84,39 @@ class _Updates(NamedTuple):
 
 def trace_of_rows(rows: Rows, log: Log) -> Trace:
     if not rows.length:
-        raise TraceError(f"{rows.file}: {NO_STEPS}" if rows.file else NO_STEPS)
+        place = f"{rows.file}: " if rows.file else ""
+        raise TraceError(place + NO_STEPS)
     order: Array | slice = slice(None)
-    times, form = None, "seconds"
+    times: Array | None = None
+    form: Form = "seconds"
     time = in_any_case(log.time or "time", rows.columns)
     if log.time or (time in rows.columns and not are_times_of_day(rows.columns[time])):
         times, form = read_times(rows, time, log.unit)
         order = _order_of(times, rows, is_doubtful=not log.time and form == "seconds")
+        times = times[order]
     trace = Trace(
         schema=log.schema(rows.schema),
         run_starts=np.array([0, rows.length]),
-        last_steps=np.array([rows.length - 1]),
-        signals=_Cells(rows, order),
-        times=None if times is None else times[order],
-        time_form=form,  # type: ignore[arg-type]
+        signals=_SortedColumns(rows, order),
+        times=times,
+        time_form=form,
         locate=lambda step: rows.locate(int(np.arange(rows.length)[order][step])),
     )
     return _with_components(trace, rows, order, log) if log.components else trace
 
 
 def refuse_endless(rows: Rows, log: Log) -> None:
-    """Some of a table's rows can show that it is past the limit, in whatever order they come."""
+    """Refuses a log whose first rows already have too many components that never end."""
     for component in log.components:
         if not component.until:
             ids = len(set(rows.column(component.column).tolist()) - {None})
-            # A row starts one life at most, and none ends.
+            # Even at one new component a row, this many component-steps have added up.
             if ids * (ids + 1) // 2 > limits.LOG_COMPONENT_ROWS:
                 raise _too_crowded(rows, component, ids)
 
 
 def _order_of(times: Array, rows: Rows, is_doubtful: bool) -> Array | slice:
-    """It is doubtful whether numbers that nobody declared are times. They may be durations."""
+    """`is_doubtful` says that the numbers were not declared as times, and so may be durations."""
     gaps = np.diff(times)
     if (gaps >= 0).all():
         return slice(None)
@@ -185,7 +190,7 @@ def _ids(rows: Rows, column: str) -> tuple[list[Any], Array]:
 
 
 def _as_id(rows: Rows, column: str, row: int, cell: object) -> object:
-    if type(cell) is float and cell.is_integer() and abs(cell) < EXACT_IN_FLOAT:
+    if type(cell) is float and cell.is_integer() and abs(cell) < LARGE:
         return int(cell)  # pandas writes 7.0 in a column that has empty cells
     if cell is None or type(cell) in (str, int):
         return cell

@@ -22,8 +22,8 @@ from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.schema import Kind
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.log.rows import Rows
-from pytest_fcl.logic.trace.columns import as_array, types_of
+from pytest_fcl.logic.log.rows import Rows, refuse_repeated
+from pytest_fcl.logic.trace.cells import as_array
 from pytest_fcl.logic.trace.text import blocks_of
 from pytest_fcl.logic.trace.validation import NO_STEPS
 
@@ -87,10 +87,10 @@ def read_delimited(path: Path, is_wanted: Callable[[str], bool], most_rows: int 
     title_rows = _title_rows([cells for _, cells in head])
     header_line, header = head[title_rows]
     names = [cell.strip() for cell in header[: _width(header)]]
-    if repeated := [name for name in names if name and is_wanted(name) and names.count(name) > 1]:
-        raise TraceError(f"{path}:{header_line}: Two columns are named `{repeated[0]}`.")
+    wanted = {place: name for place, name in enumerate(names) if name and is_wanted(name)}
+    refuse_repeated(list(wanted.values()), f"{path}:{header_line}: ")
 
-    columns = {place: _Cells() for place, name in enumerate(names) if name and is_wanted(name)}
+    columns = {place: _Cells() for place in wanted}
     line_numbers = array("q")
     below = islice(chain(head[title_rows + 1 :], records), most_rows)
     body = _body(path, below, header, line_numbers)
@@ -107,7 +107,7 @@ def read_delimited(path: Path, is_wanted: Callable[[str], bool], most_rows: int 
     has_decimal_commas = separator == ";" and re.search(r"\d,\d", sample)
     notations = (_COMMAS, _POINTS) if has_decimal_commas else (_POINTS, _COMMAS)
     for place, cells in columns.items():
-        cells.enter(rows, names[place], notations)
+        cells.add_to(rows, names[place], notations)
     return rows
 
 
@@ -168,7 +168,7 @@ class _Cells:
         self._texts += map(str.strip, self._code_of)
         self._code_of.clear()
 
-    def enter(self, rows: Rows, name: str, notations: tuple[_Notation, _Notation]) -> None:
+    def add_to(self, rows: Rows, name: str, notations: tuple[_Notation, _Notation]) -> None:
         """`notations` has the file's usual one first."""
         self._forget()
         texts, codes = self._texts, joined(self._codes)
@@ -176,7 +176,7 @@ class _Cells:
         rows.kinds[name], read = _kind_of(filled, notations)
         if read:
             values = [None if text in _MISSING_NUMBER else read(text) for text in texts]
-            rows.columns[name] = as_array(values, types_of(values))[codes]
+            rows.columns[name] = as_array(values)[codes]
             return
         values = [None if text in _MISSING else text for text in texts]
         rows.columns[name] = np.fromiter(values, object, len(values))[codes]

@@ -16,7 +16,9 @@ from pytest_fcl.logic.arrays import joined
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.log.rows import Rows, rows_of_table
-from pytest_fcl.logic.trace.columns import Columns, Record, assemble, types_of
+from pytest_fcl.logic.trace.cells import types_of
+from pytest_fcl.logic.trace.columns import Columns, assemble
+from pytest_fcl.logic.trace.decoding import Shaped
 from pytest_fcl.logic.trace.jsonl import Objects, read_objects, read_steps
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.logic.trace.validation import STEP_KEYS
@@ -67,7 +69,7 @@ def _are_rows(objects: list[Any]) -> bool:
 def _rows_of_objects(path: Path, batches: Iterable[Objects], most_rows: int | None) -> Rows:
     source, lines, length = Columns(), [], 0
     for objects, numbers in batches:
-        if types_of(objects) - {dict} and not isinstance(objects[0], Record):
+        if types_of(objects) - {dict} and not isinstance(objects[0], Shaped):
             place = next(place for place, one in enumerate(objects) if type(one) is not dict)
             problem = f"A row must be an object, not {spell(objects[place])}."
             raise TraceError(f"{path}:{numbers[place]}: {problem}")
@@ -83,17 +85,19 @@ def _rows_of_objects(path: Path, batches: Iterable[Objects], most_rows: int | No
 
 
 def _refuse_changed_case(rows: Rows, source: Columns) -> None:
-    """Under one spelling of a key, the rows that have the other would read as none."""
+    """If `Host` became `host` halfway, either would read as none in half of the rows."""
     spellings: dict[str, str] = {}
     for path in source.fields:
         known = spellings.setdefault(path.casefold(), path)
         if known != path:
-            has = [assemble(source.pieces(one), rows.length).present for one in (known, path)]
-            if has[0] is not None and has[1] is not None and not (has[0] & has[1]).any():
-                row = max(int(one.argmax()) for one in has if one is not None)
-                raise TraceError(
-                    f"{rows.locate(row)}: `{known}` and `{path}` are one key. Write it in one way."
-                )
+            ours, theirs = (
+                assemble(source.pieces(one), rows.length).present for one in (known, path)
+            )
+            if ours is None or theirs is None or (ours & theirs).any():
+                continue
+            row = int(max(ours.argmax(), theirs.argmax()))
+            problem = f"`{known}` and `{path}` are one key. Write it in one way."
+            raise TraceError(f"{rows.locate(row)}: {problem}")
 
 
 def _read_parquet(path: Path, is_wanted: Callable[[str], bool], most_rows: int | None) -> Rows:

@@ -11,7 +11,8 @@ from pytest_fcl.errors import TraceError, did_you_mean
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.language.schema import Fields, Schema, in_any_case
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.trace.columns import Columns, as_objects, assemble
+from pytest_fcl.logic.trace.cells import as_objects
+from pytest_fcl.logic.trace.columns import Columns, assemble, length_of
 
 _AMBIGUOUS = re.compile(r'"-?[1-9]\d?\d?[.,]\d{3}"')
 
@@ -72,20 +73,14 @@ class Rows:
 
 def rows_of_table(table: Any, file: str = "") -> Rows:
     """A DataFrame of pandas or Polars, an Arrow table, or a dict of columns."""
-    columns = {name: _cells(name, column) for name, column in _named_columns(table)}
-    rows = Rows(len(next(iter(columns.values()), ())), file)
-    source, places = Columns(), slice(0, rows.length)
+    columns = {name: _cells(column) for name, column in _named_columns(table)}
+    rows, source = Rows(length_of(columns), file), Columns()
     for name, cells in columns.items():
-        if len(cells) != rows.length:
-            lengths = f"{len(cells)} values, and those before it have {rows.length}"
-            raise TraceError(f"`{name}` has {lengths}.")
-        if isinstance(cells, list):
-            source.add_values(name, cells, places)
-        elif cells.dtype.kind == "M":
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
             rows.columns[name] = np.ma.filled(cells, np.datetime64("NaT")).astype("datetime64[us]")
             rows.kinds[name] = "any"
         else:
-            source.add_array(name, cells, places)
+            source.add_column(name, cells)
     rows.take_from(source)
     return rows
 
@@ -103,19 +98,22 @@ def _named_columns(table: Any) -> Iterable[tuple[str, Any]]:
     else:
         wanted = "a DataFrame, an Arrow table or a dict of columns"
         raise TraceError(f"Expected {wanted}, not a {type(table).__name__}.")
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise TraceError(f"Two columns are named `{repeated[0]}`.")
+    refuse_repeated(names)
     return [(str(name), table[name]) for name in names]
 
 
-def _cells(name: str, column: Any) -> Array | list[Any]:
+def refuse_repeated(names: list[str], place: str = "") -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise TraceError(f"{place}Two columns are named `{name}`.")
+
+
+def _cells(column: Any) -> Array | list[Any]:
     if isinstance(column, list | tuple | range):
         return list(column)
     cells: Array = np.asanyarray(column)
-    if cells.ndim not in (1, 2):
-        raise TraceError(f"`{name}` must have one value for each step.")
     # To make room for a missing cell, the libraries turn whole numbers into floats.
     as_list = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
-    if as_list and cells.dtype.kind == "f" and np.isnan(cells).any():
+    if as_list and cells.ndim == 1 and cells.dtype.kind == "f" and np.isnan(cells).any():
         return list(as_list())
     return cells

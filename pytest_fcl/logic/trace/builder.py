@@ -12,16 +12,11 @@ import numpy as np
 
 from pytest_fcl.logic.arrays import Array, offsets_of
 from pytest_fcl.logic.language.schema import ComponentSet, EnsembleSchema, Schema
+from pytest_fcl.logic.trace.cells import as_objects, flattened
 from pytest_fcl.logic.trace.census import Census, Roster, census_of
 from pytest_fcl.logic.trace.clock import Form, parse_time
-from pytest_fcl.logic.trace.columns import (
-    Columns,
-    LazyColumns,
-    Record,
-    as_objects,
-    flattened,
-    transposed,
-)
+from pytest_fcl.logic.trace.columns import Columns, LazyColumns, transposed
+from pytest_fcl.logic.trace.decoding import Shaped
 from pytest_fcl.logic.trace.ids import Ids
 from pytest_fcl.logic.trace.trace import Members, Trace
 
@@ -30,7 +25,7 @@ LEFT_OUT: dict[str, Any] = {}
 
 
 class Batch:
-    """Some steps, turned around: for each key, set and ensemble, what each step has under it."""
+    """Some steps as columns: for each key, set and ensemble, what each step has under it."""
 
     def __init__(self, steps: list[Any]) -> None:
         self.steps = steps
@@ -94,7 +89,7 @@ class TraceBuilder:
         """Empty if all the steps are of one run."""
         self.finals: list[int] = []
         self.times = array("q")
-        """The caller reads these, since it may have to check them."""
+        """The caller fills these in, since it may have to check them."""
         self.time_form: Form = "seconds"
         self.signals = columns()
         self.aliases = columns()
@@ -137,11 +132,10 @@ class TraceBuilder:
     def trace(self, schema: Schema | None) -> Trace:
         """Without a schema, the names are those that the steps have."""
         census, rows = self.census
-        run_ends = self.run_starts[1:] - 1
         return Trace(
             schema=schema or self._inferred_schema(),
             run_starts=self.run_starts,
-            last_steps=run_ends - np.isin(run_ends, self.finals),
+            finals=self.finals,
             census=census,
             members={
                 name: Members(rows[name], self.attributes[name], listing.sizes)
@@ -171,16 +165,17 @@ class TraceBuilder:
 
     @cached_property
     def member_rows(self) -> dict[str, Array]:
-        """For each ensemble, the rows of its members as they were listed; -1 for a stranger."""
+        """For each ensemble, the rows of its members as they were listed, or else -1."""
         census, _ = self.census
         return {name: census.find(one.codes, one.steps) for name, one in self.ensembles.items()}
 
     def _roster(self, name: str) -> Roster:
         listing, rows = self.ensembles[name], self.member_rows[name]
+        census, _ = self.census
         if not listing.is_indexed:
-            return Roster(self.census[0], self.length, rows, sizes=listing.sizes)
+            return Roster(census, self.length, rows, sizes=listing.sizes)
         keys = list(listing.instance_codes)
-        return Roster(self.census[0], self.length, rows, listing.instances, keys, listing.sizes)
+        return Roster(census, self.length, rows, listing.instances, keys, listing.sizes)
 
     def _inferred_schema(self) -> Schema:
         census, _ = self.census
@@ -244,7 +239,7 @@ def trace_of_runs(runs: Sequence[Sequence[Any]], schema: Schema) -> Trace:
 
 
 def _ids_of(components: list[Any]) -> list[Any]:
-    if components and isinstance(components[0], Record):
+    if components and isinstance(components[0], Shaped):
         return components[0].fields["id"].values(components)
     return [component["id"] for component in components]
 
@@ -255,13 +250,14 @@ def _sizes(lists: list[Any]) -> Array:
 
 def _by_key(records: list[Any], default: object) -> dict[str, list[Any]]:
     """For each key of these records, its value in each of them."""
-    if records and isinstance(records[0], Record):
+    if records and isinstance(records[0], Shaped):
         columns = {key: field.values(records) for key, field in records[0].fields.items()}
         for key, field in records[0].fields.items():
             if field.is_optional:
                 columns[key] = [default if one is msgspec.UNSET else one for one in columns[key]]
         return columns
-    if alike := transposed(records):
+    alike = transposed(records)
+    if alike:
         return alike
     keys = dict.fromkeys(chain.from_iterable(map(dict.keys, records)))
     return {key: [record.get(key, default) for record in records] for key in keys}

@@ -1,7 +1,8 @@
 """The components of a trace: one row for each living component and step, grouped by life.
 
-Steps count from 0 through all the runs of a trace, final states included. Within a life, the next
-step is the next row.
+Steps count from 0 through all the runs of a trace, final states included. A life is an unbroken
+stretch of steps in which a component exists, so within one the next step is the next row. A code is
+a number that stands for an id.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ from pytest_fcl.logic.arrays import (
     ranges,
     stable_order,
 )
+
+_FOUND_AT_ONCE = 50_000
+"""Few enough to stay in the processor's cache."""
 
 
 class Census:
@@ -106,6 +110,9 @@ class Census:
         """The rows of these components in these steps, and -1 where one does not exist."""
         if not len(self):
             return np.full(len(steps), -1)
+        if len(steps) > _FOUND_AT_ONCE:
+            cuts = range(_FOUND_AT_ONCE, len(steps), _FOUND_AT_ONCE)
+            return joined(list(map(self.find, np.split(codes, cuts), np.split(steps, cuts))))
         lives = self._latest_lives[codes]
         earlier = np.flatnonzero(self.births[lives] > steps)  # few ids have more than one life
         keys = codes[earlier].astype(np.intp) * self._stride + steps[earlier]
@@ -122,8 +129,13 @@ def census_of(
     ids: Array, sets: list[tuple[Array, Array]], run_starts: Array
 ) -> tuple[Census, list[Array]]:
     """From the codes and steps of each set's members, in step order. Also gives their rows."""
-    if len(run_starts) == 2 and (found := _with_one_life_each(ids, sets)):
-        return found
+    is_one_run = len(run_starts) == 2
+    return (is_one_run and _with_one_life_each(ids, sets)) or _by_sorting(ids, sets, run_starts)
+
+
+def _by_sorting(
+    ids: Array, sets: list[tuple[Array, Array]], run_starts: Array
+) -> tuple[Census, list[Array]]:
     sizes = np.array([len(codes) for codes, _ in sets], np.intp)
     codes = joined([codes for codes, _ in sets])
     steps = joined([steps for _, steps in sets])
@@ -171,7 +183,9 @@ def _with_one_life_each(
     is_listed = np.zeros(size, bool)
     for some in rows:
         is_listed[some] = True
-    return (census, rows) if is_listed.all() else None  # A repeat may have made up for a gap.
+    if not is_listed.all():  # One that was listed twice has made up for a gap.
+        return None
+    return census, rows
 
 
 class Roster:
@@ -227,8 +241,9 @@ class Roster:
         if self.names:
             keys = keys * self._width + instances
         order = np.argsort(keys, kind="stable")
-        keys = keys[order] if self.names else NO_INDEXES
-        return _as_array(rows)[order], keys
+        if not self.names:
+            return _as_array(rows)[order], NO_INDEXES
+        return _as_array(rows)[order], keys[order]
 
     @cached_property
     def newborn(self) -> "Roster":

@@ -13,7 +13,8 @@ from pytest_fcl.logic.language.values import plain, spell
 Form = Literal["seconds", "local", "zoned"]
 """A number of seconds, or a date and time without or with a time zone."""
 
-MICROSECONDS = {"us": 1, **UNITS}
+TIME_UNITS = {"us": 1, **UNITS}
+"""In microseconds."""
 
 LATEST_SECOND = 10**11
 """Some 3,000 years. A larger number is surely in a smaller unit."""
@@ -42,11 +43,13 @@ def parse_time(given: object) -> tuple[int, Form]:
     except (AttributeError, TypeError, ValueError):
         wanted = 'a number of seconds, a datetime, or text such as "2026-03-04T10:15:00Z"'
         raise ValueError(f"The time is {spell(value)}, but it must be {wanted}.") from None
-    return since_1970(moment), "zoned" if moment.tzinfo else "local"
+    form: Form = "zoned" if moment.tzinfo else "local"
+    return since_1970(moment), form
 
 
 def since_1970(moment: datetime) -> int:
-    return (moment - (_ZONED_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND
+    epoch = _ZONED_EPOCH if moment.tzinfo else _EPOCH
+    return (moment - epoch) // _MICROSECOND
 
 
 def spell_time(microseconds: int, form: Form) -> str:
@@ -65,12 +68,18 @@ def mixed_forms(form: Form, earlier: Form) -> str:
     return f"The time is {_FORM_NAMES[form]}, but the earlier ones are each {_FORM_NAMES[earlier]}."
 
 
+def in_microseconds(numbers: Array, unit: str) -> Array:
+    """Exactly, since the whole part does not pass through a float."""
+    whole = numbers.astype(np.int64)
+    fraction = np.rint((numbers - whole) * TIME_UNITS[unit])
+    return np.asarray(whole * TIME_UNITS[unit] + fraction.astype(np.int64))
+
+
 def _from_seconds(values: list[Any]) -> Array:
     seconds = np.array(msgspec.convert(values, list[float]))
     if not (np.abs(seconds) <= LATEST_SECOND).all():
         raise ValueError("not a number of seconds")
-    fractions, wholes = np.modf(seconds)
-    return wholes.astype(np.int64) * 10**6 + np.rint(fractions * 1e6).astype(np.int64)  # type: ignore[no-any-return]
+    return in_microseconds(seconds, "s")
 
 
 class Clock:
@@ -96,8 +105,9 @@ class Clock:
         """Many at once. None unless they are in order, and all are like the one before them."""
         if self.latest is None:
             return None
+        convert = _from_seconds if self.form == "seconds" else self._from_dates
         try:
-            times = _from_seconds(values) if self.form == "seconds" else self._from_dates(values)
+            times = convert(values)
         except (TypeError, ValueError, OverflowError):
             return None
         if times[0] < self.latest or (times[1:] < times[:-1]).any():

@@ -1,71 +1,40 @@
 """Records, such as components or a step's signals, turned into one column for each dotted path."""
 
-import struct
-import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property
 from itertools import compress, repeat
-from operator import contains, iadd, itemgetter
-from typing import Any, ClassVar, NamedTuple, Protocol
+from operator import contains, itemgetter
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
+from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.schema import Fields, Kind
 from pytest_fcl.logic.language.values import KINDS, plain
+from pytest_fcl.logic.trace.cells import (
+    as_array,
+    as_native,
+    as_objects,
+    fit_one_array,
+    flattened,
+    gaps_in,
+    types_of,
+)
+from pytest_fcl.logic.trace.decoding import Field, Shaped
 
 Places = Array | slice
 Piece = tuple[Places, Array]
 """Some values of a column, and where they stand in it."""
 
-EXACT_IN_FLOAT = 2**53
-"""Past this, a float cannot hold every whole number."""
-
 _DEEPEST_PATH = 32
 _PLAIN_TYPES = {bool, int, float, str, dict, type(None)}
-_PACKINGS: dict[type, list[tuple[Any, str]]] = {
-    bool: [(list[bool], "?")],
-    int: [(list[int], "q"), (list[float], "d")],
-    float: [(list[float], "d")],
-}
-"""By the type of a column's first value: what to try, as a type and as a code of `struct`."""
 _RECORD: dict[str, object] = {}
 """Stands for a nested record, whose own fields have their own columns."""
-
-
-class Field(NamedTuple):
-    """One key of a `Record`."""
-
-    attribute: str
-    is_optional: bool
-    is_known: bool
-    """Its values are no records, and are of a kind that it has had before."""
-
-    def values(self, records: list[Any]) -> list[Any]:
-        """UNSET where a record leaves it out."""
-        return _reader(self.attribute)(records)
-
-    def given(self, records: list[Any]) -> list[Any]:
-        values, unset = self.values(records), msgspec.UNSET
-        return [value for value in values if value is not unset] if self.is_optional else values
-
-
-@cache
-def _reader(attribute: str) -> Callable[[list[Any]], list[Any]]:
-    """Twice as fast as `attrgetter`. The attribute is named by us, not by the file."""
-    source = f"lambda records: [record.{attribute} for record in records]"
-    return eval(source)  # type: ignore[no-any-return]
-
-
-class Record(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """Stands in for a dict from JSON. If one of a list of records is such a struct, all are."""
-
-    fields: ClassVar[dict[str, Field]]
-    """By key."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +57,12 @@ class Column:
         if self.sources is None:
             return self.cells[places]
         return self.cells.take(self.sources[places], axis=0)
+
+    def through(self, places: Array) -> "Column":
+        """A column whose nth place is this one's `places[n]`. It shares the cells."""
+        present = None if self.present is None else self.present[places]
+        sources = places if self.sources is None else self.sources[places]
+        return Column(self.cells, present, sources)
 
 
 class ColumnSource(Protocol):
@@ -141,7 +116,7 @@ class Columns:
         """Raises TypeError or AttributeError if a record is not a dict."""
         if prefix.count(".") > _DEEPEST_PATH:
             return
-        if records and isinstance(records[0], Record):
+        if records and isinstance(records[0], Shaped):
             for key, field in records[0].fields.items():
                 if key != skip:
                     self._add_field(f"{prefix}{key}", field, records, places)
@@ -167,7 +142,7 @@ class Columns:
             if not given:
                 return
             values, places = [values[index] for index in given], _narrowed(places, given)
-        if isinstance(values[0], Record):
+        if isinstance(values[0], Shaped):
             self._add_nested(path, values, places)
         elif field.is_known:
             try:
@@ -181,10 +156,17 @@ class Columns:
         self.add_records(records, places, f"{path}.")
         self._pieces[path].append((places, np.broadcast_to(np.array(_RECORD), len(records))))
 
+    def add_column(self, path: str, values: Array | list[Any]) -> None:
+        """One that has a value in every place."""
+        if isinstance(values, list):
+            self.add_values(path, values, slice(0, len(values)))
+        else:
+            self.add_array(path, values, slice(0, len(values)))
+
     def add_values(self, path: str, values: list[Any], places: Places) -> None:
-        uniform = _uniform(values)
-        if uniform is not None:
-            self.add_array(path, uniform, places)
+        native = as_native(values)
+        if native is not None:
+            self.add_array(path, native, places)
             return
         types = types_of(values)
         if float in types or not types <= _PLAIN_TYPES:
@@ -199,7 +181,7 @@ class Columns:
             self.add_records([values[i] for i in nested], _narrowed(places, nested), f"{path}.")
             values = [_RECORD if isinstance(value, dict) else value for value in values]
         self.kinds[path] |= {KINDS.get(one, "any") for one in types - {type(None)}}
-        self._pieces[path].append((places, as_array(values, types)))
+        self._pieces[path].append((places, as_array(values)))
 
     def add_array(self, path: str, values: Array, places: Places) -> None:
         """An array of truth values or numbers is not copied, unless some are missing."""
@@ -209,19 +191,23 @@ class Columns:
             return
         dtype = {"b": bool, "f": np.float64}.get(values.dtype.kind, np.int64)
         column = np.asarray(values, dtype)
-        kind: Kind = "truth" if dtype is bool else "number"
-        if values.ndim > 1:
-            kind = "vector"
-        gaps = _gaps(values)
+        kinds: set[Kind] = {"number"}
+        if dtype is bool:
+            kinds = {"truth"}
+        elif values.ndim > 1:
+            kinds = {"vector"}
+        gaps = gaps_in(values)
         if gaps is not None:
             column = as_objects(column)
             column[gaps] = None
-        self.kinds[path] |= set() if gaps is not None and gaps.all() else {kind}
+            if gaps.all():
+                kinds = set()
+        self.kinds[path] |= kinds
         self._pieces[path].append((places, column))
 
 
 class LazyColumns(Columns):
-    """Of records that nobody will change, so that a field can wait until a formula reads it."""
+    """Takes a key's values out only when they are read. Nobody may change the records meanwhile."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -262,16 +248,27 @@ class LazyColumns(Columns):
             self.add_values(key, values, places)
 
 
+def length_of(columns: Mapping[str, Array | list[Any]]) -> int:
+    """Of a user's columns, each of which must have one value for each step."""
+    length = None
+    for name, values in columns.items():
+        if isinstance(values, np.ndarray) and values.ndim not in (1, 2):
+            raise TraceError(f"`{name}` must have one value for each step.")
+        if length not in (None, len(values)):
+            lengths = f"{len(values)} values, and those before it have {length}"
+            raise TraceError(f"`{name}` has {lengths}.")
+        length = len(values)
+    return length or 0
+
+
 def assemble(pieces: list[Piece], size: int) -> Column:
-    if not _fit_one_array([values for _, values in pieces]):
+    if not fit_one_array([values for _, values in pieces]):
         pieces = [(places, as_objects(values)) for places, values in pieces]
     parts = [values for _, values in pieces]
     is_complete = sum(map(len, parts)) == size
     if parts and is_complete and all(isinstance(places, slice) for places, _ in pieces):
         return Column(joined(parts))
-    dtype = np.result_type(*{part.dtype for part in parts} or [float])
-    shape = (size, *parts[0].shape[1:]) if parts else size
-    values = np.empty(shape, object) if dtype.kind == "O" else np.zeros(shape, dtype)
+    values = _blank(parts, size)
     for places, part in pieces:
         values[places] = part
     if is_complete:
@@ -280,6 +277,16 @@ def assemble(pieces: list[Piece], size: int) -> Column:
     for places, _ in pieces:
         present[places] = True
     return Column(values, present)
+
+
+def _blank(parts: list[Array], size: int) -> Array:
+    """An array that can take these parts."""
+    if not parts:
+        return np.zeros(size)
+    dtype = np.result_type(*{part.dtype for part in parts})
+    if dtype.kind == "O":
+        return np.full(size, None)
+    return np.zeros((size, *parts[0].shape[1:]), dtype)
 
 
 def picked(pieces: list[Piece], wanted: Array) -> Column:
@@ -292,24 +299,6 @@ def picked(pieces: list[Piece], wanted: Array) -> Column:
     return assemble(parts, len(wanted))
 
 
-def as_objects(values: Array) -> Array:
-    """Python's own values, with a tuple for each vector."""
-    if values.ndim > 1:
-        return np.fromiter(map(tuple, values.tolist()), object, len(values))
-    return values.astype(object, copy=False)
-
-
-def types_of(values: list[Any]) -> set[type]:
-    types = list(map(type, values))
-    if types and types.count(types[0]) == len(types):  # twice as fast as hashing them
-        return {types[0]}
-    return set(types)
-
-
-def flattened(lists: list[Any]) -> list[Any]:
-    return reduce(iadd, lists, [])  # three times as fast as `chain`
-
-
 def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[Any]] | None:
     """The values under each key, if all these dicts have the same keys, and at least one."""
     keys = records[0].keys() if records else ()
@@ -319,91 +308,28 @@ def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[An
     return None
 
 
-def _uniform(values: list[Any]) -> Array | None:
-    """One array, if all are truth values, numbers or vectors, and it holds them exactly."""
-    if not values:
-        return None
-    if type(values[0]) in (list, tuple):
-        return _vectors(values)
-    for kind, code in _PACKINGS.get(type(values[0]), ()):
-        # These two check and copy in C, three times as fast as NumPy's own conversion.
-        with suppress(msgspec.ValidationError, struct.error):
-            checked = msgspec.convert(values, kind)
-            array = np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*checked), code)
-            return array if code != "d" or _fits_float(array) else None
-    return None
-
-
-def _vectors(values: list[Any]) -> Array | None:
-    if not types_of(values) <= {list, tuple} or len(set(map(len, values))) > 1:
-        return None
-    entries = flattened(values)
-    numbers = _uniform(entries) if entries and type(entries[0]) in (int, float) else None
-    if numbers is None or not _fits_float(numbers):
-        return None
-    return numbers.astype(float).reshape(len(values), -1)
-
-
-def _gaps(values: Array) -> Array | None:
-    """Which of these numbers or vectors are NaN or masked, if any is."""
-    missing = getattr(values, "mask", np.False_)
-    numbers = np.asarray(values)
-    if numbers.dtype.kind == "f" and np.isnan(numbers.min(initial=0)):  # quicker than each
-        missing = missing | np.isnan(numbers)
-    if not missing.any():
-        return None
-    entries = np.broadcast_to(missing, values.shape).reshape(len(values), -1)
-    return np.asarray(entries.any(axis=1))
-
-
 def _unpacked(values: Array | bytes) -> Array:
     if not isinstance(values, bytes):
         return values
     column = Columns()
-    column.add_values("", msgspec.msgpack.decode(values), slice(None))
-    return column.pieces("")[0][1]
+    column.add_column("", msgspec.msgpack.decode(values))
+    [(_, array)] = column.pieces("")
+    return array
 
 
 def _extent(places: Places) -> tuple[int, int]:
     """The first place, and the one after the last."""
-    return (places.start, places.stop) if isinstance(places, slice) else (places[0], places[-1] + 1)
+    if isinstance(places, slice):
+        return places.start, places.stop
+    return places[0], places[-1] + 1
 
 
 def _narrowed(places: Places, chosen: list[int]) -> Array:
-    return np.array(chosen) + places.start if isinstance(places, slice) else places[chosen]
+    if isinstance(places, slice):
+        return np.asarray(np.array(chosen) + places.start)
+    return places[chosen]
 
 
 def _items(values: Array) -> list[Any]:
     """NumPy's `tolist` would turn times in nanoseconds into bare numbers."""
     return list(values) if values.dtype.kind in "mM" else values.tolist()
-
-
-def _fit_one_array(parts: list[Array]) -> bool:
-    """Whether these can be joined without a change to any value."""
-    if len({part.shape[1:] for part in parts}) > 1:
-        return False
-    kinds = {part.dtype.kind for part in parts}
-    if kinds == {"i", "f"}:
-        return all(_fits_float(part) for part in parts if part.dtype.kind == "i")
-    return len(kinds) <= 1
-
-
-def _fits_float(numbers: Array) -> bool:
-    return not (np.abs(numbers, dtype=float) >= EXACT_IN_FLOAT).any()
-
-
-def as_array(values: list[Any], types: set[type]) -> Array:
-    if types == {bool}:
-        return np.frombuffer(bytearray(values), bool)
-    if types == {str}:
-        # A log repeats a few strings millions of times.
-        return np.fromiter(map(sys.intern, values), object, len(values))
-    with suppress(OverflowError):
-        if types == {int}:
-            return np.fromiter(values, np.int64, len(values))
-        is_vectors = types == {tuple} and len(set(map(len, values))) == 1
-        if types <= {int, float} or is_vectors:
-            numbers = np.array(values, float)
-            if _fits_float(numbers):
-                return numbers
-    return np.fromiter(values, object, len(values))

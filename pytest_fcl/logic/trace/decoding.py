@@ -6,18 +6,45 @@ A struct is made twice as fast as a dict, and msgspec checks the types of its va
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
 
-from pytest_fcl.logic.trace.columns import Field, Record, flattened, types_of
+from pytest_fcl.logic.trace.cells import flattened, types_of
 
 _ANY_LINES = msgspec.json.Decoder()
 _LOWER_CASE = 0x20
 _DEEPEST = 8
 _MOST_KEYS = 1000
 """With more, an object's keys are probably data, and there would be no end of new ones."""
+
+
+class Field(NamedTuple):
+    """One key of a `Shaped` object."""
+
+    attribute: str
+    is_optional: bool
+    is_known: bool
+    """Its values are no objects, and are of a kind that it has had in earlier lines."""
+
+    def values(self, objects: list[Any]) -> list[Any]:
+        """UNSET where an object leaves it out."""
+        return _reader(self.attribute)(objects)
+
+
+@cache
+def _reader(attribute: str) -> Callable[[list[Any]], list[Any]]:
+    """Twice as fast as `attrgetter`. The attribute is named by us, not by the file."""
+    return eval(f"lambda objects: [one.{attribute} for one in objects]")  # type: ignore[no-any-return]
+
+
+class Shaped(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """Stands in for a dict from JSON. If one of a column's objects is such a struct, all are."""
+
+    fields: ClassVar[dict[str, Field]]
+    """By key."""
 
 
 class LineDecoder:
@@ -29,7 +56,7 @@ class LineDecoder:
     def decode(self, text: bytes) -> list[Any]:
         """The value of each line, or nothing if the text needs a closer look.
 
-        The objects are `Record`s only if all their keys and kinds of value came up in dicts before.
+        The objects are `Shaped` only if all their keys and kinds of value came up in dicts before.
         """
         if self._decoder:
             values = _without_repeated_keys(text, self._decoder, self._shape.colons_in)
@@ -40,7 +67,9 @@ class LineDecoder:
         values = _without_repeated_keys(text, _ANY_LINES, _colons_in)
         if self._misfits > 8 + self._fits // 4:
             self._decoder = None  # Each misfit is decoded twice, so to expect a shape does not pay.
-        elif examples := [one for one in values if not _is_schema(one)]:
+            return values
+        examples = [one for one in values if not _is_schema(one)]
+        if examples:
             self._shape.learn(examples)
             self._decoder = msgspec.json.Decoder(self._shape.type)
         return values
@@ -109,7 +138,7 @@ class _Shape:
         elif types == {list} and self._depth:
             self.type = self._list_type(values)
         elif self._seen == {dict} and self._depth:
-            self.type = self._record_type(values)
+            self.type = self._object_type(values)
         else:
             self.type = Any
 
@@ -123,7 +152,7 @@ class _Shape:
         least = msgspec.Meta(min_length=int(not self._was_empty))
         return Annotated[list[items.type], least] | None  # type: ignore[name-defined]
 
-    def _record_type(self, objects: list[dict[str, Any]]) -> Any:
+    def _object_type(self, objects: list[dict[str, Any]]) -> Any:
         columns = defaultdict(list)
         for one in objects:
             for key, value in one.items():
@@ -140,23 +169,23 @@ class _Shape:
                 depth = min(depth, 1)  # Their instances come and go with their components.
             member = self._members.setdefault(key, _Shape(depth))
             member.learn(columns[key])
-            if key in self._optional and member._is_record:
+            if key in self._optional and member._is_struct:
                 member.type = Any
         return self._struct()
 
-    def _struct(self) -> type[Record]:
+    def _struct(self) -> type[Shaped]:
         names = {key: f"field{place}" for place, key in enumerate(self._members)}
         declarations, fields = [], {}
         for key, member in self._members.items():
             is_optional = key in self._optional
             default = msgspec.UNSET if is_optional else msgspec.NODEFAULT
             declarations.append((names[key], member.type, default))
-            is_known = member.type is not Any and not member._is_record
+            is_known = member.type is not Any and not member._is_struct
             fields[key] = Field(names[key], is_optional, is_known)
         struct: Any = msgspec.defstruct(
-            "Record",
+            "Shaped",
             declarations,
-            bases=(Record,),
+            bases=(Shaped,),
             namespace={"fields": fields},
             rename={name: key for key, name in names.items()},
             kw_only=True,
@@ -164,17 +193,17 @@ class _Shape:
         return struct  # type: ignore[no-any-return]
 
     @property
-    def _is_record(self) -> bool:
+    def _is_struct(self) -> bool:
         return self.type is not Any and dict in self._seen
 
     @property
     def _expects_colons(self) -> bool:
         if self._items and self.type is not Any:
             return self._items._expects_colons
-        return self.type is Any or self._has_colon or self._is_record
+        return self.type is Any or self._has_colon or self._is_struct
 
     def colons_in(self, values: list[Any]) -> int:
-        """As JSON has them, in values of this type. It misses those that it does not expect."""
+        """How many these values have as JSON. It misses those in a text that never had one."""
         if self.type is Any or self._has_colon:
             return _colons_in(values)
         if self._items:
@@ -183,7 +212,9 @@ class _Shape:
         for key, member in self._members.items():
             given = values
             if key in self._optional or member._expects_colons:
-                given = self.type.fields[key].given(values)
+                given = self.type.fields[key].values(values)
+            if key in self._optional:
+                given = [value for value in given if value is not msgspec.UNSET]
             colons += len(given) * (1 + key.count(":"))
             if member._expects_colons:
                 colons += member.colons_in(given)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.values import plain
-from pytest_fcl.logic.trace.columns import types_of
+from pytest_fcl.logic.trace.cells import types_of
 
 _MOST_REMEMBERED = 4096
 """A larger dict would leave the processor's cache, and each look-up would take thrice as long."""
@@ -34,7 +34,7 @@ class Ids:
         return struct.Struct(f"{len(ids)}i").pack(*numbers)
 
     def end_batch(self, living: int) -> None:
-        """Within a batch of steps, each id has one number. `living` counts the last step's."""
+        """Only here are ids forgotten. `living` is how many components the latest step has."""
         latest = next(reversed(self._remembered.values()), -1)
         if latest < len(self._by_number):
             return

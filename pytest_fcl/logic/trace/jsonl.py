@@ -110,7 +110,8 @@ def _lines(path: Path, text: str, numbers: range, decoder: LineDecoder) -> Objec
     if len(values) != len(filled):
         values = []  # The slower decoder reads NaN and the infinities, and says what is wrong.
         for number, line in filled.items():
-            with _located(path, number, _RULE if number > 1 else f"{_RULE} {_IF_TABLE}"):
+            rule = _RULE if number > 1 else f"{_RULE} {_IF_TABLE}"
+            with _located(path, number, rule):
                 values.append(_DECODER.decode(line.rstrip()))
     return Objects(values, np.fromiter(filled, np.intp))
 
@@ -139,8 +140,9 @@ def _located(path: Path, line: int, rule: str = "", has_whole_file: bool = False
     try:
         yield
     except json.JSONDecodeError as error:
-        place = f"{path}:{error.lineno if has_whole_file else line}:{error.colno}"
-        raise TraceError(f"{place}: {error.msg}. {rule}") from None
+        if has_whole_file:
+            line = error.lineno
+        raise TraceError(f"{path}:{line}:{error.colno}: {error.msg}. {rule}") from None
     except (TraceError, ValueError, RecursionError) as error:
         raise TraceError(f"{path}:{line}: {error}") from None
 

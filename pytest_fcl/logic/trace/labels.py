@@ -9,7 +9,8 @@ import numpy as np
 
 from pytest_fcl.logic.language.schema import Kind
 from pytest_fcl.logic.language.values import KINDS
-from pytest_fcl.logic.trace.columns import Column, types_of
+from pytest_fcl.logic.trace.cells import types_of
+from pytest_fcl.logic.trace.columns import Column
 
 
 class Labelled(NamedTuple):

@@ -16,8 +16,9 @@ from pytest_fcl.logic.language.schema import ComponentSet, Schema, read_schema_l
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace import validation
 from pytest_fcl.logic.trace.builder import LEFT_OUT, Batch, TraceBuilder
+from pytest_fcl.logic.trace.cells import types_of
 from pytest_fcl.logic.trace.clock import Clock
-from pytest_fcl.logic.trace.columns import Columns, types_of
+from pytest_fcl.logic.trace.columns import Columns
 from pytest_fcl.logic.trace.trace import Trace, name_step
 from pytest_fcl.logic.trace.validation import LISTS, STEP_KEYS, problem_with
 
@@ -29,8 +30,9 @@ _UNCHANGING = {bool, int, float, str, type(None)}
 def trace_of_steps(steps: Iterable[Mapping[str, Any]], schema: Schema | None) -> Trace:
     if isinstance(steps, Mapping | str):
         raise TraceError(f"Expected a list of steps, not a {type(steps).__name__}.")
-    # A generator may change a dict that it has already yielded.
-    rest = iter(steps) if type(steps) in (list, tuple) else map(_snapshot, steps)
+    rest = iter(steps)
+    if type(steps) not in (list, tuple):
+        rest = map(_snapshot, rest)  # A generator may change a dict that it has already yielded.
     head = list(islice(rest, 1))
     declared = read_schema_line(head[0]) if head else None
     reader = StepReader(schema or declared, name_step)
@@ -62,7 +64,7 @@ class StepReader:
         locate: Callable[[int], str],
         as_dicts: Callable[[Any], Any] = lambda step: step,
     ) -> None:
-        """`locate` names a step, counted from 0. `as_dicts` rids one of `Record`s."""
+        """`locate` names a step, counted from 0. `as_dicts` turns its structs into dicts."""
         self._as_dicts = as_dicts
         self.schema = schema
         self._locate = locate
@@ -128,11 +130,13 @@ class StepReader:
         if self.schema:
             _require(batch.sets.keys() <= self.schema.components.keys())
         else:
-            slips = [
-                *_slips(batch.parts.get("components", []), batch.sets, builder.sets),
-                *_slips(batch.parts.get("ensembles", []), batch.ensembles, builder.ensembles),
+            misspellings = [
+                *_misspellings(batch.parts.get("components", []), batch.sets, builder.sets),
+                *_misspellings(
+                    batch.parts.get("ensembles", []), batch.ensembles, builder.ensembles
+                ),
             ]
-            for index, problem in sorted(slips):
+            for index, problem in sorted(misspellings):
                 self._refuse(start + index, problem)
 
         builder.add(batch)
@@ -169,21 +173,22 @@ class StepReader:
             self._builder.times.frombytes(times.tobytes())
             return
         for index, time in enumerate(given, start):
-            began_without = index > 0 and self._clock.latest is None
-            if time is not LEFT_OUT and not began_without:
+            has_time, had_time = time is not LEFT_OUT, self._clock.latest is not None
+            if index and has_time != had_time:
+                self._refuse(index, validation.NO_TIME)
+            if has_time:
                 try:
                     self._builder.times.append(self._clock.read(time))
                 except ValueError as error:
                     self._refuse(index, str(error))
-            elif time is not LEFT_OUT or self._clock.latest is not None:
-                self._refuse(index, validation.NO_TIME)
 
     def _check_ids(self) -> None:
         census, _ = self._builder.census
         if len(self._builder.ids.types) > 1:
             by_text: dict[str, object] = {}
             for code, one in enumerate(census.ids):
-                if (other := by_text.setdefault(str(one), one)) is not one:
+                other = by_text.setdefault(str(one), one)
+                if other is not one:
                     step = census.births[np.searchsorted(census.life_codes, code)]
                     self._refuse(int(step), validation.same_id(other, one))
 
@@ -213,7 +218,7 @@ class StepReader:
         return is_member.take(rows)
 
     def _outline(self, step: int) -> dict[str, Any]:
-        """A step as it was given, but for its values."""
+        """A step as it was given, with only its ids."""
         builder = self._builder
         ids = builder.census[0].ids
         outline: dict[str, Any] = {"components": {}, "ensembles": {}}
@@ -223,24 +228,30 @@ class StepReader:
         for name, listing in builder.ensembles.items():
             is_here = listing.steps == step
             members = ids[listing.codes[is_here]]
-            outline["ensembles"][name] = {} if listing.is_indexed else members.tolist()
-            if listing.is_indexed:
-                keys = list(listing.instance_codes)
-                for instance, one in zip(listing.instances[is_here], members, strict=True):
-                    outline["ensembles"][name].setdefault(keys[instance], []).append(one)
+            if not listing.is_indexed:
+                outline["ensembles"][name] = members.tolist()
+                continue
+            keys = list(listing.instance_codes)
+            instances = outline["ensembles"].setdefault(name, {})
+            for instance, one in zip(listing.instances[is_here], members, strict=True):
+                instances.setdefault(keys[instance], []).append(one)
         return outline
 
 
-def _slips(
+def _misspellings(
     listed: Sequence[Any], names: Iterable[str], earlier: Collection[str]
 ) -> Iterator[tuple[int, str]]:
-    """`listed` has each step's sets, or each step's ensembles, and `names` all their keys."""
+    """The new names that look like misspelt earlier ones: each one's step, and the message.
+
+    `listed` has each step's sets, or each step's ensembles, and `names` all their keys.
+    """
     known = list(earlier)
     for name in names:
         if name not in earlier:
             first = next(index for index, one in enumerate(listed) if name in one)
             left_out = [other for other in known if other not in listed[first]]
-            if problem := validation.misspelling(name, left_out):
+            problem = validation.misspelling(name, left_out)
+            if problem:
                 yield first, problem
             known.append(name)
 

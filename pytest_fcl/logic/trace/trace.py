@@ -12,6 +12,7 @@ import numpy as np
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.arrays import NO_INDEXES, Array, joined, ranges
 from pytest_fcl.logic.language.schema import Schema
+from pytest_fcl.logic.trace.cells import as_array
 from pytest_fcl.logic.trace.census import Census, Roster
 from pytest_fcl.logic.trace.clock import Form, spell_time
 from pytest_fcl.logic.trace.columns import (
@@ -19,10 +20,9 @@ from pytest_fcl.logic.trace.columns import (
     Columns,
     ColumnSource,
     Piece,
-    as_array,
     assemble,
+    length_of,
     picked,
-    types_of,
 )
 from pytest_fcl.logic.trace.labels import Labels
 from pytest_fcl.logic.trace.validation import NO_STEPS
@@ -30,6 +30,10 @@ from pytest_fcl.logic.trace.validation import NO_STEPS
 
 def name_step(step: int) -> str:
     return f"Step {step + 1}"
+
+
+def _cells(values: Any) -> Array | list[Any]:
+    return values if type(values) is list else np.asanyarray(values)
 
 
 class Members(NamedTuple):
@@ -53,9 +57,9 @@ class Trace:
     schema: Schema
     run_starts: Array
     """The first step of each run, and then the number of all steps."""
-    last_steps: Array
-    """For each run, its last step that is not a final state."""
     signals: ColumnSource
+    finals: Sequence[int] = ()
+    """The steps that are final states."""
     census: Census = field(default_factory=Census.empty)
     members: dict[str, Members] = field(default_factory=dict)
     ensembles: dict[str, Roster] = field(default_factory=dict)
@@ -73,6 +77,8 @@ class Trace:
     def __post_init__(self) -> None:
         self.length = int(self.run_starts[-1])
         self.run_ends: Array = self.run_starts[1:] - 1
+        self.last_steps: Array = self.run_ends - np.isin(self.run_ends, self.finals)
+        """For each run, its last step that is not a final state."""
         self.populations = {
             name: Roster(self.census, self.length, members.rows, sizes=members.sizes)
             for name, members in self.members.items()
@@ -100,27 +106,15 @@ class Trace:
     @staticmethod
     def from_columns(columns: Mapping[str, Any]) -> "Trace":
         """Plain signals: for each name, an array or a list with a value for each step."""
-        signals, length = Columns(), 0
-        for index, (name, given) in enumerate(columns.items()):
-            values = given if type(given) is list else np.asanyarray(given)
-            if isinstance(values, np.ndarray) and values.ndim not in (1, 2):
-                raise TraceError(f"`{name}` must have one value for each step.")
-            if index and len(values) != length:
-                lengths = f"{len(values)} values, and those before it have {length}"
-                raise TraceError(f"`{name}` has {lengths}.")
-            length = len(values)
-            if isinstance(values, list):
-                signals.add_values(name, values, slice(0, length))
-            else:
-                signals.add_array(name, values, slice(0, length))
+        given = {name: _cells(values) for name, values in columns.items()}
+        length = length_of(given)
         if not length:
             raise TraceError(NO_STEPS)
-        return Trace(
-            schema=Schema(values=signals.fields),
-            run_starts=np.array([0, length]),
-            last_steps=np.array([length - 1]),
-            signals=signals,
-        )
+        signals = Columns()
+        for name, values in given.items():
+            signals.add_column(name, values)
+        schema = Schema(values=signals.fields)
+        return Trace(schema=schema, run_starts=np.array([0, length]), signals=signals)
 
     @staticmethod
     def from_table(table: Any, time: str | None = None) -> "Trace":
@@ -142,7 +136,9 @@ class Trace:
         from pytest_fcl.logic.log.formats import read_recording
 
         recording = read_recording(Path(path), schema)
-        return recording if isinstance(recording, Trace) else trace_of_rows(recording, Log(time))
+        if isinstance(recording, Trace):
+            return recording
+        return trace_of_rows(recording, Log(time))
 
     @property
     def lengths(self) -> Array:
@@ -162,9 +158,10 @@ class Trace:
         return int(step - self.run_starts[self.runs_of(step)]) + 1
 
     @cached_property
-    def clock(self) -> Array | None:
+    def rising_times(self) -> Array:
         """The times, moved so that each run starts when the one before it ends."""
-        if self.times is None or len(self.run_ends) == 1:
+        assert self.times is not None
+        if len(self.run_ends) == 1:
             return self.times
         gaps = np.diff(self.times, prepend=0)
         gaps[self.run_starts[:-1]] = 0
@@ -172,15 +169,16 @@ class Trace:
 
     def first_steps_after(self, microseconds: float) -> Array:
         """For each step, the first whose time is more than this much later."""
-        assert self.clock is not None
         if microseconds not in self._later_steps:
-            later = np.searchsorted(self.clock, self.clock + microseconds, "right")
+            later = np.searchsorted(self.rising_times, self.rising_times + microseconds, "right")
             self._later_steps[microseconds] = later
         return self._later_steps[microseconds]
 
     def time_of(self, step: int) -> str | None:
         """A step's time, as messages give it."""
-        return None if self.times is None else spell_time(int(self.times[step]), self.time_form)
+        if self.times is None:
+            return None
+        return spell_time(int(self.times[step]), self.time_form)
 
     @cached_property
     def nobody(self) -> Roster:
@@ -207,20 +205,17 @@ class Trace:
         census = self.census
         if path == "id":
             ids = census.ids[census.life_codes]
-            if types_of(ids.tolist()) == {int}:
-                ids = as_array(ids.tolist(), {int})
+            if len(ids) and type(ids[0]) is int:
+                ids = as_array(ids.tolist())
             return Column(ids, sources=census.lives)
         if self.latest_steps is not None:
-            signal = self.signal(path)
-            present = None if signal.present is None else signal.present[self.latest_steps]
-            return Column(signal.cells, present, self.latest_steps)
+            return self.signal(path).through(self.latest_steps)
         return assemble(self._attribute_pieces(path), len(census))
 
     def attribute_at(self, path: str, rows: Array) -> Column:
         """Of a few rising rows. It spares a long trace the work of making the whole column."""
         if path == "id" or self.latest_steps is not None or ("attribute", path) in self._columns:
-            column = self.attribute(path)
-            return Column(column.at(rows), None if column.present is None else column.present[rows])
+            return self.attribute(path).through(rows)
         steps = np.unique(self.census.steps_of(rows))
         return picked(self._attribute_pieces(path, steps), rows)
 
@@ -232,14 +227,16 @@ class Trace:
         """Their places are rows. They have those of these steps, or else all."""
         pieces: list[Piece] = []
         for name, (listed, attributes, _) in self.members.items():
-            rows, among = np.asarray(listed), None
+            rows = np.asarray(listed)
+            among = None
             if steps is not None:
                 _, among = ranges(*self.populations[name].extents(steps, None))
             given = [(rows[places], part) for places, part in attributes.pieces(path, among)]
             pieces += given
             is_parameter = path in self.schema.components[name].parameters
             if is_parameter and sum(len(part) for _, part in given) < len(rows):
-                rows = rows if among is None else rows[among]
+                if among is not None:
+                    rows = rows[among]
                 left_out = np.setdiff1d(rows, joined([places for places, _ in given]))
                 pieces.append((left_out, np.full(len(left_out), None)))
         return pieces

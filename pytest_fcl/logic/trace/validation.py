@@ -41,7 +41,7 @@ def changed_shape(ensemble: str) -> str:
 
 
 def misspelling(name: str, left_out: Iterable[str]) -> str | None:
-    """For a set or ensemble that is new in a step, and the earlier ones that the step leaves out.
+    """The error if a step has a new set or ensemble, and leaves out one with a similar name.
 
     With no schema to fix the names, a slip would make the one that is meant look empty.
     """
@@ -53,7 +53,7 @@ def misspelling(name: str, left_out: Iterable[str]) -> str | None:
 
 
 def never_listed(formula: Formula, sets: Collection[str], has_ensembles: bool) -> str | None:
-    """For a whole run, given the sets that its steps list and whether any step has `ensembles`.
+    """The error if a formula reads a set or an ensemble that no step of the run lists.
 
     An architecture has the names, but a run that never lists them is not of that system.
     """
@@ -107,7 +107,7 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
             yield "The final state has no assignment, so it can have no ensembles."
         if schema:
             yield from _shape_problems(name, members, schema)
-        for group in members.values() if isinstance(members, dict) else [members]:
+        for group in _by_instance(members).values():
             if not isinstance(group, LISTS):
                 yield f"`{name}` must list ids, but it is {spell(group)}."
             for member in map(plain, group):
@@ -115,6 +115,11 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
                     yield f"`{name}` lists {spell(member)}, but the step has no such component."
     if schema:
         yield from misfits(step, schema)
+
+
+def _by_instance(members: Any) -> dict[Any, Any]:
+    """An ensemble that is not indexed has the one instance None."""
+    return members if isinstance(members, dict) else {None: members}
 
 
 def _component_problems(name: str, components: Any, ids: dict[str, object]) -> Iterator[str]:
@@ -133,7 +138,7 @@ def _shape_problems(name: str, members: object, schema: Schema) -> Iterator[str]
     if name not in schema.ensembles:
         yield f"Unknown ensemble `{name}`.{did_you_mean(str(name), schema.ensembles)}"
     elif members and schema.ensembles[name].indexed != isinstance(members, Mapping):
-        shape = "an object of instances" if schema.ensembles[name].indexed else "a list of ids"
+        shape = "a list of ids" if isinstance(members, Mapping) else "an object of instances"
         yield f"`{name}` must be {shape}."
 
 
@@ -146,7 +151,7 @@ def misfits(step: dict[str, Any], schema: Schema) -> Iterator[str]:
             yield from _value_misfits(component, schema.components[name])
     for name, listed in step.get("ensembles", {}).items():
         ensemble = schema.ensembles[name]
-        for instance, members in listed.items() if isinstance(listed, dict) else [(None, listed)]:
+        for instance, members in _by_instance(listed).items():
             if members and ensemble.per and homes.get(str(instance)) != ensemble.per:
                 absence = f"which is not in `{ensemble.per}` in this step"
                 yield f"`{name}` has the instance {spell(instance)}, {absence}."
