@@ -46,7 +46,7 @@ def drive(manager: Manager, steps: int) -> Iterator[float]:
     """An evening without end. Gives the seconds that each call took."""
     sys.path.insert(0, str(FLEET))
     simulator = import_module("simulator")
-    city = simulator.City(random.Random(1), 8, 1.2, float("inf"))
+    city = simulator.City(random.Random(1), 8, float("inf"))
     for _ in range(steps):
         state = simulator.state(city) | {"step_limit": None}
         start = time.perf_counter()

@@ -13,7 +13,7 @@ SIZE = 6.0
 STATION = (1.5, 4.5)
 DEPOT = (4.0, 2.0)
 PLUGS = 2
-CHARGE_A_SECOND = 0.1
+CHARGE_A_MINUTE = 5
 
 
 @dataclass
@@ -30,16 +30,18 @@ class Request:
     id: str
     origin: tuple[float, float]
     destination: tuple[float, float]
+    booked: bool
+    appeared: int
+    waited: int = 0
     state: str = "open"
-    waited: float = 0
 
 
 class City:
-    def __init__(self, random, car_count, calls_a_minute, closing_time):
+    def __init__(self, random, car_count, closing_time):
         self.env = simpy.Environment()
         self.random = random
         self.cars = [
-            Car(f"car{number}", self._anywhere(), random.uniform(15, 65))
+            Car(f"car{number}", self._anywhere(), random.uniform(50, 70))
             for number in range(1, car_count + 1)
         ]
         self.requests = []
@@ -47,8 +49,9 @@ class City:
         self.calls = 0
         self.waits = []
         self._period_end = 0
-        self._calls_a_second = calls_a_minute / 60
         self._closing_time = closing_time
+        self.env.process(self._street_calls())
+        self.env.process(self._trains())
 
     def run(self, seconds):
         """Let one period pass. The traffic is the same throughout it."""
@@ -56,11 +59,9 @@ class City:
         change = self.random.uniform(-0.1, 0.1) + 0.2 * (0.9 - self.traffic)
         self.traffic = min(1.0, max(WORST_TRAFFIC, self.traffic + change))
         self.requests = [one for one in self.requests if one.state != "aboard"]
-        for request in self.requests:
-            request.waited += seconds
-        if self._period_end <= self._closing_time:
-            self.env.process(self._take_calls())
         self.env.run(until=self._period_end)
+        for request in self.requests:
+            request.waited = self._period_end - request.appeared
 
     def dispatch(self, car, request, speed):
         car.state, car.destination, request.state = "busy", request.destination, "matched"
@@ -74,24 +75,32 @@ class City:
 
     def charge(self, car, seconds):
         if car.position == DEPOT:
-            car.battery = min(100.0, car.battery + CHARGE_A_SECOND * seconds)
+            car.battery = min(100.0, car.battery + CHARGE_A_MINUTE * seconds / 60)
         else:
             self.cruise(car, DEPOT)
 
-    def _take_calls(self):
+    def _street_calls(self):
         while True:
-            gap = self.random.expovariate(self._calls_a_second)
-            if self.env.now + gap >= self._period_end:
-                return
-            yield self.env.timeout(gap)
+            yield self.env.timeout(self.random.uniform(0, 3 * 60))
+            self._call(self._anywhere(), booked=False)
+
+    def _trains(self):
+        while True:
+            yield self.env.timeout(self.random.uniform(7 * 60, 11 * 60))
+            for booked in (True, True, False):
+                self._call(STATION, booked)
+
+    def _call(self, origin, booked):
+        """The dispatcher learns of a call when the period ends."""
+        if self.env.now < self._closing_time:
             self.calls += 1
-            origin = self._near(STATION) if self.random.random() < 0.5 else self._anywhere()
-            self.requests.append(Request(f"r{self.calls}", origin, self._anywhere()))
+            request = Request(f"r{self.calls}", origin, self._anywhere(), booked, self._period_end)
+            self.requests.append(request)
 
     def _ride(self, car, request, speed):
         yield from self._drive(car, request.origin, speed)
         request.state = "aboard"
-        self.waits.append(request.waited)
+        self.waits.append(self.env.now - request.appeared)
         yield from self._drive(car, request.destination, speed)
         car.state, car.destination = "free", None
 
@@ -112,9 +121,6 @@ class City:
 
     def _anywhere(self):
         return self.random.uniform(0, SIZE), self.random.uniform(0, SIZE)
-
-    def _near(self, place):
-        return tuple(one + self.random.uniform(-0.7, 0.7) for one in place)
 
 
 def _on_the_way(start, goal, seconds, needed):

@@ -11,4 +11,4 @@ def seconds_for(km, speed, traffic):
 
 def battery_for(seconds, speed):
     """The percent of a battery that driving this long takes, however slow the traffic is."""
-    return (0.3 + (speed / 48) ** 3) * seconds / 60
+    return (0.4 + (speed / 40) ** 3) * seconds / 60

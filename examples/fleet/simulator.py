@@ -1,23 +1,23 @@
-"""Wraps the SimPy model: each step of the AM is 30 seconds of its time."""
+"""Wraps the SimPy model: each step of the AM is a minute of its time."""
 
 from statistics import fmean
 
-from city import DEPOT, PLUGS, City
+from city import DEPOT, PLUGS, STATION, City
 
 from pytest_fcl import Outcome
 
 STEPS = 60
-STEP_SECONDS = 30
-CLOSING_TIME = 23 * 60
+STEP_SECONDS = 60
+CLOSING_TIME = 50 * 60
 
 
-def simulate(random, car_count: int, calls_a_minute: float):
-    city = City(random, car_count, calls_a_minute, CLOSING_TIME)
+def simulate(random, car_count: int):
+    city = City(random, car_count, CLOSING_TIME)
     for _ in range(STEPS):
         assignments = yield state(city)
         carry_out(city, assignments)
         city.run(STEP_SECONDS)
-    served = 100 * len(city.waits) / city.calls if city.calls else None
+    served = 100 * len(city.waits) / city.calls
     wait = fmean(city.waits) if city.waits else None
     return Outcome(state(city), {"served": served, "wait": wait})
 
@@ -29,7 +29,7 @@ def state(city):
         "Requests": city.requests,
         "Cars": city.cars,
         "cars": city.cars,
-        "city": {"traffic": city.traffic, "depot": DEPOT, "plugs": PLUGS},
+        "city": {"traffic": city.traffic, "station": STATION, "depot": DEPOT, "plugs": PLUGS},
     }
 
 

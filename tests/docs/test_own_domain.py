@@ -102,5 +102,5 @@ def test_the_wrapper_is_quoted_from_the_example_which_passes(run_pytest):
     assert indent(WRAPPER, "    ") in (ROOT / "examples/fleet/simulator.py").read_text()
     done = run_pytest(ROOT, *FLEET.split()[1:], "-pno:cacheprovider")
     assert done.status == 0, done.output
-    assert "11 of 11 items passed" in done.output
-    assert "6 of 6 constraints put to the test" in done.output
+    assert "14 of 14 items passed" in done.output
+    assert "8 of 8 constraints put to the test" in done.output
