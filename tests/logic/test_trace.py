@@ -329,3 +329,14 @@ def test_a_file_reads_the_same_line_by_line_as_at_once(tmp_path, monkeypatch, se
             patch.setattr(text, "_BLOCK_CHARACTERS", 1)
             patch.setattr(ids, "_MOST_REMEMBERED", -100)
             assert _contents(path) == at_once
+
+
+@pytest.mark.parametrize("mode", ["of", 3])
+def test_a_late_line_must_fit_the_schema_too(tmp_path, monkeypatch, mode):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 1)
+    lamps = {"noun": "Lamp", "attributes": {"mode": "string"}, "values": {"mode": ["on", "off"]}}
+    lines = [{"schema": {"components": {"Lamps": lamps}}}]
+    lines += [{"components": {"Lamps": [{"id": 1, "mode": one}]}} for one in ("on", "off", mode)]
+    (tmp_path / "run.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    with pytest.raises(TraceError, match=r"run\.jsonl:4: The `mode` of 1 is"):
+        Trace.read(tmp_path / "run.jsonl")

@@ -31,6 +31,7 @@ Places = Array | slice
 Piece = tuple[Places, Array]
 """Some values of a column, and where they stand in it."""
 
+_ENCODER = msgspec.msgpack.Encoder()
 _DEEPEST_PATH = 32
 _PLAIN_TYPES = {bool, int, float, str, dict, type(None)}
 _RECORD: dict[str, object] = {}
@@ -146,7 +147,7 @@ class Columns:
             self._add_nested(path, values, places)
         elif field.is_known:
             try:
-                self._pieces[path].append((places, msgspec.msgpack.encode(values)))
+                self._pieces[path].append((places, _packed(values)))
             except OverflowError:  # A whole number has more than 64 bits.
                 self.add_values(path, msgspec.to_builtins(values), places)
         else:
@@ -306,6 +307,12 @@ def transposed(records: list[Any], skip: str | None = None) -> dict[str, list[An
         with suppress(KeyError):
             return {key: [record[key] for record in records] for key in keys if key != skip}
     return None
+
+
+def _packed(values: list[Any]) -> bytes:
+    buffer = bytearray()
+    _ENCODER.encode_into(values, buffer)
+    return bytes(buffer)  # The bytes from `encode` would keep spare room at their end.
 
 
 def _unpacked(values: Array | bytes) -> Array:
