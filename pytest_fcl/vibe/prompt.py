@@ -53,6 +53,7 @@ def render_prompt(
         "requirements": [*binding, *map(_tell_target, spec.targets)],
         "advice": [each.sentence for each in spec.constraints if each.is_advice],
         "goals": list(spec.goals),
+        "metrics": _described_metrics(spec),
     }
     if not requirements:
         stated = {name: [] for name in stated}
@@ -97,6 +98,14 @@ def _tell_target(target: Target) -> str:
     measure = f"{_STATISTICS[target.statistic]} of the metric `{target.metric}`"
     bound = f"{target.operator} {target.bound:.15g}"
     return f"{target.sentence} (Over the runs from each initial state, {measure} must be {bound}.)"
+
+
+def _described_metrics(spec: Spec) -> list[tuple[str, str]]:
+    """Those of the targets and the goal, with what the ADSL says of them."""
+    assert spec.architecture
+    named = {one.metric for one in spec.targets} | {one.metric for one in spec.goals[:1]}
+    declared = spec.architecture.metrics.items()
+    return [(name, text) for name, text in declared if text and name in named]
 
 
 def _visible_condition(assignment: PeriodicAssignment) -> str | None:

@@ -68,6 +68,16 @@ def test_advice_and_the_goal_stand_apart_from_the_requirements(project):
     assert pumps.LOW not in render_prompt(spec, requirements=False)
 
 
+def test_the_metrics_that_count_are_described(project):
+    Path("pumps.adsl").write_text(f'{pumps.ADSL}metric pumped "Litres moved"\nmetric wear "Hours"')
+    Path("pumps.fcdsl").write_text(f"{pumps.FCDSL}maximize pumped")
+
+    prompt = render_prompt(load_spec(Path("pumps.fcdsl")))
+
+    assert "- `pumped`: Litres moved" in prompt
+    assert "wear" not in prompt
+
+
 def render(template):
     Path("mine.jinja").write_bytes(template.encode())
     return render_prompt(load_spec(Path("pumps.fcdsl")), template=Path("mine.jinja"))
