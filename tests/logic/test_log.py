@@ -151,6 +151,16 @@ def test_a_mistake_in_the_declaration(read, declaration, message):
         read(CLEAN, spec=f'log\n {declaration}\nconstraint "A." true')
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_hour_that_repeats_in_autumn_is_not_sorted_into_itself(read, order):
+    clocks = ["01:59", "02:40", "02:50", "02:10", "02:45", "03:30"][::order]
+    content = HEADER + "".join(f"2026-10-25 {clock}:00,7,a,1\n" for clock in clocks)
+    with pytest.raises(TraceError, match=r"log\.csv:5, column `ts`: .* summer time ends"):
+        read(content)
+    assert read(content.replace("-25", "-26")).trace.length == 6
+    assert read(content.replace(":00,", ":00Z,")).trace.length == 6
+
+
 def test_a_key_may_not_change_its_case(read):
     with pytest.raises(TraceError, match=r"log\.jsonl:2: `Event` and `event` are one key"):
         read(SAVED["rows.jsonl"].replace('"event": "response"', '"Event": "response"'), "log.jsonl")

@@ -17,7 +17,7 @@ from pytest_fcl.logic.language.arithmetic import LARGE
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import ComponentSet, Fields, Schema, in_any_case
 from pytest_fcl.logic.language.values import spell
-from pytest_fcl.logic.log.dates import are_times_of_day, read_times
+from pytest_fcl.logic.log.dates import are_times_of_day, read_times, refuse_clock_change
 from pytest_fcl.logic.log.rows import Rows
 from pytest_fcl.logic.trace.cells import flattened, types_of
 from pytest_fcl.logic.trace.census import Census
@@ -92,6 +92,8 @@ def trace_of_rows(rows: Rows, log: Log) -> Trace:
     time = in_any_case(log.time or "time", rows.columns)
     if log.time or (time in rows.columns and not are_times_of_day(rows.columns[time])):
         times, form = read_times(rows, time, log.unit)
+        if form == "local":
+            refuse_clock_change(rows, time, times)
         order = _order_of(times, rows, is_doubtful=not log.time and form == "seconds")
         times = times[order]
     trace = Trace(

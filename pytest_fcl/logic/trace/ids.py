@@ -12,8 +12,8 @@ from pytest_fcl.logic.arrays import Array, joined
 from pytest_fcl.logic.language.values import plain
 from pytest_fcl.logic.trace.cells import types_of
 
-_MOST_REMEMBERED = 4096
-"""A larger dict would leave the processor's cache, and each look-up would take thrice as long."""
+_MOST_REMEMBERED = 512
+"""Beyond the living. A small dict stays in the processor's cache, and so is quicker."""
 
 
 class Ids:
