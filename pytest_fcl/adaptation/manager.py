@@ -93,7 +93,7 @@ class Manager:
         """Those that the last call made certain."""
         self.fallback: Fallback | None = None
         """If the last call fell back: why, and whether that helped."""
-        self._observer = Observer(architecture)
+        self._observer = Observer(architecture, is_live=True)
         self._vector_lengths: dict[tuple[str, str], int] = {}
         self._parameter_lengths: dict[str, int] = {}
         self._am = RestartingAm(architecture, am, settings, seed)

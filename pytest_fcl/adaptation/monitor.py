@@ -101,7 +101,7 @@ class Monitor:
 
     @cached_property
     def _observer(self) -> Observer:
-        return Observer(self._architecture)
+        return Observer(self._architecture, is_live=True)
 
     def _start(self, declared: Schema | None, first_step: Any) -> Watch:
         source = self._source

@@ -53,7 +53,10 @@ def records_of(step: dict[str, Any]) -> dict[Id, Record]:
 
 
 class Observer:
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, is_live: bool = False) -> None:
+        """A live system may drop a reading, once it has shown that it knows all their names."""
+        self._is_live = is_live
+        self._may_lack: set[str] = set()
         self.metrics = architecture.metrics
         self._entries = entries_of(architecture)
         self._shapes = {entry.key: shape_of(entry.type, hidden=True) for entry in self._entries}
@@ -87,11 +90,15 @@ class Observer:
         except Exception:
             listed = {
                 entry.key: [
-                    read_component(component, entry, self._shapes[entry.key])
+                    read_component(
+                        component, entry, self._shapes[entry.key], entry.key in self._may_lack
+                    )
                     for component in components[entry.key]
                 ]
                 for entry in self._entries
             }
+        if self._is_live:
+            self._may_lack.update(key for key, records in listed.items() if records)
         shown = to_builtins(convert(listed, self._shown))
         step, objects = self._gather(listed, components)
         self._clear_parameters(step)

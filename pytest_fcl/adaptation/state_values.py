@@ -43,13 +43,13 @@ def _as_list(given: object, entry: StateEntry) -> list[Any]:
     raise SimulatorError(f"`{entry.key}` must be a list of components, not {spell(given)}.{why}")
 
 
-def read_component(component: object, entry: StateEntry, shape: Shape) -> Record:
-    """`shape` is without the id."""
+def read_component(component: object, entry: StateEntry, shape: Shape, may_lack: bool) -> Record:
+    """`shape` is without the id. If it `may_lack` an attribute, that one is None."""
     name, noun = entry.type.id_attribute, entry.type.name
     identity = _getter(component)(component, name, _ABSENT)
     if type(identity) not in (str, int):
         identity = _read_id(identity, entry)
-    record = _read_nested(component, shape, f"{noun} {identity}", "")
+    record = _read_nested(component, shape, f"{noun} {identity}", "", may_lack)
     record[name] = identity
     return record
 
@@ -68,15 +68,15 @@ def _read_id(given: object, entry: StateEntry) -> Id:
     return identity
 
 
-def _read_nested(owner: object, shape: Shape, who: str, prefix: str) -> Record:
+def _read_nested(owner: object, shape: Shape, who: str, prefix: str, may_lack: bool) -> Record:
     record: Record = {}
     get = _getter(owner)
     for name, part in shape.items():
-        value = get(owner, name, _ABSENT)
+        value = get(owner, name, None if may_lack else _ABSENT)
         if value is _ABSENT:
             raise _lacking(owner, name, f"{who} has no `{prefix}{name}`")
         if isinstance(part, dict):
-            value = _read_nested(value, part, who, f"{prefix}{name}.")
+            value = _read_nested(value, part, who, f"{prefix}{name}.", may_lack)
         elif part.values or part.whole or not _is_plainly(part.kind, value):
             value = _read_value(value, part, who)
         record[name] = value

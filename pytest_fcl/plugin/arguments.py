@@ -100,7 +100,8 @@ def _require_own_configuration(config: pytest.Config, args: list[str]) -> None:
     spaced = [
         (option, value)
         for option, value in pairwise(args)
-        if _is_our_option(option) and "=" not in option and Path(value).exists()
+        if _is_our_option(option) or option == "--html"
+        if "=" not in option and Path(value).exists()
     ]
     if not spaced or known.file_or_dir or known.inifilename:
         return

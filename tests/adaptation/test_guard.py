@@ -103,6 +103,16 @@ def test_without_a_fallback_it_reports_and_goes_on():
     assert manager.assign(state(20)).violations == manager.violations == []
 
 
+def test_a_dropped_reading_is_none_but_a_name_that_was_never_given_is_a_mistake():
+    manager = manage("eager")
+    gap = {"Rooms": [{"id": "a", "heat": 20}, {"id": "b"}]}
+    with pytest.raises(FclError, match="Room b has no `heat`"):
+        manager.assign(gap)
+    manager.assign(state(20))
+    assert len(manager.assign(gap)) == 2
+    assert [one.constraint for one in manager.violations if one.unreadable] == ["No frost."]
+
+
 def test_the_fallback_decides_what_the_am_would_break_or_fails_at():
     manager = manage("eager", "first")
     assignments = manager.assign(state(5, 5))

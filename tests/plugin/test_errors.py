@@ -37,6 +37,10 @@ def test_a_space_lets_no_other_configuration_win(run_pytest, tmp_path):
     run = run_pytest(tmp_path, "--am=other/generated.py", "--spec", "other/lamps.fcdsl")
     assert run.status == 4
     assert "Write --fcl-spec=other/lamps.fcdsl" in run.output
+    (tmp_path / "other/old.html").touch()
+    options = "--am=other/generated.py", "--spec=other/lamps.fcdsl"
+    run = run_pytest(tmp_path, *options, "--html", "other/old.html")
+    assert "Write --html=other/old.html" in run.output
 
 
 def test_arguments_may_come_from_a_file_and_items_are_marked(run_pytest, tmp_path):
