@@ -39,7 +39,7 @@ def test_a_space_lets_no_other_configuration_win(run_pytest, tmp_path):
     assert "Write --fcl-spec=other/lamps.fcdsl" in run.output
     (tmp_path / "other/old.html").touch()
     options = "--am=other/generated.py", "--spec=other/lamps.fcdsl"
-    run = run_pytest(tmp_path, *options, "--html", "other/old.html")
+    run = run_pytest(tmp_path, *options, *lamps.HTML, "--html", "other/old.html")
     assert "Write --html=other/old.html" in run.output
 
 
