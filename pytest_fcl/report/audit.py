@@ -1,7 +1,6 @@
 """What an audit found, as data and as text for a terminal."""
 
 from collections.abc import Iterator
-from textwrap import indent
 
 from msgspec import Struct
 
@@ -11,7 +10,7 @@ from pytest_fcl.report.model import FORMAT, Error
 
 
 class Survivor(Struct, kw_only=True):
-    """A spoiled AM that is still valid."""
+    """A spoiled AM that the spec accepts."""
 
     description: str
     ensemble: str | None
@@ -22,8 +21,16 @@ class Survivor(Struct, kw_only=True):
     """In words."""
     differences: dict[str, Difference]
     """By metric: the spoiled AM minus the good one."""
+    undecided: list[str] = []
+    """The shares and targets that it met in its runs, but too narrowly to be sure."""
     remedy: str | None = None
     """A constraint or target, as FCDSL, that catches it and that the good AM passed."""
+
+    @property
+    def caveat(self) -> str:
+        if not self.undecided:
+            return ""
+        return f"More runs might show that it misses {' or '.join(self.undecided)}."
 
 
 class Caught(Struct, kw_only=True):
@@ -33,8 +40,6 @@ class Caught(Struct, kw_only=True):
     """The first initial state that caught it. None if it put no constraint to the test."""
     constraints: list[str] = []
     """The slugs of those that it broke in its first failing runs."""
-    undecided: bool = False
-    """Those are shares or targets that it neither met nor missed in the runs that it got."""
     error: str | None = None
     """What the simulator raised, if it refused the decisions."""
 
@@ -88,15 +93,10 @@ class Audit(Struct, kw_only=True):
             notes.append(
                 f"Initial states that caught nothing that the earlier ones missed: {names}."
             )
-        for one in self.caught:
-            if one.undecided:
-                slugs = ", ".join(one.constraints)
-                notes.append(
-                    f"Too close to call on {slugs}, and counted as caught: {one.description}"
-                )
-        if refused := [one for one in self.caught if one.error]:
-            cause = (refused[0].error or "").partition("\n")[0]
-            number = count(len(refused), "spoiled AM")
+        errors = [one.error for one in self.caught if one.error]
+        if errors:
+            cause = errors[0].partition("\n")[0]
+            number = count(len(errors), "spoiled AM")
             notes.append(f"The simulator failed on {number}, which got no verdict: {cause}")
         return notes
 
@@ -124,5 +124,8 @@ def _list(survivors: list[Survivor], remedies: list[str]) -> Iterator[str]:
         advice = "No remedy was found."
         if one.remedy:
             advice = f"Remedy {remedies.index(one.remedy) + 1} catches it."
-        yield indent(f"{one.description}\n  {one.effect} {advice}", "  ")
+        yield f"  {one.description}"
+        yield f"    {one.effect} {advice}"
+        if one.caveat:
+            yield f"    {one.caveat}"
     yield ""

@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import msgspec
 import pytest
@@ -8,6 +9,11 @@ from pytest_fcl.cli import main
 from pytest_fcl.report.audit import Audit
 from pytest_fcl.report.comparison import Comparison
 from pytest_fcl.report.output_files import OutputFiles
+from pytest_fcl.verifier.audit.spoilers import spoilers_of
+from pytest_fcl.verifier.audit.trial import Trial, run_trial
+from pytest_fcl.verifier.job import make_job
+from pytest_fcl.verifier.run_options import RunOptions
+from pytest_fcl.verifier.sweep import Sweep
 from tests.verifier import rides
 
 LATE = "Requests that are meant for `Match` go to `Decline`, in the last quarter of a run."
@@ -47,6 +53,20 @@ def test_a_hole_is_found_and_its_remedy_closes_it(project, capsys):
     assert verify("good.py", spec, seed=1000, runs=50).valid
     assert not verify("lazy.py", spec).valid
     assert main(["audit", "--am=good.py", "--strict"]) == 0
+
+
+@pytest.mark.parametrize(("offset", "is_caught"), [(-0.01, False), (0.01, True)])
+def test_near_a_bound_a_spoiled_am_gets_only_the_good_ones_runs(project, offset, is_caught):
+    edit(project / "rides.fcdsl", 'initial state "Another day"\n  random_seed: 100\n  runs: 12', "")
+    lazy_mean = verify("lazy.py", "rides.fcdsl").metrics["Day"]["served"]
+    target = f'target "Many." as many mean served >= {lazy_mean + offset}'
+    edit(project / "rides.fcdsl", "maximize served", target)
+    job = make_job(project / "good.py", project / "rides.fcdsl", RunOptions())
+    spoilers = spoilers_of(job.spec.architecture, {"Match": 1})
+    late = next(one for one in spoilers if one.description == LATE)
+    with closing(Sweep(job)) as sweep:
+        trial = run_trial(sweep, Trial(job, late, {"day": 12}, {"day": 16}))
+    assert (trial.runs, trial.undecided, bool(trial.caught)) == (12, {"many"}, is_caught)
 
 
 def test_a_run_that_loses_the_goals_metric_is_harm(project):

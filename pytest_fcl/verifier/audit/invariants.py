@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -19,22 +19,14 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.spec.specification import Architecture, Attribute, ComponentType, Ensemble
 
+# The bounds that are tried: round numbers, a fifth to a third apart.
 _DIGITS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 _POSITIVE = [float(f"{digits}e{power}") for power in range(-2, 7) for digits in _DIGITS]
 _NUMBERS = [*(-number for number in reversed(_POSITIVE)), 0, *_POSITIVE]
 _COUNTS = [number for number in _POSITIVE if number.is_integer() and number <= 10_000]
 _PARTS = [0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1]
 _MOST_VALUES = 6
-
-
-@dataclass(frozen=True)
-class Form:
-    """A sentence and its formula, in which `{}` stands for a bound, and `{%}` for it in percent."""
-
-    sentence: str
-    formula: str
-    bounds: Sequence[float] = (0,)
-    """From the tightest to the loosest."""
+"""That get a form each: an attribute's values, a vector's entries, or an ensemble's sizes."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +38,9 @@ class Rule:
     def ensembles(self) -> set[str]:
         return {node.name for node in self.formula.walk() if isinstance(node, core.Ensemble)}
 
-    def holds(self, traces: list[Trace]) -> bool:
+    def holds(self, trace: Trace) -> bool:
         try:
-            return all(judge(self.formula, trace).holds for trace in traces)
+            return judge(self.formula, trace).holds
         except FclError:  # It does not suit these values, as when one of them is none.
             return False
 
@@ -63,6 +55,22 @@ class Rule:
             return 0
 
 
+@dataclass(frozen=True)
+class Form:
+    """A sentence and its formula, in which `{}` stands for a bound, and `{%}` for it in percent."""
+
+    sentence: str
+    formula: str
+    bounds: Sequence[float] = (0,)
+    """From the tightest to the loosest."""
+
+    def rule(self, bound: float, schema: Schema) -> Rule:
+        number = f"{bound:.10g}"
+        sentence = self.sentence.replace("{}", number).replace("{%}", percent(bound))
+        sentence = sentence.replace("than 1 steps", "than 1 step")
+        return Rule(sentence, read_formula(self.formula.replace("{}", number), schema))
+
+
 def rules_kept(architecture: Architecture, some: list[Trace], more: list[Trace]) -> Iterator[Rule]:
     """The tightest rule of each form that holds in two sets of the good AM's runs."""
     for form in _forms(architecture, some):
@@ -73,28 +81,29 @@ def rules_kept(architecture: Architecture, some: list[Trace], more: list[Trace])
 
 
 def _fit(form: Form, schema: Schema, some: list[Trace], more: list[Trace]) -> Rule | None:
+    places = range(len(form.bounds))
+
     @cache
-    def rule(place: int) -> Rule:
-        bound = f"{form.bounds[place]:.10g}"
-        formula = read_formula(form.formula.replace("{}", bound), schema)
-        sentence = form.sentence.replace("{}", bound).replace("{%}", percent(form.bounds[place]))
-        return Rule(sentence.replace("than 1 steps", "than 1 step"), formula)
+    def rule_at(place: int) -> Rule:
+        return form.rule(form.bounds[place], schema)
 
     def holds(trace: Trace, place: int) -> bool:
-        return rule(place).holds([trace])
+        return rule_at(place).holds(trace)
 
-    def tightest(place: int, traces: list[Trace]) -> int:
-        """From this place on. It is past the last bound if none holds."""
+    def loosen(place: int, traces: list[Trace]) -> int:
+        """The first place from here whose bound holds. It is past the last if none does."""
         for trace in traces:
             if place in places and not holds(trace, place):
                 place = bisect_left(places, True, lo=place + 1, key=partial(holds, trace))
         return place
 
-    places = range(len(form.bounds))
-    place = tightest(0, some)
-    if (needed := tightest(place, more)) > place:
-        place = needed + 1  # The bound depends on the seeds, so others need some room beyond it.
-    return rule(place) if place in places else None
+    first = loosen(0, some)
+    place = loosen(first, more)
+    if place > first:
+        place += 1  # The bound depends on the seeds, so leave room for yet others.
+    if place not in places:
+        return None
+    return rule_at(place)
 
 
 def _forms(architecture: Architecture, traces: list[Trace]) -> Iterator[Form]:
@@ -109,16 +118,16 @@ def _forms(architecture: Architecture, traces: list[Trace]) -> Iterator[Form]:
         yield from _sizes(ensemble)
     for ensemble, component in members:
         is_mixed = any(one == ensemble and other != component for one, other in members)
-        yield from _traits(ensemble, component, is_mixed)
+        yield from _members_attributes(ensemble, component, is_mixed)
         if not (is_mixed or ensemble.per):
             yield from _priorities(ensemble, component)
     for ensemble in architecture.ensembles:
         largest = max(_largest_size(ensemble, trace) for trace in traces)
         sizes = [size for size in _COUNTS if size <= largest]
         for size in sizes[:: 1 + len(sizes) // _MOST_VALUES]:
-            yield from _occasions(ensemble, architecture, int(size))
+            yield from _conditions_of_use(ensemble, architecture, int(size))
     for component in architecture.components:
-        yield from _limits(component)
+        yield from _state_limits(component)
 
 
 def _sizes(ensemble: Ensemble) -> Iterator[Form]:
@@ -142,8 +151,10 @@ def _sizes(ensemble: Ensemble) -> Iterator[Form]:
         yield Form(sentence, f"forall {hosts}: |{instance}| <= {{}}", _COUNTS)
 
 
-def _traits(ensemble: Ensemble, component: ComponentType, is_mixed: bool) -> Iterator[Form]:
-    """What the members of an ensemble are like."""
+def _members_attributes(
+    ensemble: Ensemble, component: ComponentType, is_mixed: bool
+) -> Iterator[Form]:
+    """What an ensemble's members are like. It `is_mixed` if it takes other types too."""
     name, each, noun = ensemble.name, _variable(component), component.name
     members, is_member = f"forall {each} in {name}", f"{each} in {name}"
     if ensemble.per:
@@ -152,7 +163,7 @@ def _traits(ensemble: Ensemble, component: ComponentType, is_mixed: bool) -> Ite
         is_member = f"exists {hosts}: {each} in {instance}"
     if is_mixed:
         members += f" intersect {component.set_name}"
-    for attribute in (*component.attributes, *ensemble.parameters):
+    for attribute in (*component.attributes, *_entries(ensemble.parameters)):
         for words, test, bounds in _tests(attribute, each):
             yield Form(f"Every {noun} in {name} has {words}.", f"{members}: {test}", bounds)
     for attribute in component.attributes:
@@ -177,35 +188,35 @@ def _priorities(ensemble: Ensemble, component: ComponentType) -> Iterator[Form]:
             )
 
 
-def _occasions(ensemble: Ensemble, architecture: Architecture, least: int) -> Iterator[Form]:
+def _conditions_of_use(
+    ensemble: Ensemble, architecture: Architecture, least: int
+) -> Iterator[Form]:
     """When an ensemble has at least so many members, by the components that are beyond control."""
     claim = f"{ensemble.name} has at least {count(least, 'member')}"
-    owners = [
-        (one.type, one.name, f"the {one.type.name}", "", _size(ensemble))
-        for one in architecture.beyond_control
-        if not one.is_list
-    ]
-    if host := ensemble.per:
+    for one in architecture.beyond_control:
+        if not one.is_list:
+            is_used = f"{_size(ensemble)} >= {least}"
+            yield from _whenever(claim, is_used, one.type, one.name, f"the {one.type.name}")
+    if ensemble.per:
+        host = ensemble.per
         hosts, instance = _instance(ensemble)
-        owners.append(
-            (host, _variable(host), f"its {host.name}", f"forall {hosts}: ", f"|{instance}|")
-        )
-    for component, term, noun, opening, size in owners:
-        for attribute in component.attributes:
-            for words, test, bounds in _tests(attribute, term):
-                yield Form(
-                    f"{claim} whenever {noun} has {words}.",
-                    f"{opening}{test} implies {size} >= {least}",
-                    bounds[::-1],
-                )
-                yield Form(
-                    f"{claim} only when {noun} has {words}.",
-                    f"{opening}{size} >= {least} implies {test}",
-                    bounds,
-                )
+        is_used = f"|{instance}| >= {least}"
+        for form in _whenever(claim, is_used, host, _variable(host), f"its {host.name}"):
+            yield replace(form, formula=f"forall {hosts}: {form.formula}")
 
 
-def _limits(component: ComponentType) -> Iterator[Form]:
+def _whenever(
+    claim: str, formula: str, component: ComponentType, term: str, noun: str
+) -> Iterator[Form]:
+    """Ties a claim to each attribute of a component, which is `term` in FCL and `noun` in words."""
+    for attribute in component.attributes:
+        for words, test, bounds in _tests(attribute, term):
+            condition = f"{noun} has {words}"
+            yield Form(f"{claim} whenever {condition}.", f"{test} implies {formula}", bounds[::-1])
+            yield Form(f"{claim} only when {condition}.", f"{formula} implies {test}", bounds)
+
+
+def _state_limits(component: ComponentType) -> Iterator[Form]:
     """What the system's state stays within."""
     each, everyone = _variable(component), component.set_name
     yield Form(f"There are never more than {{}} {everyone}.", f"|{everyone}| <= {{}}", _COUNTS)
@@ -218,7 +229,9 @@ def _limits(component: ComponentType) -> Iterator[Form]:
 def _tests(attribute: Attribute, owner: str) -> Iterator[tuple[str, str, Sequence[float]]]:
     """Conditions on an attribute: in words, in FCL, and their bounds from the tightest."""
     path, term = attribute.path, f"{owner}.{attribute.path}"
-    values = (True, False) if attribute.kind == "truth" else attribute.values
+    values = attribute.values
+    if attribute.kind == "truth":
+        values = (True, False)
     if 0 < len(values) <= _MOST_VALUES:
         for value in values:
             word = spell(value).replace('"', "")
@@ -228,6 +241,16 @@ def _tests(attribute: Attribute, owner: str) -> Iterator[tuple[str, str, Sequenc
     elif _is_quantity(attribute):
         yield f"{path} of at most {{}}", f"{term} <= {{}}", _NUMBERS
         yield f"{path} of at least {{}}", f"{term} >= {{}}", _NUMBERS[::-1]
+
+
+def _entries(parameters: Sequence[Attribute]) -> Iterator[Attribute]:
+    """Each entry of a short vector counts as a parameter of its own."""
+    for parameter in parameters:
+        if parameter.kind != "vector":
+            yield parameter
+        elif parameter.length and parameter.length <= _MOST_VALUES:
+            for index in range(parameter.length):
+                yield replace(parameter, path=f"{parameter.path}[{index}]", kind="number")
 
 
 def _is_quantity(attribute: Attribute) -> bool:

@@ -1,26 +1,30 @@
-"""Finds, for a spoiled AM that is still valid, a constraint or target that would catch it."""
+"""Finds, for a spoiled AM that the spec accepts, a constraint or target that would catch it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
+from pytest_fcl.adaptation.case import Case
 from pytest_fcl.errors import Source, Span
 from pytest_fcl.report.audit import Survivor
 from pytest_fcl.spec.specification import Goal, Target
+from pytest_fcl.verifier.audit.baseline import Baseline
 from pytest_fcl.verifier.audit.invariants import Rule, rules_kept
-from pytest_fcl.verifier.audit.trial import Trial
+from pytest_fcl.verifier.audit.trial import Trial, first_cases, values_of
 from pytest_fcl.verifier.job import Job
 from pytest_fcl.verifier.paired import paired_difference
 
-_FEW_RUNS, _MANY_RUNS = 10, 100
-"""Of each initial state, to try rules on."""
+_SPOILED_RUNS = 20
+"""Of each initial state, to try the rules on."""
 _LEAST_GOOD_RUNS = 50
 _NOWHERE = Span(Source("", ""), 0, 0)
 
 
 class _Merit(NamedTuple):
+    """Of a rule as a remedy. The first field counts most."""
+
     is_mostly_broken: bool
     names_ensemble: bool
     is_offered_already: bool
@@ -28,60 +32,55 @@ class _Merit(NamedTuple):
 
 
 class Remedies:
-    def __init__(self, job: Job, good: Trial) -> None:
-        """The rules come from the good AM's first seeds, and must hold on as many others."""
+    def __init__(self, job: Job, good: Baseline) -> None:
+        """The rules come from the seeds that verified the good AM, and must hold on as many more.
+
+        A new target may use all those seeds and no others, so the good AM passes any remedies
+        together, and its verification stays short.
+        """
         assert job.spec.architecture
         self._job, self._good = job, good
         self._offered: list[Rule | Target] = []
-        least = _LEAST_GOOD_RUNS // len(job.plans)
-        sizes = [min(max(size, least), _MANY_RUNS) for size in good.sizes]
-        own = good.traces([range(size) for size in sizes], singles=True)
-        fresh = good.traces([range(size, 2 * size) for size in sizes])
-        self._rules = list(rules_kept(job.spec.architecture, own, fresh))
-        self._is_tested = cache(partial(Rule.is_tested, traces=own))
-        self._checked = [2 * size for size in sizes]
+        self._checked: dict[str, int] = {}
+        own: list[Case] = []
+        fresh: list[Case] = []
+        for plan in job.plans:
+            size = max(good.verified_runs[plan.slug], _LEAST_GOOD_RUNS // len(job.plans))
+            cases = first_cases(plan, 2 * size)
+            own += [*cases[:size], *plan.cases]
+            fresh += cases[size:]
+            self._checked[plan.slug] = len(cases)
+        self.checked_runs = sum(self._checked.values())
+        traces = good.traces(own)
+        self._rules = list(rules_kept(job.spec.architecture, traces, good.traces(fresh)))
+        self._is_tested = cache(partial(Rule.is_tested, traces=traces))
 
-    @property
-    def checked_runs(self) -> int:
-        return sum(self._checked)
-
-    def find(self, survivors: Sequence[tuple[Survivor, Trial]]) -> list[str | None]:
-        """As FCDSL, for each of them. The good AM passes them all together."""
-        while True:
-            found = [self._remedy(survivor, trial) for survivor, trial in survivors]
-            # The rules must hold in all the runs of the sample, which a new target makes longer.
-            sizes = list(map(max, self._checked, self._good.sizes))
-            later = self._good.traces(list(map(range, self._checked, sizes)))
-            self._checked = sizes
-            self._rules = [rule for rule in self._rules if rule.holds(later)]
-            if all(one in self._rules for one in found if isinstance(one, Rule)):
-                return [_text(one) if one else None for one in found]
-
-    def _remedy(self, survivor: Survivor, trial: Trial) -> Rule | Target | None:
-        """A constraint tells a model what to change, and a target only that it is not enough."""
-        merits = self._merits(survivor, trial, _FEW_RUNS)
-        is_apt = any(one.is_mostly_broken and one.names_ensemble for one in merits.values())
-        remedy: Rule | Target | None = None
-        if not is_apt:
-            remedy = next(self._targets(survivor, trial), None)
+    def find(self, survivor: Survivor, trial: Trial) -> str | None:
+        """As FCDSL. An apt constraint comes first, as it tells a model what to change."""
+        merits = self._merits(survivor, trial)
+        remedy: Rule | Target | None = max(merits, key=merits.__getitem__, default=None)
+        if not any(one.is_mostly_broken and one.names_ensemble for one in merits.values()):
+            remedy = next(self._targets(survivor, trial), remedy)
         if not remedy:
-            merits = merits or self._merits(survivor, trial, _MANY_RUNS)
-            remedy = max(merits, key=merits.__getitem__, default=None)
-        if remedy:
-            self._offered.append(remedy)
-        return remedy
+            return None
+        self._offered.append(remedy)
+        return _text(remedy)
 
-    def _merits(self, survivor: Survivor, trial: Trial, most_runs: int) -> dict[Rule, _Merit]:
+    def _merits(self, survivor: Survivor, trial: Trial) -> dict[Rule, _Merit]:
         """Of the rules that the spoiled AM breaks, and that the good one puts to the test."""
-        traces = trial.traces([range(min(most_runs, size)) for size in trial.sizes])
-        runs = sum(len(trace.lengths) for trace in traces)
+        cases = []
+        for plan in self._job.plans:
+            cases += first_cases(plan, min(_SPOILED_RUNS, len(trial.records[plan.slug])))
+        traces = self._good.traces(trial.spoiled(cases))
         merits = {}
         for rule in self._rules:
             broken = rule.broken_runs(traces)
             if broken and self._is_tested(rule):
-                names_ensemble = survivor.ensemble in (None, *rule.ensembles)
                 merits[rule] = _Merit(
-                    2 * broken >= runs, names_ensemble, rule in self._offered, broken
+                    is_mostly_broken=2 * broken >= len(cases),
+                    names_ensemble=survivor.ensemble in (None, *rule.ensembles),
+                    is_offered_already=rule in self._offered,
+                    broken_runs=broken,
                 )
         return merits
 
@@ -92,42 +91,50 @@ class Remedies:
             if not difference or not difference.is_worse(goal.maximize):
                 continue
             sign = -1 if goal.maximize else 1
-            good_mean, spoiled_mean = self._worst_means(goal.metric, sign, trial)
-            offered = [one for one in self._offered if isinstance(one, Target)]
-            alike = [one for one in offered if one.metric == goal.metric]
-            yield from (one for one in alike if sign * one.bound < spoiled_mean)
-            bounds = _round_numbers(good_mean, spoiled_mean)
-            yield from filter(self._good.meets, (_target(goal, sign * one) for one in bounds))
+            good_cost, spoiled_cost = self._costs(goal.metric, sign, trial)
+            for offered in self._offered:
+                if not isinstance(offered, Target) or offered.metric != goal.metric:
+                    continue
+                if sign * offered.bound < spoiled_cost:
+                    yield offered
+            for cost in _round_numbers(good_cost, spoiled_cost):
+                target = _target(goal, sign * cost)
+                if self._good.meets(target, self._checked):
+                    yield target
 
-    def _worst_means(self, metric: str, sign: int, trial: Trial) -> tuple[float, float]:
-        """Over the initial states, times a sign that makes more worse.
+    def _costs(self, metric: str, sign: int, trial: Trial) -> tuple[float, float]:
+        """The good and the spoiled AM's mean of `sign` times the metric, where it is highest.
 
         The spoiled AM's is the good one's plus the least harm that the paired runs allow.
         """
-        good_mean = spoiled_mean = -math.inf
-        good, spoiled = self._good.values(metric), trial.values(metric)
-        for state, values in good.items():
-            known = [sign * value for value in values if value is not None]
-            if not known:
+        good_cost = spoiled_cost = -math.inf
+        spoiled = values_of(trial.records, metric)
+        for state, values in values_of(self._good.records, metric).items():
+            costs = [sign * value for value in values if value is not None]
+            if not costs:
                 continue
-            good_mean = max(good_mean, fmean(known))
+            good_cost = max(good_cost, fmean(costs))
             difference = paired_difference({state: values}, spoiled)
             if difference and difference.low is not None and difference.high is not None:
                 harm = min(sign * difference.low, sign * difference.high)
-                spoiled_mean = max(spoiled_mean, fmean(known) + harm)
-        return good_mean, spoiled_mean
+                spoiled_cost = max(spoiled_cost, fmean(costs) + harm)
+        return good_cost, spoiled_cost
 
 
 def _round_numbers(low: float, high: float) -> Iterator[float]:
-    """The roundest in the upper half of the gap, and then one nearer to its upper end."""
+    """The roundest in the upper half of the gap, and then the roundest in its top tenth."""
     if low >= high or math.isclose(low, high):
         return
     for part in 0.5, 0.9:
-        start = low + part * (high - low)
         digits = -math.ceil(math.log10(high - low))
-        while (number := (math.ceil(high * 10**digits - 1e-9) - 1) / 10**digits) < start:
+        while _last_below(high, digits) < low + part * (high - low):
             digits += 1
-        yield float(f"{number:.12g}")
+        yield float(f"{_last_below(high, digits):.12g}")
+
+
+def _last_below(limit: float, digits: int) -> float:
+    """The greatest number under the limit that has so many decimals."""
+    return float((math.ceil(limit * 10**digits - 1e-9) - 1) / 10**digits)
 
 
 def _target(goal: Goal, bound: float) -> Target:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle, islice
 from random import Random
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_fcl.adaptation.calls import Call
 from pytest_fcl.adaptation.case import Spoil
@@ -33,21 +33,37 @@ _MOST_SUBSTITUTES = 4
 """For one ensemble. Their number would otherwise grow with the square of the ensembles."""
 
 
+class Decision(NamedTuple):
+    """A `Made` with names for its parts."""
+
+    component: Any
+    group: Any
+    line: int
+    parameters: dict[str, Given] | None
+
+    def with_parameter(self, name: str, value: Given) -> "Decision":
+        return self._replace(parameters={**(self.parameters or {}), name: value})
+
+    def differs_from(self, other: "Decision") -> bool:
+        return self.group != other.group or self.parameters != other.parameters
+
+
 class _History:
     """What a change may know of one component in one run."""
 
-    def __init__(self) -> None:
-        self.meant: deque[Made] = deque(maxlen=max(_DELAYS))
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self.meant: deque[Decision] = deque(maxlen=max(_DELAYS))
         """The AM's earlier decisions, the latest last."""
-        self.made: Made | None = None
+        self.last_given: Decision | None = None
         """The last one that the simulator got."""
-        self.taste: float | None = None
+        self._draw: float | None = None
 
-    def pick(self, groups: list[str], random: Random) -> str:
+    def pick(self, groups: list[str]) -> str:
         """At random, but the same again while the groups stay the same."""
-        if self.taste is None:
-            self.taste = random.random()
-        return groups[int(self.taste * len(groups))]
+        if self._draw is None:
+            self._draw = self.random.random()
+        return groups[int(self._draw * len(groups))]
 
 
 @dataclass(frozen=True)
@@ -58,7 +74,7 @@ class Change:
     ensemble: str | None = None
     """Only decisions for this ensemble are changed. None for all."""
 
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
         """None if this decision cannot be changed so."""
         raise NotImplementedError
 
@@ -68,34 +84,35 @@ class Swap(Change):
     substitute: str = ""
     """If it is the same ensemble, another instance is taken."""
 
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
         groups = [
             group
             for group, (ensemble, _) in call.groups.items()
-            if ensemble == self.substitute and group != made[1]
+            if ensemble == self.substitute and group != meant.group
         ]
-        return _moved(made, history.pick(groups, random), call) if groups else None
+        if not groups:
+            return None
+        return _moved(meant, history.pick(groups), call)
 
 
-@dataclass(frozen=True)
 class Scatter(Change):
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
-        return _moved(made, random.choice(list(call.groups)), call)
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
+        return _moved(meant, history.random.choice(list(call.groups)), call)
 
 
-@dataclass(frozen=True)
 class Freeze(Change):
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
-        return history.made
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
+        return history.last_given
 
 
 @dataclass(frozen=True)
 class Delay(Change):
     steps: int = 1
 
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
-        meant = history.meant
-        return meant[-min(self.steps, len(meant))] if meant else None
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
+        if not history.meant:
+            return None
+        return history.meant[-min(self.steps, len(history.meant))]
 
 
 @dataclass(frozen=True)
@@ -105,17 +122,16 @@ class Scale(Change):
     parameter: str = ""
     factor: float = 1
 
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
         assert self.ensemble
         declared = call.parameters[self.ensemble][self.parameter]
-        value = (made[3] or {})[self.parameter]
-        if isinstance(value, tuple):
-            scaled = _nearest_allowed([entry * self.factor for entry in value], declared)
-        elif isinstance(value, int | float):
-            scaled = _nearest_allowed([value * self.factor], declared)
-        else:
+        value = (meant.parameters or {})[self.parameter]
+        if isinstance(value, int | float):
+            value = (value,)
+        if not isinstance(value, tuple):
             return None
-        return _with_parameter(made, self.parameter, scaled)
+        scaled = [entry * self.factor for entry in value]
+        return meant.with_parameter(self.parameter, _nearest_allowed(scaled, declared))
 
 
 @dataclass(frozen=True)
@@ -125,26 +141,22 @@ class Fix(Change):
     parameter: str = ""
     value: Given = None
 
-    def apply(self, made: Made, call: Call, history: _History, random: Random) -> Made | None:
-        return _with_parameter(made, self.parameter, self.value)
+    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
+        return meant.with_parameter(self.parameter, self.value)
 
 
-def _with_parameter(made: Made, name: str, value: Given) -> Made:
-    component, group, line, parameters = made
-    return component, group, line, {**(parameters or {}), name: value}
-
-
-def _moved(made: Made, group: str, call: Call) -> Made | None:
+def _moved(meant: Decision, group: str, call: Call) -> Decision | None:
     """Another ensemble's parameters get middling values. None if one of them has no such value."""
-    component, old_group, line, parameters = made
+    old_ensemble, _ = call.groups[meant.group]
     ensemble, _ = call.groups[group]
-    if ensemble == call.groups[str(old_group)][0]:
-        return component, group, line, parameters
-    declared = call.parameters.get(ensemble, {})
-    parameters = {name: _middling(one) for name, one in declared.items()}
-    if any(value is None and not declared[name].optional for name, value in parameters.items()):
-        return None
-    return component, group, line, parameters or None
+    if ensemble == old_ensemble:
+        return meant._replace(group=group)
+    parameters = {}
+    for name, declared in call.parameters.get(ensemble, {}).items():
+        parameters[name] = _middling(declared)
+        if parameters[name] is None and not declared.optional:
+            return None
+    return meant._replace(group=group, parameters=parameters or None)
 
 
 def _middling(parameter: Attribute) -> Given:
@@ -196,47 +208,52 @@ class Spoiler:
 class _SpoiledRun:
     def __init__(self, spoiler: Spoiler, seed: int) -> None:
         self._change, self._extent = spoiler.change, spoiler.extent
-        self._first_step = round(_LATE * spoiler.length) + 1 if spoiler.extent == "late" else 1
+        self._first_step = 1
+        if spoiler.extent == "late":
+            self._first_step += round(_LATE * spoiler.length)
         self._random = Random(f"spoiler:{seed}")
-        self._histories: dict[object, _History] = defaultdict(_History)
+        self._histories: dict[object, _History] = defaultdict(lambda: _History(self._random))
         self._victim: object = None
         """The component, or the instance, that the change was first made for."""
 
-    def spoil(self, call: Call, decisions: list[Made], step: int) -> list[Made]:
-        result = list(decisions)
+    def spoil(self, call: Call, made: list[Made], step: int) -> list[Made]:
+        decisions = list(map(Decision._make, made))
+        given = decisions.copy()
         for place in self._places(call, decisions, step):
-            meant = decisions[place]
-            _, instance = call.groups[str(meant[1])]
-            owner = instance if self._extent == "instance" else meant[0]
-            if self._extent in ("one", "instance") and self._victim not in (None, owner):
-                continue
-            changed = self._change.apply(meant, call, self._histories[meant[0]], self._random)
-            # A group of an earlier step may be gone, or belong to another assignment.
-            if changed and changed[1] in call.groups and _differ(changed, meant):
-                result[place], self._victim = changed, owner
-        for meant, made in zip(decisions, result, strict=True):
-            history = self._histories[meant[0]]
+            given[place] = self._changed(decisions[place], call)
+        for meant, decision in zip(decisions, given, strict=True):
+            history = self._histories[meant.component]
             history.meant.append(meant)
-            history.made = made
-        return result
+            history.last_given = decision
+        return list(given)
 
-    def _places(self, call: Call, decisions: list[Made], step: int) -> list[int]:
+    def _changed(self, meant: Decision, call: Call) -> Decision:
+        victim = meant.component
+        if self._extent == "instance":
+            _, victim = call.groups[meant.group]
+        if self._extent in ("one", "instance") and self._victim not in (None, victim):
+            return meant
+        changed = self._change.apply(meant, call, self._histories[meant.component])
+        # A group of an earlier step may be gone, or belong to another assignment.
+        if not changed or changed.group not in call.groups or not changed.differs_from(meant):
+            return meant
+        self._victim = victim
+        return changed
+
+    def _places(self, call: Call, decisions: list[Decision], step: int) -> list[int]:
         """Of the decisions that are up for a change."""
         if step < self._first_step:
             return []
-        places = [
-            place
-            for place, made in enumerate(decisions)
-            if self._change.ensemble in (None, call.groups[str(made[1])][0])
-        ]
+        places = []
+        for place, decision in enumerate(decisions):
+            ensemble, _ = call.groups[decision.group]
+            if self._change.ensemble in (None, ensemble):
+                places.append(place)
         if self._extent == "sometimes":
             return [place for place in places if self._random.random() < _SOMETIMES]
-        return places[-1:] if self._extent == "last" else places
-
-
-def _differ(one: Made, other: Made) -> bool:
-    """In their group or their parameters. The AM's line does not count."""
-    return (one[1], one[3]) != (other[1], other[3])
+        if self._extent == "last":
+            return places[-1:]
+        return places
 
 
 def spoilers_of(architecture: Architecture, uses: Mapping[str, int]) -> Iterator[Spoiler]:

@@ -1,190 +1,170 @@
-"""The runs of one AM, good or spoiled. Each is made only when a verdict needs it."""
+"""Runs one spoiled AM until the spec objects to it, or it has had the good AM's runs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from statistics import fmean
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from pytest_fcl.adaptation.case import Case, case_of
-from pytest_fcl.logic.trace.trace import Trace
+from pytest_fcl.errors import SimulatorError, TraceError
+from pytest_fcl.report.audit import Caught
 from pytest_fcl.spec.specification import Constraint, Target
 from pytest_fcl.verifier.audit.spoilers import Spoiler
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.paired import Values
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.sample import Sample
-from pytest_fcl.verifier.sweep import Sweep
+from pytest_fcl.verifier.sweep import BlockRequest, Sweep
 from pytest_fcl.verifier.tally import Tally
-from pytest_fcl.verifier.workers import Workers, sweep_blocks
 
-_FIRST_RUNS = 3
-"""Most spoiled AMs are caught in these. Each later batch is four times all before it."""
+Records = dict[str, list[Record]]
+"""By the slug of each initial state, those of its first seeds."""
+
+_FIRST_RUNS = 2
+"""Most spoiled AMs are caught in these. Each later batch doubles the runs."""
 _LEAST_PAIRS = 10
-_LEAST_PATIENCE = 500
-_TRACED_RUNS = 100
+"""Fewer runs would say little of a difference from the good AM."""
 
 
-class Catch(NamedTuple):
-    state: str | None
-    slugs: set[str]
-    is_undecided: bool = False
-    """Those shares or targets were still open when the runs ended."""
-
-
+@dataclass
 class Trial:
-    def __init__(
-        self,
-        job: Job,
-        workers: Workers,
-        spoilers: dict[str, Spoiler] | None = None,
-        records: dict[str, list[Record]] | None = None,
+    """It is sent to a worker, and comes back with its results."""
+
+    job: Job
+    spoiler: Spoiler
+    good_runs: dict[str, int]
+    good_steps: dict[str, float]
+    """By initial state: the runs that verified the good AM, and their mean length."""
+    records: Records = field(default_factory=dict)
+    runs: int = 0
+    caught: Caught | None = None
+    undecided: set[str] = field(default_factory=set)
+    """The shares and targets that it met in its runs, but too narrowly to be sure."""
+
+    def spoiled(self, cases: list[Case]) -> list[Case]:
+        return [
+            replace(case, spoiler=replace(self.spoiler, length=self.good_steps[case.state]))
+            for case in cases
+        ]
+
+    def judge(self, sweep: Sweep) -> None:
+        """The initial states go in order, up to the first that objects."""
+        spec = self.job.spec
+        is_tested = bool(spec.targets) or not spec.constraints
+        for plan in self.job.plans:
+            sample = Sample(spec, plan, Tally(spec.advice_slugs))
+            slugs = self._objections(sweep, sample)
+            if slugs:
+                self.catch(plan.name, slugs)
+                return
+            for slug, coverage in sample.tally.coverage.constraints.items():
+                if coverage.is_tested and slug not in spec.advice_slugs:
+                    is_tested = True
+        if not is_tested:
+            self.catch()
+            return
+        for plan in self.job.plans:
+            self._extend(sweep, plan, _LEAST_PAIRS, Tally())
+
+    def catch(
+        self, state: str | None = None, constraints: Iterable[str] = (), error: str | None = None
     ) -> None:
-        """`spoilers`, and the `records` that are known already, go by the initial state's slug."""
-        self._job, self._workers, self._spoilers = job, workers, spoilers or {}
-        self._records = records or {plan.slug: [] for plan in job.plans}
-        self._advice = job.spec.advice_slugs
-        self.verified_sizes = self.sizes
-        self.runs = 0
-
-    @property
-    def sizes(self) -> list[int]:
-        """For each initial state, the seeds that have been run."""
-        return [len(records) for records in self._records.values()]
-
-    def spoiled(self, spoiler: Spoiler) -> "Trial":
-        # A record's length counts the final state, which not every simulator gives.
-        lengths = {
-            slug: fmean(record.length for record in records) - 0.5
-            for slug, records in self._records.items()
-        }
-        spoilers = {slug: replace(spoiler, length=length) for slug, length in lengths.items()}
-        return Trial(self._job, self._workers, spoilers)
-
-    def judge(self, good: "Trial") -> Catch | None:
-        """None if the AM is valid. The initial states go in order, up to the first that objects.
-
-        An open share or target gets about twice the runs that the good AM took.
-        """
-        is_tested = not self._job.spec.constraints
-        for plan, size in zip(self._job.plans, good.verified_sizes, strict=True):
-            sample = Sample(self._job.spec, plan, Tally(self._advice))
-            if catch := self._objection(sample, max(2 * size, _LEAST_PATIENCE)):
-                return catch
-            coverages = sample.tally.coverage.constraints
-            is_tested |= any(coverages[slug].is_tested for slug in coverages.keys() - self._advice)
-        if is_tested or self._job.spec.targets:
-            return None
-        return Catch(state=None, slugs=set())  # it put no constraint to the test
-
-    def traces(self, places: list[range], singles: bool = False) -> list[Trace]:
-        """Of the seeds at these places of each initial state, and maybe of the spec's own cases."""
-        cases: list[Case] = []
-        for plan, some in zip(self._job.plans, places, strict=True):
-            cases += self._cases(plan, some)
-            if singles:
-                cases += self._spoiled(plan.cases)
-        self.runs += len(cases)
-        blocks = (
-            cases[start : start + _TRACED_RUNS] for start in range(0, len(cases), _TRACED_RUNS)
+        self.records.clear()
+        self.caught = Caught(
+            description=self.spoiler.description,
+            ensemble=self.spoiler.change.ensemble,
+            state=state,
+            constraints=sorted(constraints),
+            error=error,
         )
-        return [trace for some in self._workers.map(Sweep.traces, blocks) for trace in some]
 
-    def _first_records(self, plan: Plan, size: int) -> list[Record]:
-        """Of the first seeds."""
-        known = self._records[plan.slug]
-        known += self._run(self._cases(plan, range(len(known), size)), Tally())
-        return known[:size]
-
-    def acts_like(self, good: "Trial") -> bool:
-        """Afterwards both have run the same seeds, and enough of them for an interval."""
-        is_alike = True
-        for plan, size in zip(self._job.plans, self.sizes, strict=True):
-            size = max(size, _LEAST_PAIRS)
-            ours, theirs = self._first_records(plan, size), good._first_records(plan, size)
-            pairs = zip(ours, theirs, strict=False)
-            is_alike &= all(one.digest == other.digest for one, other in pairs)
-        return is_alike
-
-    def values(self, metric: str) -> Values:
-        records = self._records.items()
-        return {slug: [one.metrics.get(metric) for one in some] for slug, some in records}
-
-    def meets(self, target: Target) -> bool:
-        """Whether a verification would show it, in every initial state."""
-        spec = replace(self._job.spec, constraints=(), targets=(target,))
-        for plan in self._job.plans:
-            sample = Sample(spec, plan, Tally())
-            for seeds in sample.batches():
-                size = seeds.stop - plan.sample.start
-                for record in self._first_records(plan, size)[sample.tally.runs :]:
-                    sample.tally.add(record)
-            if sample.decide(target) != "met":
-                return False
-        return True
-
-    def _objection(self, sample: Sample, patience: int) -> Catch | None:
-        plan, tally, spec = sample.plan, sample.tally, self._job.spec
+    def _objections(self, sweep: Sweep, sample: Sample) -> set[str]:
+        """The slugs of what it breaks in one initial state."""
+        plan, spec = sample.plan, sample.spec
         shares = [one for one in spec.constraints if one.share and not one.is_advice]
         sampled: list[Constraint | Target] = [*shares, *spec.targets]
-        for places in _growing(sample):
-            self._records[plan.slug] += self._run(self._cases(plan, places), tally)
-            missed = {one.slug for one in sampled if _is_missed(sample, one)}
-            if slugs := missed | self._broken(tally):
-                return Catch(plan.name, slugs)
-            if tally.runs >= patience:
-                break
-        singles = Tally(self._advice)
-        self._run(self._spoiled(plan.cases), singles)
-        decisions = {one.slug: sample.decide(one) for one in sampled}
-        missed = {slug for slug, decision in decisions.items() if decision == "missed"}
-        if slugs := missed | self._broken(singles):
-            return Catch(plan.name, slugs)
-        if slugs := {slug for slug, decision in decisions.items() if decision == "open"}:
-            return Catch(plan.name, slugs, is_undecided=True)
-        return None
-
-    def _cases(self, plan: Plan, places: range) -> list[Case]:
-        """By their places in the initial state's sequence of seeds."""
-        assert plan.state
-        return self._spoiled([case_of(plan.state, plan.sample.start + place) for place in places])
-
-    def _spoiled(self, cases: Iterable[Case]) -> list[Case]:
-        return [replace(case, spoiler=self._spoilers.get(case.state)) for case in cases]
+        for size in _doubling_sizes(sample, max(self.good_runs[plan.slug], len(plan.sample))):
+            self._extend(sweep, plan, size, sample.tally)
+            slugs = self._broken(sample.tally)
+            slugs |= {one.slug for one in sampled if _is_missed_for_good(sample, one)}
+            if slugs:
+                return slugs
+        singles = Tally(spec.advice_slugs)
+        self._run(sweep, list(plan.cases), singles)
+        self.undecided |= {one.slug for one in sampled if sample.decide(one) == "open"}
+        return self._broken(singles) | {one.slug for one in sampled if not _looks_met(sample, one)}
 
     def _broken(self, tally: Tally) -> set[str]:
-        lenient = self._job.spec.lenient_slugs
-        return (tally.failures.keys() - lenient) | (tally.coverage.unreadable.keys() - self._advice)
+        violated = tally.failures.keys() - self.job.spec.lenient_slugs
+        unreadable = tally.coverage.unreadable.keys() - self.job.spec.advice_slugs
+        return violated | unreadable
 
-    def _run(self, cases: list[Case], tally: Tally) -> list[Record]:
-        records = []
-        draws = any(spoiler.draws for spoiler in self._spoilers.values())
-        for block in sweep_blocks(self._workers, cases, len(cases)):
-            for record in block.records:
-                record.run = None
-                record.used_chance |= draws
-            tally.add_block(block)
-            records += block.records
-        self.runs += len(records)
-        return records
+    def _extend(self, sweep: Sweep, plan: Plan, size: int, tally: Tally) -> None:
+        known = self.records.setdefault(plan.slug, [])
+        known += self._run(sweep, first_cases(plan, size)[len(known) :], tally)
+
+    def _run(self, sweep: Sweep, cases: list[Case], tally: Tally) -> list[Record]:
+        if not cases:
+            return []
+        block = sweep.block(BlockRequest(self.spoiled(cases)))
+        for record in block.records:
+            record.run = None
+            record.used_chance |= self.spoiler.draws
+        tally.add_block(block)
+        self.runs += len(block.records)
+        return block.records
 
 
-def _growing(sample: Sample) -> Iterator[range]:
-    """The sample's batches as places, cut so that little is run after a violation."""
+def run_trial(sweep: Sweep, trial: Trial) -> Trial:
+    """A whole trial is one piece of work, so the workers share out the spoiled AMs."""
+    try:
+        trial.judge(sweep)
+    except (SimulatorError, TraceError) as error:
+        trial.catch(error=str(error))
+    return trial
+
+
+def first_cases(plan: Plan, size: int) -> list[Case]:
+    assert plan.state
+    return [case_of(plan.state, plan.sample.start + place) for place in range(size)]
+
+
+def values_of(records: Records, metric: str) -> Values:
+    return {slug: [one.metrics.get(metric) for one in some] for slug, some in records.items()}
+
+
+def _doubling_sizes(sample: Sample, most: int) -> Iterator[int]:
+    """The sizes that a verification goes through, and more between them to stop early at."""
+    size = 0
     for seeds in sample.batches():
-        done, end = sample.tally.runs, seeds.stop - sample.plan.sample.start
-        while done < end:
-            places = range(done, min(max(5 * done, _FIRST_RUNS), end))
-            yield places
-            done = places.stop
+        end = min(seeds.stop - sample.plan.sample.start, most)
+        while size < end:
+            size = min(max(2 * size, _FIRST_RUNS), end)
+            yield size
+        if size == most:
+            return
 
 
-def _is_missed(sample: Sample, requirement: Constraint | Target) -> bool:
-    """Before the sample is whole. A metric that no run has given yet may still come."""
+def _is_missed_for_good(sample: Sample, requirement: Constraint | Target) -> bool:
     if isinstance(requirement, Target):
         measure = sample.tally.metrics.get(requirement.metric)
         if not measure or not measure.runs:
-            return False
-        # The least value so far can still fall below a bound, and the greatest rise above one.
-        if (requirement.statistic, requirement.operator[0]) in (("min", "<"), ("max", ">")):
+            return False  # A later run may still report the metric.
+        # The least value can still fall below a bound, and the greatest rise above one.
+        if requirement.statistic == ("max" if requirement.wants_above else "min"):
             return False
     return sample.decide(requirement) == "missed"
+
+
+def _looks_met(sample: Sample, requirement: Constraint | Target) -> bool:
+    """What the runs leave open is settled by their own share or mean.
+
+    To be sure would take up to 2,000 runs, for each spoiled AM that is near a bound.
+    """
+    decision = sample.decide(requirement)
+    if decision != "open":
+        return decision == "met"
+    tally = sample.tally
+    if isinstance(requirement, Target):
+        return requirement.is_met_by(tally.metrics[requirement.metric].statistic("mean"))
+    assert requirement.share
+    held = tally.runs - tally.failures_of(requirement.slug).runs
+    return held / tally.runs >= requirement.share
