@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from random import Random
 from typing import Any, Literal, NamedTuple
@@ -41,12 +42,6 @@ class Decision(NamedTuple):
     line: int
     parameters: dict[str, Given] | None
 
-    def with_parameter(self, name: str, value: Given) -> "Decision":
-        return self._replace(parameters={**(self.parameters or {}), name: value})
-
-    def differs_from(self, other: "Decision") -> bool:
-        return self.group != other.group or self.parameters != other.parameters
-
 
 class _History:
     """What a change may know of one component in one run."""
@@ -66,83 +61,55 @@ class _History:
         return groups[int(self._draw * len(groups))]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """What happens to a decision."""
 
     clause: str
+    apply: Callable[[Decision, Call, _History], Decision | None]
+    """It gives None if this decision cannot be changed so."""
     ensemble: str | None = None
     """Only decisions for this ensemble are changed. None for all."""
-
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        """None if this decision cannot be changed so."""
-        raise NotImplementedError
+    draws: bool = False
 
 
-@dataclass(frozen=True)
-class Swap(Change):
-    substitute: str = ""
-    """If it is the same ensemble, another instance is taken."""
-
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        groups = [
-            group
-            for group, (ensemble, _) in call.groups.items()
-            if ensemble == self.substitute and group != meant.group
-        ]
-        if not groups:
-            return None
-        return _moved(meant, history.pick(groups), call)
+def _swap(substitute: str, meant: Decision, call: Call, history: _History) -> Decision | None:
+    """If the substitute is the same ensemble, another instance is taken."""
+    groups = [
+        group
+        for group, (ensemble, _) in call.groups.items()
+        if ensemble == substitute and group != meant.group
+    ]
+    if not groups:
+        return None
+    return _moved(meant, history.pick(groups), call)
 
 
-class Scatter(Change):
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        return _moved(meant, history.random.choice(list(call.groups)), call)
+def scatter(meant: Decision, call: Call, history: _History) -> Decision | None:
+    return _moved(meant, history.random.choice(list(call.groups)), call)
 
 
-class Freeze(Change):
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        return history.last_given
+def _freeze(meant: Decision, call: Call, history: _History) -> Decision | None:
+    return history.last_given
 
 
-@dataclass(frozen=True)
-class Delay(Change):
-    steps: int = 1
-
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        if not history.meant:
-            return None
-        return history.meant[-min(self.steps, len(history.meant))]
+def _delay(steps: int, meant: Decision, call: Call, history: _History) -> Decision | None:
+    if not history.meant:
+        return None
+    return history.meant[-min(steps, len(history.meant))]
 
 
-@dataclass(frozen=True)
-class Scale(Change):
-    """Multiplies a parameter, as far as its range allows."""
-
-    parameter: str = ""
-    factor: float = 1
-
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        assert self.ensemble
-        declared = call.parameters[self.ensemble][self.parameter]
-        value = (meant.parameters or {})[self.parameter]
-        if isinstance(value, int | float):
-            value = (value,)
-        if not isinstance(value, tuple):
-            return None
-        scaled = [entry * self.factor for entry in value]
-        return meant.with_parameter(self.parameter, _nearest_allowed(scaled, declared))
+def _scale(parameter: Attribute, factor: float, meant: Decision, *_: object) -> Decision | None:
+    value = (meant.parameters or {})[parameter.path]
+    if isinstance(value, int | float):
+        value = (value,)
+    if not isinstance(value, tuple):
+        return None
+    scaled = _nearest_allowed([entry * factor for entry in value], parameter)
+    return _set(parameter, scaled, meant)
 
 
-@dataclass(frozen=True)
-class Fix(Change):
-    """Gives a parameter one of its listed values."""
-
-    parameter: str = ""
-    value: Given = None
-
-    def apply(self, meant: Decision, call: Call, history: _History) -> Decision | None:
-        return meant.with_parameter(self.parameter, self.value)
+def _set(parameter: Attribute, value: Given, meant: Decision, *_: object) -> Decision:
+    return meant._replace(parameters={**(meant.parameters or {}), parameter.path: value})
 
 
 def _moved(meant: Decision, group: str, call: Call) -> Decision | None:
@@ -199,7 +166,7 @@ class Spoiler:
     @property
     def draws(self) -> bool:
         """Whether it can make two seeds of a simulator without chance differ."""
-        return self.extent == "sometimes" or isinstance(self.change, Scatter | Swap)
+        return self.extent == "sometimes" or self.change.draws
 
     def start(self, seed: int) -> Spoil:
         return _SpoiledRun(self, seed).spoil
@@ -235,7 +202,9 @@ class _SpoiledRun:
             return meant
         changed = self._change.apply(meant, call, self._histories[meant.component])
         # A group of an earlier step may be gone, or belong to another assignment.
-        if not changed or changed.group not in call.groups or not changed.differs_from(meant):
+        if not changed or changed.group not in call.groups:
+            return meant
+        if changed.group == meant.group and changed.parameters == meant.parameters:
             return meant
         self._victim = victim
         return changed
@@ -265,13 +234,13 @@ def spoilers_of(architecture: Architecture, uses: Mapping[str, int]) -> Iterator
                 if ensemble.per:
                     yield Spoiler(change, "instance", f"but only for one {ensemble.per.name}")
     everyone = _members(architecture, None)
-    frozen = Freeze(f"{everyone} keep the group that they have")
-    yield from (Spoiler(frozen, *extent) for extent in _EXTENTS.items())
-    scattered = Scatter(f"{everyone} go to a random group")
-    yield from (Spoiler(scattered, *extent) for extent in _EXTENTS.items())
+    frozen = Change(f"{everyone} keep the group that they have", _freeze)
+    scattered = Change(f"{everyone} go to a random group", scatter, draws=True)
+    for change in frozen, scattered:
+        yield from (Spoiler(change, *extent) for extent in _EXTENTS.items())
     for steps in _DELAYS:
-        delayed = Delay(f"{everyone} get their group {count(steps, 'step')} late", steps=steps)
-        yield Spoiler(delayed, "always", _EXTENTS["always"])
+        clause = f"{everyone} get their group {count(steps, 'step')} late"
+        yield Spoiler(Change(clause, partial(_delay, steps)), "always", _EXTENTS["always"])
 
 
 def _changes_of(
@@ -283,18 +252,21 @@ def _changes_of(
     others = dict.fromkeys(other.name for one in assignments for other in one.ensembles)
     del others[name]
     for other in sorted(others, key=lambda other: -uses.get(other, 0))[:_MOST_SUBSTITUTES]:
-        yield Swap(f"{subject} go to `{other}`", name, other)
+        yield Change(f"{subject} go to `{other}`", partial(_swap, other), name, draws=True)
     if ensemble.per:
-        yield Swap(f"{subject} get the wrong {ensemble.per.name}", name, name)
+        clause = f"{subject} get the wrong {ensemble.per.name}"
+        yield Change(clause, partial(_swap, name), name, draws=True)
     for parameter in ensemble.parameters:
-        path, values = parameter.path, parameter.values
+        values = parameter.values
         if parameter.kind == "truth":
             values = values or (True, False)
         for value in values[:_MOST_SUBSTITUTES]:
-            yield Fix(f"{subject} get {spell(value)} as their `{path}`", name, path, value)
+            clause = f"{subject} get {spell(value)} as their `{parameter.path}`"
+            yield Change(clause, partial(_set, parameter, value), name)
         if parameter.kind in ("number", "vector") and not values:
             for word, factor in _FACTORS.items():
-                yield Scale(f"{subject} get their `{path}` {word}", name, path, factor)
+                clause = f"{subject} get their `{parameter.path}` {word}"
+                yield Change(clause, partial(_scale, parameter, factor), name)
 
 
 def _members(architecture: Architecture, ensemble: Ensemble | None) -> str:

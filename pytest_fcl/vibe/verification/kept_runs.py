@@ -11,12 +11,12 @@ import msgspec
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.script import Script
 from pytest_fcl.errors import SimulatorError
-from pytest_fcl.verifier.audit.spoilers import Scatter, Spoiler
+from pytest_fcl.verifier.audit.spoilers import Change, Spoiler, scatter
 from pytest_fcl.verifier.records import HALTING, Record
 from pytest_fcl.verifier.sweep import Sweep
 from pytest_fcl.verifier.workers import Workers
 
-_AT_RANDOM = Spoiler(Scatter(""), "always", "")
+_AT_RANDOM = Spoiler(Change("", scatter, draws=True), "always", "")
 
 
 def runs_to_keep(records: Iterable[Record], workers: Workers, is_first: bool) -> list[str]:
