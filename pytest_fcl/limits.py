@@ -49,6 +49,8 @@ AM_IMPORT_SECONDS = 60
 AM_MEMORY_BYTES = 1_000_000_000
 AM_OUTPUT_BYTES = 2_000_000
 """Printed in one step."""
+AM_TRACED_TURNS = 50_000
+"""Calls and rounds of loops in a run. Tracing makes an AM that computes much many times slower."""
 AM_REPLY_BYTES = 20_000_000
 """One step's assignments."""
 

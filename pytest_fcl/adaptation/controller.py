@@ -34,6 +34,8 @@ class Settings:
     measure_arcs: bool = False
     measure_conditions: bool = False
     """The arcs also tell the parts of a line such as `a and b` apart."""
+    traced_turns: int | None = limits.AM_TRACED_TURNS
+    """None if coverage was asked for, whatever it costs."""
     stop_early: bool = False
     fallback: AmFile | None = None
     """It decides the steps in which the AM fails, or would make a violation certain."""
@@ -112,6 +114,7 @@ class Controller:
         self._call_makers = [call_maker(assignment) for assignment in architecture.assignments]
         briefing = make_briefing(architecture, am)
         briefing["measure_conditions"] = settings.measure_conditions
+        briefing["traced_turns"] = settings.traced_turns
         self.host: Host
         if settings.in_process:
             self.host = LocalHost(briefing, am, may_share)

@@ -27,6 +27,7 @@ from pytest_fcl.adaptation.run import Fault, Run, Stop
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.messages import Reply, Tracing
+from pytest_fcl.am.worker.tracer import INCOMPLETE
 from pytest_fcl.errors import FclError, SimulatorError
 from pytest_fcl.spec.specification import Constraint, Spec
 
@@ -144,6 +145,9 @@ class AdaptationLoop:
         traced = [Reply()] * len(lanes)
         if (tracing is not None or len(lanes) > 1) and not self._am.unreadable:
             traced = self._host.finish()
+        is_coverage_lost = any(INCOMPLETE in reply.arcs for reply in traced)
+        if is_coverage_lost and not self._settings.measure_conditions:
+            self._tracing = None  # Only a search has a use for some of the arcs.
         largest = max(lane.simulation.size for lane in lanes)
         self._lanes = max(1, min(8 * self._lanes, _MOST_LANES, _WAVE_SIZE // (largest + 1)))
         output = self._host.take_output()

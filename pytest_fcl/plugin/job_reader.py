@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_fcl import limits
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, did_you_mean
@@ -92,9 +93,11 @@ def _am_job(config: pytest.Config, path: Path) -> Job:
 def _settings(config: pytest.Config) -> Settings:
     option = config.option
     has_report = bool(option.fcl_report or config.getoption("htmlpath", None))
+    wants_coverage = has_report and not option.fcl_no_am_coverage
     settings = Settings(
         in_process=option.fcl_in_process,
-        measure_arcs=has_report and not option.fcl_no_am_coverage,
+        measure_arcs=wants_coverage,
+        traced_turns=None if wants_coverage else limits.AM_TRACED_TURNS,
         stop_early=option.fcl_stop_early,
     )
     if option.fcl_fallback is not None:

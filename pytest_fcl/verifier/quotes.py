@@ -4,6 +4,7 @@ from pytest_fcl.adaptation.run import Fault, Run
 from pytest_fcl.am.decisions import Doubt, deciding_lines
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.outline import Outline
+from pytest_fcl.am.worker.tracer import INCOMPLETE
 from pytest_fcl.errors import printable
 from pytest_fcl.logic.explain.violation import Stay, Violation
 from pytest_fcl.logic.language.schema import Schema
@@ -57,6 +58,8 @@ def quotes_for(doubts: list[Doubt], traced: Run, am: AmFile) -> list[Quote]:
         return []
     source = am.source.split("\n")
     lines_run = {line for _, line in traced.arcs}
+    if INCOMPLETE in traced.arcs:  # No line is known not to have run.
+        lines_run = set(range(len(source) + 1))
     quotes = []
     for line, note in deciding_lines(outline, doubts, traced.paths, lines_run)[:_MOST_QUOTES]:
         lines = outline.by_line[line].quoted_lines

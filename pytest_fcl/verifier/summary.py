@@ -7,6 +7,7 @@ from hashlib import blake2b, sha256
 
 from msgspec import Struct
 
+from pytest_fcl.am.worker.tracer import INCOMPLETE
 from pytest_fcl.errors import printable
 from pytest_fcl.figures import count
 from pytest_fcl.report.model import (
@@ -93,7 +94,7 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
         spreads=spreads_of(measured),
         assignments=dict(whole.coverage.assignments),
         moves=[(*move, times) for move, times in whole.coverage.moves.items()],
-        arcs=sorted(arc for arc in whole.arcs if arc[0]),  # The others are parts of conditions.
+        arcs=_line_arcs(whole.arcs),
         missing_names=whole.missing_names,
         behaviour=f"{whole.behaviour:x}",
         am_varies=whole.am_varies,
@@ -121,6 +122,11 @@ def _spread(measure: Measure) -> Spread | None:
         min=measure.statistic("min"),
         max=measure.statistic("max"),
     )
+
+
+def _line_arcs(arcs: set[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Without the parts of conditions, which come from line 0."""
+    return sorted(arc for arc in arcs if arc[0] or arc == INCOMPLETE)
 
 
 def build_report(
@@ -177,7 +183,7 @@ def _am(job: Job, summaries: list[StateSummary]) -> Am | None:
         everywhere = set.intersection(*(set(summary.confinement) for summary in summaries))
         am.confinement = [layer for layer in summaries[0].confinement if layer in everywhere]
     arcs = {arc for summary in summaries for arc in summary.arcs}
-    if arcs and job.settings.measure_arcs:
+    if arcs and INCOMPLETE not in arcs and job.settings.measure_arcs:
         from pytest_fcl.report.code_coverage import code_coverage
 
         am.coverage = code_coverage(am.source, arcs)

@@ -12,6 +12,7 @@ from pytest_fcl import Outcome, SimulatorError
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.am.file import AmFile
+from pytest_fcl.am.worker.tracer import INCOMPLETE
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job
@@ -112,6 +113,17 @@ def test_arcs_are_those_of_each_run_alone():
     assert (5, 7) in small.arcs
     assert (5, 6) not in small.arcs
     assert play(source).arcs == set()
+
+
+def test_an_am_that_computes_much_is_traced_only_so_far_but_for_the_followed_steps():
+    source = dragon_am(f"for _ in range(30):\n    pass\nif step == 3:\n    print()\n{ALL_FARM}")
+    with loop_for(source, measure_arcs=True, traced_turns=50) as loop:
+        run, followed = loop.run(Case(1)), loop.run(Case(1), follow=[3])
+    assert (INCOMPLETE in run.arcs, (7, 8) in run.arcs) == (True, False)
+    assert 8 in [event.line for event in followed.paths[3].events]
+    whole = play(source, measure_arcs=True, traced_turns=None)
+    assert (INCOMPLETE in whole.arcs, (7, 8) in whole.arcs) == (False, True)
+    assert whole.digest == run.digest
 
 
 def test_a_run_that_raised_keeps_its_arcs():

@@ -84,7 +84,8 @@ class Stepper:
         """Start a run. It ends those in this lane and the later ones."""
         tracer = None
         if tracing is not None:
-            tracer = Tracer(self._file, tracing, self._briefing["measure_conditions"])
+            conditions, turns = self._briefing["measure_conditions"], self._briefing["traced_turns"]
+            tracer = Tracer(self._file, tracing, conditions, turns)
         run = _Run(self._environment(), tracer)
         self._runs[lane:] = [run]
         self._objection = None

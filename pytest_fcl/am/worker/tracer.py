@@ -4,11 +4,14 @@ import dis
 import sys
 from collections.abc import Callable, Container
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from types import CodeType, FrameType
 from typing import Any
 
 from pytest_fcl.am.worker.views import Component
+
+INCOMPLETE = (0, 0)
+"""Is among the arcs of a run that was not traced to its end."""
 
 _RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in dis.opmap}
 _RESUMABLE = 0x20 | 0x80 | 0x200
@@ -24,7 +27,11 @@ class Tracer:
     With `conditions`, each part of a line such as `a and b and c` gets an arc from line 0.
     """
 
-    def __init__(self, file: str, followed: Container[int], conditions: bool) -> None:
+    def __init__(
+        self, file: str, followed: Container[int], conditions: bool, most_turns: int | None
+    ) -> None:
+        """A turn is a call, or one round of a loop. Past them, only followed steps are traced."""
+        self._turns = repeat(True) if most_turns is None else repeat(True, most_turns)
         self._file, self._followed = file, followed
         self._unreached: dict[CodeType, dict[int, set[int]]] | None = None
         if conditions:
@@ -62,7 +69,9 @@ class Tracer:
         code = frame.f_code
         if code.co_filename != self._file:
             return None
-        add, outside = self._arcs.add, -code.co_firstlineno
+        add, turns, outside = self._arcs.add, self._turns, -code.co_firstlineno
+        if not next(turns, False):
+            self._give_up()
         last = frame.f_lineno if code.co_flags & _RESUMABLE else outside
 
         def follow(frame: FrameType, event: str, argument: object) -> Any:
@@ -70,6 +79,8 @@ class Tracer:
             if event == "line":
                 line = frame.f_lineno
                 add((last, line))
+                if line <= last and not next(turns, False):
+                    self._give_up()
                 last = line
             elif event == "return" and code.co_code[frame.f_lasti] in _RETURNS:
                 add((last, outside))
@@ -92,6 +103,11 @@ class Tracer:
             return frame.f_trace
 
         return follow_conditions
+
+    def _give_up(self) -> None:
+        if not (self._path and self._room):
+            self._arcs.add(INCOMPLETE)
+            sys.settrace(None)
 
     def _enter_closely(self, frame: FrameType, event: str, argument: object) -> Any:
         follow_arcs = self._enter(frame, event, argument)
