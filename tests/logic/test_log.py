@@ -161,6 +161,16 @@ def test_the_hour_that_repeats_in_autumn_is_not_sorted_into_itself(read, order):
     assert read(content.replace(":00,", ":00Z,")).trace.length == 6
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_hour_that_spring_skips_is_not_taken_for_a_silence(read, order):
+    clocks = ["01:58", "01:59", "03:00", "03:01"][::order]
+    content = HEADER + "".join(f"2026-03-29 {clock}:00,7,a,1\n" for clock in clocks)
+    with pytest.raises(TraceError, match=r"log\.csv:4, column `ts`: .* summer time begins"):
+        read(content)
+    assert read(content.replace("-29", "-30")).trace.length == 4
+    assert read(content.replace(":00,", ":00Z,")).trace.length == 4
+
+
 def test_a_key_may_not_change_its_case(read):
     with pytest.raises(TraceError, match=r"log\.jsonl:2: `Event` and `event` are one key"):
         read(SAVED["rows.jsonl"].replace('"event": "response"', '"Event": "response"'), "log.jsonl")

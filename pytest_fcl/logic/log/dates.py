@@ -37,9 +37,9 @@ _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECA
 _SPREADSHEET_DAYS = 36_526, 54_789
 """The years 2000 to 2049."""
 _SPREADSHEET_1970 = 25_569
-_CHANGE_MONTHS = (3, 4, 10, 11)
+_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 _CHANGE_HOURS = ((6, 23), (7, 0), (7, 1), (7, 2), (7, 3))
-"""The weekdays and hours that repeat in some country: from Saturday 23:00 to Sunday 04:00."""
+"""The weekdays and hours at which some country changes clocks: Saturday 23:00 to Sunday 04:00."""
 _AS_ISO = "Write it as in 2026-03-04 10:15:00."
 
 
@@ -82,18 +82,29 @@ def read_times(rows: Rows, name: str, unit: str | None) -> tuple[Array, Form]:
 
 
 def refuse_clock_change(rows: Rows, name: str, times: Array) -> None:
-    """When summer time ends, an hour repeats. To sort times without a zone would mix the two."""
+    """Without a zone, an hour that repeats would be sorted into itself, and a skipped one count."""
     gaps = np.diff(times)
     if np.count_nonzero(gaps < 0) > np.count_nonzero(gaps > 0):  # the newest row is first
         gaps = -gaps
     hours = times // TIME_UNITS["h"]
+    advice = "Give each time its zone, as in `+01:00` or `Z`."
     falls = np.flatnonzero((gaps <= -TIME_UNITS["min"]) & (np.diff(hours) == 0)) + 1
     for row in falls.tolist():
-        hour = np.datetime64(int(hours[row]), "h").item()
-        if hour.month in _CHANGE_MONTHS and (hour.isoweekday(), hour.hour) in _CHANGE_HOURS:
+        if _may_be_changed(hours[row]):
             problem = "The time jumps within an hour that repeats where summer time ends."
-            advice = "Give each time its zone, as in `+01:00`. If no clock changed, sort the rows."
+            raise rows.refusal(row, name, f"{problem} {advice} If no clock changed, sort the rows.")
+    silences = np.flatnonzero(gaps >= TIME_UNITS["h"]) + 1
+    if len(gaps) > 1 and len(silences) == 1:  # Where there are more, one is no surprise.
+        row = int(silences[0])
+        before, after = sorted(hours[row - 1 : row + 1])
+        if after - before == 2 and _may_be_changed(before + 1):
+            problem = "The time skips an hour that is left out where summer time begins."
             raise rows.refusal(row, name, f"{problem} {advice}")
+
+
+def _may_be_changed(hours_since_1970: Any) -> bool:
+    hour = np.datetime64(int(hours_since_1970), "h").item()
+    return hour.month in _CHANGE_MONTHS and (hour.isoweekday(), hour.hour) in _CHANGE_HOURS
 
 
 def _from_numbers(rows: Rows, name: str, unit: str | None) -> Array:
