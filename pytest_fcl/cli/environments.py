@@ -1,6 +1,7 @@
 """What `init` must know of a Gymnasium or PettingZoo environment to write a project for it."""
 
 import inspect
+import pkgutil
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_fcl.errors import FclError
+from pytest_fcl.errors import FclError, did_you_mean
 from pytest_fcl.spec.naming import plural
 from pytest_fcl.spec.specification import Range
 
@@ -96,6 +97,15 @@ def from_pettingzoo(name: str, options: dict[str, object]) -> Environment:
         return Environment("pettingzoo", name, options, _rules(env), steps, types, has_generator)
 
 
+def _tell_missing(name: str, missing: str) -> str:
+    package, _, module = missing.rpartition(".")
+    if missing != name or not package:
+        return f"`{name}` needs `{missing}`, which is not installed."
+    folders = getattr(import_module(package), "__path__", [])
+    hint = did_you_mean(module, (one.name for one in pkgutil.iter_modules(folders)))
+    return f"`{package}` has no module `{module}`.{hint}"
+
+
 @contextmanager
 def _making(name: str) -> Iterator[None]:
     try:
@@ -103,7 +113,7 @@ def _making(name: str) -> Iterator[None]:
     except FclError:
         raise
     except ModuleNotFoundError as error:
-        raise FclError(f"`{name}` needs `{error.name}`, which is not installed.") from None
+        raise FclError(_tell_missing(name, str(error.name))) from None
     except Exception as error:  # an environment's own code can raise anything
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise FclError(f"Cannot make `{name}`: {cause}") from None
