@@ -59,8 +59,9 @@ def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
 
 
 def _met(verdict: Verdict) -> str:
-    sentences = [one.sentence for one in verdict.met if one.kind != "generic"]
-    return listing("What is met already:", sentences, 150, most=12)
+    met = [one for one in verdict.met if one.kind != "generic"]
+    sentences = [clip(one.sentence, 150) + one.slack for one in met]
+    return listing("What is met already:", sentences, 200, most=12)
 
 
 def advice_on(verdict: Verdict) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from pytest_fcl.figures import figure
 from pytest_fcl.report.model import Counterexample, Item, Report, plain_example
 from pytest_fcl.spec.specification import GENERIC_CONSTRAINTS
 
@@ -38,14 +39,27 @@ class Requirement:
 
     @property
     def failed_runs(self) -> int:
-        return sum(item.failed_runs for item in self.items if item.violations)
+        return sum(item.failed_runs for item in self.items if item.violations or item.share)
+
+    @property
+    def slack(self) -> str:
+        """For a share or a target, its figure in the initial state that has the least to spare."""
+        rates = [item.rate.observed for item in self.items if item.share and item.rate]
+        if rates:
+            return f" [held in {min(rates):.1%} of runs]"
+        gaps = [
+            (abs(item.observed - item.bound), item.observed)
+            for item in self.items
+            if item.observed is not None and item.bound is not None
+        ]
+        return f" [it is {figure(min(gaps)[1])}]" if gaps else ""
 
     @property
     def rate(self) -> str:
         """How often it fails, worded to follow its sentence."""
         if self.violations and self.violations[0][1].searched_runs is not None:
             return " [fails in rare runs, which a search has found]"
-        return f" [fails in {self.failed_runs} of {self.runs} runs]" if self.failed_runs else ""
+        return f" [fails in {self.failed_runs:,} of {self.runs:,} runs]" if self.failed_runs else ""
 
     @property
     def violations(self) -> list[tuple[Item, Counterexample]]:

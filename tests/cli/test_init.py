@@ -110,7 +110,7 @@ def test_the_luck_of_a_gymnasium_step_comes_from_that_steps_draw(command):
     [
         ("--gymnasium Pendulam-v1", "Cannot make `Pendulam-v1`: Environment `Pendulam` doesn't"),
         ("--pettingzoo no_such_package.v1", "needs `no_such_package`, which is not installed."),
-        ("--pettingzoo mpe2.simple_spread_v0", "Did you mean `simple_spread_v"),
+        ("--pettingzoo mpe2.simple_spread_v0", "`mpe2` has no module `simple_spread_v0`. Known"),
         ("--pettingzoo json", "has no `parallel_env`"),
         ("--pettingzoo market_v0 --option odd=true", "A `Sequence` space has no counterpart"),
         ("--pettingzoo market_v0 --option odd", "KEY=VALUE"),

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_fcl.report.model import Counterexample, Item, Quote, Report
+from pytest_fcl.report.model import Counterexample, Item, Quote, Rate, Report
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.settings import Rules
@@ -105,6 +105,15 @@ def test_what_is_met_is_named_only_to_a_model_that_may_know_the_requirements():
     assert "What is met already:\n- Rule b.\n\n" in write_feedback(broken, Rules())
     assert "Rule b." not in write_feedback(broken, Rules(requirements=False))
     assert "Rule b." not in write_feedback(broken, Rules(feedback="generic"))
+
+
+def test_what_is_met_comes_with_the_figure_that_has_the_least_to_spare():
+    waits = [item("wait", observed=seen, bound=100) for seen in (80, 96)]
+    share = item("calm", share=0.9, rate=Rate(observed=0.975, low=0.93, high=0.99))
+
+    feedback = write_feedback(attempt(finding("a"), *waits, share), Rules())
+
+    assert "- Rule wait. [it is 96]\n- Rule calm. [held in 97.5% of runs]" in feedback
 
 
 def test_an_undecided_constraint_is_neither_fixed_nor_forgotten():
