@@ -1,8 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests make the demo smaller with these.
+# The tests make the demo smaller with this.
 DEMO_RUNS =
-DEMO_SEARCH = 600
 
 .PHONY: test lint demo bench
 
@@ -17,7 +16,7 @@ demo: .venv/installed
 	@printf '\n3. The loop mends it. The reply is a recording; the verification is real.\n'
 	$(BIN)/pytest-vibe --am examples/dragon/faulty.py --replay examples/recording --out vibe-runs/demo.py $(DEMO_RUNS)
 	@printf '\n4. An AM with a rare fault. Plain seeds miss it, and the search must find it.\n'
-	$(BIN)/pytest -q --am=examples/fleet/faulty.py --spec=examples/fleet/fleet.fcdsl --fcl-search=$(DEMO_SEARCH); test $$? -eq 1
+	$(BIN)/pytest -q --am=examples/fleet/faulty.py --spec=examples/fleet/fleet.fcdsl --fcl-search=200; test $$? -eq 1
 	@printf '\n5. A hole in a spec: worse AMs that it would accept too.\n'
 	$(BIN)/pytest-fcl audit --am examples/dragon/valid.py --spec dragon.fcdsl $(DEMO_RUNS)
 

@@ -69,7 +69,10 @@ class Dispatcher(FleetAdaptation):
                 if speed := safe_speed(car, request, city.depot):
                     offers.append((self.cost(car, request, speed, city), car, request, speed))
         # The more charge and free cars there are, the more a ride may cost.
-        limit = fmean(car.battery for car in environment.cars) + 1.6 * len(free) - 38
+        charge = fmean(car.battery for car in environment.cars)
+        limit = charge + 1.6 * len(free) - 38
+        if charge < 31 + step / 2:  # Only booked rides, or the next shift would be short.
+            limit = 0
         self.matched = set()
         for cost, car, request, speed in sorted(offers, key=lambda offer: offer[0]):
             if cost < limit and self.matched.isdisjoint({car, request}):

@@ -27,7 +27,7 @@ def test_the_demo(tmp_path, monkeypatch):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     make = ["make", "demo", "--old-file=.venv/installed", f"BIN={Path(sys.executable).parent}"]
-    make += ["DEMO_RUNS=--runs=5", "DEMO_SEARCH=200"]
+    make += ["DEMO_RUNS=--runs=5"]
     done = subprocess.run(make, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "valid.py is valid" in done.stdout

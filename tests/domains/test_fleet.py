@@ -13,7 +13,7 @@ def broken(tmp_path):
     """The constraints that an AM breaks in a few runs. Shares and targets would take many more."""
     folder = shutil.copytree(EXAMPLES / "fleet", tmp_path / "fleet")
     spec = folder / "fleet.fcdsl"
-    spec.write_text(spec.read_text().partition("\ntarget")[0].replace(" in 90% of runs", ""))
+    spec.write_text(spec.read_text().partition("\ntarget")[0].replace(" in 95% of runs", ""))
 
     def run(source):
         (folder / "am.py").write_text(source)
@@ -47,7 +47,7 @@ def test_a_flat_battery_is_blamed_on_the_match_that_drained_the_car(run_pytest, 
     case = "--fcl-case=evening:195740-lfc0101j7mci2rcjdu327"
     run = run_pytest(EXAMPLES / "fleet", f"--am={am}", "--spec=fleet.fcdsl", case)
     assert "did not hold for car5" in run.output
-    assert 'r38 was assigned to "match car5" in step 42 (am.py:75) with speed=36.36' in run.output
+    assert 'r38 was assigned to "match car5" in step 42 (am.py:78) with speed=36.36' in run.output
 
 
 def test_the_fallback_keeps_what_must_hold_in_every_run(broken):
