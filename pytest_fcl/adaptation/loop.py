@@ -5,7 +5,6 @@ message carries a step of each. That takes a simulator and an AM whose runs are 
 nothing. Otherwise a wave is one run.
 """
 
-import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
@@ -112,11 +111,7 @@ class AdaptationLoop:
     def run(self, case: Case, follow: Collection[int] = ()) -> Run:
         """In the steps that it is to `follow`, the AM's path is recorded line by line."""
         tracing = tuple(follow) or self._tracing
-        # NumPy loads it on first use, after the seeding. To load it here would slow all commands.
-        was_seeded = "numpy.random" in sys.modules
         run = self._alone(case, tracing)
-        if not was_seeded and "numpy.random" in sys.modules:
-            run = self._alone(case, tracing)
         if tracing is not None and run.stopped == "timeout":
             run = self._alone(case, tracing=None)  # Tracing slows the AM.
         return run

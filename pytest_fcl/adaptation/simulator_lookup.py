@@ -32,7 +32,7 @@ class _NotFoundError(Exception):
     """The ADSL names something that is not there."""
 
 
-def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
+def find_simulator(spec: Spec, hook: SimulatorHook | None = None, seed: int = 0) -> Simulator:
     """Without pytest's `hook`, the conftest files and installed plugins are asked directly."""
     architecture = spec.architecture
     assert architecture
@@ -40,9 +40,10 @@ def find_simulator(spec: Spec, hook: SimulatorHook | None = None) -> Simulator:
     if not reference:
         advice = 'Add `simulator "simulator.py"` at its top.'
         raise FclError(f"{architecture.path.name} names no simulator. {advice}")
+    importlib.import_module("numpy.random")  # NumPy would load it on first use, after any seeding.
     try:
         # With a seed, what a module draws as it is imported is the same each time.
-        with shared_seeded(0), time_limit(limits.SIMULATOR_LOAD_SECONDS):
+        with shared_seeded(seed), time_limit(limits.SIMULATOR_LOAD_SECONDS):
             simulator = _look_up(*reference.parts, architecture.path.parent, hook)
     except _NotFoundError as error:
         raise SpecError(Mistake(reference.span, str(error))) from None

@@ -40,9 +40,8 @@ class Steadiness:
         self._sources = [file.read_bytes() for file in driver.source_files]
         self.is_suspect = any(map(is_unsteady, self._sources))
         """Its source has something that may differ between processes."""
-        self._is_bound_here = False
-        """It cannot run in another process, or has other settings there, as a conftest.py may give
-        it. Its runs are then replayed in this one."""
+        self._must_stay_here = False
+        """Its runs must be replayed in this process, as when a conftest.py changes its settings."""
         self._process: FreshProcess | None = None
         self._first_run: Run | None = None
         self._compared_states: set[str] = set()
@@ -55,7 +54,7 @@ class Steadiness:
     @property
     def warnings(self) -> set[str]:
         is_order_fixed = os.environ.get("PYTHONHASHSEED", "").isdecimal()
-        if self._is_bound_here and self.is_suspect and not is_order_fixed:
+        if self._must_stay_here and self.is_suspect and not is_order_fixed:
             return {_ONE_ORDER}
         return set()
 
@@ -71,9 +70,9 @@ class Steadiness:
         if self._driver.interleaves and not self.is_suspect:
             return
         scripts = [script_of(run, self._driver) for run in reversed(runs)]
-        if not self._is_bound_here:
+        if not self._must_stay_here:
             self._check_elsewhere(scripts)
-        if self._is_bound_here:
+        if self._must_stay_here:
             self.close()
             self._check_here(scripts)
 
@@ -81,13 +80,13 @@ class Steadiness:
         self._process = self._process or FreshProcess(self._spec, hash_seed=1)
         departures = self._process.replay(scripts)
         if departures is None:
-            self._is_bound_here = True
+            self._must_stay_here = True
             return
         state = scripts[0].state
         if any(departures) or (self.is_suspect and state not in self._compared_states):
             self._compare_more_processes(scripts, departures)
             self._compared_states.add(state)
-        self._is_bound_here = any(departures)
+        self._must_stay_here = any(departures)
 
     def _check_here(self, scripts: list[Script]) -> None:
         for script in scripts:
@@ -99,15 +98,17 @@ class Steadiness:
     ) -> None:
         """They must agree with each other. That costs much, so a pass is remembered."""
         departing = [one.case for one, how in zip(scripts, departures, strict=True) if how]
-        # A pass says nothing of other initial states, nor one run of what is kept between runs.
+        # A pass holds for one initial state. A single run cannot show what runs pass on to others.
         mark = _mark(self._sources, scripts[0].state, len(scripts) > 1, departing)
-        if self._sources and os.path.exists(mark):  # noqa: PTH110 - it takes a refusal for "no"
+        if self._sources and os.path.exists(mark):  # noqa: PTH110 - `Path.exists` may raise
             return
         deadline = time.monotonic() + _SECONDS_FOR_MORE
         pairs = list(zip(scripts, departures, strict=True))
         for hash_seed in _MORE_HASH_SEEDS:
             pairs.reverse()
-            with closing(FreshProcess(self._spec, hash_seed)) as process:
+            # A conftest.py may have imported it here before we could seed its draws.
+            import_seed = hash_seed if departing else 0
+            with closing(FreshProcess(self._spec, hash_seed, import_seed)) as process:
                 others = process.replay([script for script, _ in pairs]) or ()
             for (script, departure), other in zip(pairs, others, strict=False):
                 if other != departure:

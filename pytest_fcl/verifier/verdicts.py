@@ -29,7 +29,7 @@ _STOPS = {
     "violation": "another violation stopped {runs} early",
 }
 _LEFT_OUT = "Left out: it speaks of a whole sample of runs, and single runs are none."
-_TOO_CLOSE = "Undecided: that is too close to tell at 95% confidence."
+_TOO_CLOSE = "Undecided: that is too close to tell at 95% confidence, so a pass needs more room."
 
 
 def unrun_item(plan: Plan, requirement: Requirement, outcome: Outcome, message: str) -> Item:

@@ -1,7 +1,11 @@
 """Simulators that repeat within one process, and yet not in the next."""
 
+import os
 import sys
+from contextlib import suppress
+from importlib import import_module
 from random import Random
+from select import select
 
 import pytest
 
@@ -107,6 +111,30 @@ def test_a_set_in_a_module_from_elsewhere_is_seen(tmp_path, monkeypatch):
     assert "in a fresh process" in error.message
 
 
+def test_what_was_drawn_on_an_import_before_ours_is_named(tmp_path, monkeypatch):
+    (tmp_path / "early_tides.py").write_text("import random\nLOSS = random.random()")
+    monkeypatch.syspath_prepend(tmp_path)
+    import_module("early_tides")
+    (error,) = verify_port(tmp_path / "port", "early_tides.LOSS", "import early_tides").errors
+    assert "draw nothing while the module is imported" in error.message
+
+
+def test_a_replay_wipes_out_no_log_and_leaves_no_process(tmp_path):
+    helpers = """
+import os, pathlib, subprocess
+HERE = pathlib.Path(__file__).parent
+if os.getpid() != {session}:
+    (HERE / "pid").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
+(HERE / "log").write_text(str(os.getpid()))
+"""
+    assert verify_port(tmp_path, "1", helpers=helpers.format(session=os.getpid())).valid
+    assert (tmp_path / "log").read_text() == str(os.getpid())
+    with suppress(ProcessLookupError):
+        sleeper = os.pidfd_open(int((tmp_path / "pid").read_text()))
+        assert select([sleeper], [], [], 10)[0], "it still runs"
+        os.close(sleeper)
+
+
 def test_settings_that_only_this_process_has_are_no_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])
     monkeypatch.setattr(sys, "tide", 5, raising=False)
@@ -119,9 +147,9 @@ def test_settings_that_only_this_process_has_are_no_fault(tmp_path, monkeypatch)
 def test_more_processes_are_tried_once_for_each_version(tmp_path, monkeypatch):
     hash_seeds = []
 
-    def start(spec, hash_seed):
+    def start(spec, hash_seed, import_seed=0):
         hash_seeds.append(hash_seed)
-        return FreshProcess(spec, hash_seed)
+        return FreshProcess(spec, hash_seed, import_seed)
 
     monkeypatch.setattr(steadiness, "FreshProcess", start)
     monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])

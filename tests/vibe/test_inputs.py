@@ -93,6 +93,19 @@ def test_an_installed_package_may_be_upgraded_before_a_resume_but_not_edited(pro
         resumed.require_unchanged()
 
 
+def test_a_named_file_that_a_later_verification_writes_is_an_output(project):
+    Path("runs.log").write_text("of an earlier day")
+    Path("simulator.py").write_text('log_to("runs.log")')
+    watch = InputWatch([], [Path("simulator.py")])
+    watch.add({project / "simulator.py"}, time.time_ns())
+
+    Path("runs.log").write_text("of this verification")
+    watch.add({project / "simulator.py"}, Path("runs.log").stat().st_ctime_ns)
+
+    watch.require_unchanged()
+    assert Path("runs.log") in watch.paths
+
+
 def test_more_cores_give_the_same_report_and_note_what_they_read(project, no_child):
     Path("am.py").write_text(pumps.FITS_OWN_SEEDS)
     job = make_job("am.py", "pumps.fcdsl", RunOptions(runs=20))

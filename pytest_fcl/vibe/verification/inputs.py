@@ -29,6 +29,8 @@ class _Inputs(Struct):
     digests: dict[str, str]
     """By path from the working folder."""
     kept_runs: list[str] = []
+    only_named: set[str] = set()
+    """The files that the code names and Python has not opened. They may turn out to be outputs."""
 
 
 class InputWatch:
@@ -55,7 +57,7 @@ class InputWatch:
         if self._file.exists():
             saved = read_json(self._file, _Inputs)
             digests = self._inputs.digests | saved.digests | self._spec_digests
-            self._inputs = _Inputs(saved.since, digests, saved.kept_runs)
+            self._inputs = _Inputs(saved.since, digests, saved.kept_runs, saved.only_named)
         else:
             write_json(self._file, self._inputs)
 
@@ -69,16 +71,22 @@ class InputWatch:
     def add(self, paths: set[Path], verification_start: int) -> None:
         """Note what a verification has read."""
         with self._lock:
-            digests = self._inputs.digests
+            digests, only_named = self._inputs.digests, self._inputs.only_named
+            for name in only_named:
+                if self._first_digest(Path(name), verification_start) == _OUTPUT:
+                    digests[name] = _OUTPUT
             for path in sorted(paths | set(data_named_in(paths))):
                 name = os.path.relpath(path)
-                if name not in digests and (digest := self._first_digest(path, verification_start)):
+                digest = None if name in digests else self._first_digest(path, verification_start)
+                if digest:
                     digests[name] = digest
+                    only_named.add(name)
+            only_named.difference_update(map(os.path.relpath, paths))
             if self._file:
                 write_json(self._file, self._inputs)
 
     def keep_runs(self, runs: list[str]) -> None:
-        """The earliest have seen the most time pass, and the latest are what the model was told."""
+        """Of too many, the first stay, as they precede any edit, and so do the latest."""
         with self._lock:
             kept = list(dict.fromkeys(self._inputs.kept_runs + runs))
             half = _MOST_KEPT_RUNS // 2

@@ -25,8 +25,10 @@ from pytest_fcl.vibe.verification.task import Answer, MeasuredRun, Measurement, 
 def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     """`progress` is a file descriptor."""
     watch_reads = partial(note_reads, reads)
+    working_folder = Path.cwd()
 
     def job_of(seeds: RunOptions, measure_arcs: bool) -> Job:
+        os.chdir(working_folder)  # The simulator may have left it.
         job = make_job(task.am, task.spec, seeds)
         settings = Settings(timeout=task.timeout, measure_arcs=measure_arcs)
         return replace(job, settings=settings, draws_timelines=True)
