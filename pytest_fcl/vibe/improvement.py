@@ -29,6 +29,7 @@ def ask_for_better(
     opening = paragraphs(
         _standing(attempt),
         listing("Its means:", _means(measurement, goal), 200, most=6),
+        listing("The room that it has:", _slack(attempt), 200),
         listing("Its worst runs:", _worst_runs(measurement, goal), 200),
     )
     closing = paragraphs(
@@ -116,6 +117,10 @@ def _means(measurement: Measurement, goal: Goal) -> list[str]:
         figures = [f"{name} {each[state]:.4g}" for name, each in means.items() if state in each]
         lines.append(f'from "{state}": {", ".join(figures) or "no metrics"}')
     return lines
+
+
+def _slack(attempt: Attempt) -> list[str]:
+    return [clip(one.sentence, 150) + one.slack for one in attempt.verdict.met if one.slack]
 
 
 def _worst_runs(measurement: Measurement, goal: Goal) -> list[str]:
