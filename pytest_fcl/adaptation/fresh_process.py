@@ -7,10 +7,10 @@ import sys
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.driver import Driver
+from pytest_fcl.adaptation.file_guard import FileGuard
 from pytest_fcl.adaptation.observer import Observer
 from pytest_fcl.adaptation.script import Departure, Script, replay_despite_errors
 from pytest_fcl.adaptation.simulator_lookup import find_simulator
@@ -57,39 +57,8 @@ class FreshProcess:
         self._connection.close()
 
 
-class _FileGuard:
-    """Keeps the simulator from wiping out a file, such as the log that it writes in the session.
-
-    One that must do so fails here, and is then replayed in the session's own process.
-    """
-
-    def __init__(self) -> None:
-        self._own: set[Path] = set()
-
-    def check(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-            self._claim(arguments[0], is_harmless=bool(arguments[2] & os.O_APPEND))
-        elif event == "os.mkdir":
-            self._claim(arguments[0], is_harmless=True)
-        elif event in ("os.remove", "os.truncate", "shutil.rmtree"):
-            self._claim(arguments[0])
-        elif event == "os.rename":
-            self._claim(arguments[0])
-            self._claim(arguments[1])
-
-    def _claim(self, name: str | bytes | int, is_harmless: bool = False) -> None:
-        if isinstance(name, int):  # a file that is open already
-            return
-        path = Path(os.fsdecode(name)).absolute()
-        if not path.exists():
-            self._own.add(path)
-        is_own = not self._own.isdisjoint([path, *path.parents])
-        if not (is_harmless or is_own or path.is_char_device()):
-            raise PermissionError(f"{path} belongs to the session.")
-
-
 def serve(descriptor: int) -> None:
-    sys.addaudithook(_FileGuard().check)
+    FileGuard().install()
     connection = Connection(descriptor)
     while True:
         spec, import_seed, scripts = connection.recv()

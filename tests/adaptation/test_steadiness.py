@@ -135,6 +135,19 @@ if os.getpid() != {session}:
         os.close(sleeper)
 
 
+def test_a_simulator_that_writes_a_log_is_still_replayed_elsewhere(tmp_path):
+    helpers = """
+import pathlib, tempfile
+def first():
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile():
+        pathlib.Path(scratch, "notes").write_text("")
+    pathlib.Path(__file__).with_name("last-run").write_text("")
+    return int(next(iter({"1", "2"})))
+"""
+    (error,) = verify_port(tmp_path, "helpers.first()", helpers=helpers).errors
+    assert "in a fresh process" in error.message
+
+
 def test_settings_that_only_this_process_has_are_no_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(steadiness, "_MORE_HASH_SEEDS", [2])
     monkeypatch.setattr(sys, "tide", 5, raising=False)
