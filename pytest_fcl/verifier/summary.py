@@ -51,7 +51,6 @@ class StateSummary(Struct, kw_only=True):
     arcs: list[tuple[int, int]]
     missing_names: list[str]
     behaviour: str
-    am_varies: bool
     confinement: list[str]
     search: Search | None
     warnings: list[str] = []
@@ -82,6 +81,9 @@ def broken_off(job: Job, plan: Plan, error: Error) -> StateResult:
 
 def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> StateSummary:
     measured = sample.tally if sample.tally.runs else whole
+    warnings = sorted(whole.warnings)
+    if whole.am_varies:
+        warnings.insert(0, _AM_VARIES)
     is_all_judged = whole.coverage.unreadable.keys() <= whole.advice
     return StateSummary(
         name=sample.plan.name,
@@ -97,10 +99,9 @@ def summarise(sample: Sample, whole: Tally, search: Search | None = None) -> Sta
         arcs=_line_arcs(whole.arcs),
         missing_names=whole.missing_names,
         behaviour=f"{whole.behaviour:x}",
-        am_varies=whole.am_varies,
         confinement=whole.confinement or [],
         search=search,
-        warnings=sorted(whole.warnings),
+        warnings=warnings,
     )
 
 
@@ -153,8 +154,6 @@ def build_report(
         behaviour=blake2b(behaviours.encode(), digest_size=16).hexdigest(),
         missing_names=sorted({name for one in summaries for name in one.missing_names}),
     )
-    if any(summary.am_varies for summary in summaries):
-        report.warnings.append(_AM_VARIES)
     report.warnings += dict.fromkeys(warning for one in summaries for warning in one.warnings)
     report.warnings += _unmeasured_goals(report)
     _give_verdict(report, job, summaries)
