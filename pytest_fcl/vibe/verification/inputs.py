@@ -87,6 +87,8 @@ class InputWatch:
 
     def keep_runs(self, runs: list[str]) -> None:
         """Of too many, the first stay, as they precede any edit, and so do the latest."""
+        if not runs:
+            return
         with self._lock:
             kept = list(dict.fromkeys(self._inputs.kept_runs + runs))
             half = _MOST_KEPT_RUNS // 2
