@@ -256,7 +256,7 @@ def _watched(spec: Spec, settings: Settings) -> list[Constraint]:
     if spec.architecture.interface.sees_obligations:
         return list(spec.constraints)
     if settings.stop_early or settings.fallback:
-        return [one for one in spec.constraints if one.binds_every_run]
+        return list(spec.binding_constraints)
     return []
 
 

@@ -14,6 +14,7 @@ from pytest_fcl.adaptation.protocol import Assignment
 from pytest_fcl.adaptation.run import Run
 from pytest_fcl.errors import SimulatorError
 from pytest_fcl.logic.language.formula import Scalar
+from pytest_fcl.logic.trace.validation import by_instance
 from pytest_fcl.spec.case_names import read_case_name
 
 _Move = tuple[str, str, str | None, dict[str, Scalar | tuple[int | float, ...]]]
@@ -102,8 +103,7 @@ def _moves(step: dict[str, Any], order: dict[str, int], driver: Driver) -> list[
     made: dict[str, _Move] = {}
     for ensemble in driver.architecture.ensembles:
         members = step["ensembles"].get(ensemble.name, [])
-        groups: Any = members if isinstance(members, dict) else {None: members}
-        for instance, group in groups.items():
+        for instance, group in by_instance(members).items():
             for one in group:
                 chosen = {each.path: records[one][each.path] for each in ensemble.parameters}
                 made[str(one)] = str(one), ensemble.name, instance, chosen

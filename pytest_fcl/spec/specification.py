@@ -311,6 +311,11 @@ class Spec:
         return frozenset(one.slug for one in self.constraints if one.is_advice)
 
     @property
+    def binding_constraints(self) -> tuple[Constraint, ...]:
+        """Those that every run must meet."""
+        return tuple(one for one in self.constraints if one.binds_every_run)
+
+    @property
     def lenient_slugs(self) -> frozenset[str]:
         """The slugs of the constraints that a run may break: advice, and shares of runs."""
         return frozenset(one.slug for one in self.constraints if not one.binds_every_run)

@@ -11,7 +11,7 @@ from pytest_fcl.report.comparison import Comparison, Contestant, Standing
 from pytest_fcl.report.model import Item, Report, Spread
 from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job, Plan
-from pytest_fcl.verifier.paired import Values, paired_difference
+from pytest_fcl.verifier.paired import paired_difference, values_of
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.summary import means_of, spreads_of
 from pytest_fcl.verifier.tally import Tally
@@ -34,7 +34,7 @@ def compare(jobs: Sequence[Job], show_progress: ShowProgress | None = None) -> C
     ams = list(map(_contestant, reports, samples))
     for am, sample in zip(ams[1:], samples[1:], strict=True):
         for metric in dict.fromkeys(name for means in am.metrics.values() for name in means):
-            difference = paired_difference(_values(samples[0], metric), _values(sample, metric))
+            difference = paired_difference(values_of(samples[0], metric), values_of(sample, metric))
             if difference:
                 am.differences[metric] = difference
     comparison = Comparison(
@@ -57,10 +57,6 @@ def _shared_runs(plan: Plan, recorder: Recorder, report: Report) -> list[Record]
     if is_finished and len(records) == 1 and not records[0].stopped:
         return records * len(plan.sample)  # With no chance in it, one run stands for all.
     return records
-
-
-def _values(samples: Samples, metric: str) -> Values:
-    return {state: [one.metrics.get(metric) for one in some] for state, some in samples.items()}
 
 
 def _contestant(report: Report, samples: Samples) -> Contestant:
@@ -100,7 +96,7 @@ def _verdict(comparison: Comparison, samples: list[Samples]) -> str:
     if len(valid) < 2 or not comparison.goals:
         return verdict
     metric, way = next(iter(comparison.goals.items()))
-    values = {name: _values(sample, metric) for name, sample in valid.items()}
+    values = {name: values_of(sample, metric) for name, sample in valid.items()}
 
     def beats(name: str, other: str) -> bool:
         difference = paired_difference(values[other], values[name])

@@ -4,8 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from pytest_fcl.report.comparison import Difference
+
+if TYPE_CHECKING:
+    from pytest_fcl.verifier.records import Record
 
 Values = Mapping[str, Sequence[float | None]]
 """By initial state, a metric's value on each seed. None where a run has none."""
@@ -13,6 +17,10 @@ Values = Mapping[str, Sequence[float | None]]
 _MOST_DEGREES = 300
 """More would narrow an interval by less than 1%."""
 _ROUNDING = 1e-12
+
+
+def values_of(records: Mapping[str, Sequence["Record"]], metric: str) -> Values:
+    return {state: [one.metrics.get(metric) for one in some] for state, some in records.items()}
 
 
 def paired_difference(base: Values, other: Values, confidence: float = 0.95) -> Difference | None:

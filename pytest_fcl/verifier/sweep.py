@@ -49,8 +49,7 @@ class Sweep:
     def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
         assert job.am
         self._job = job
-        binding = tuple(one for one in job.spec.constraints if one.binds_every_run)
-        self._binding_spec = dataclasses.replace(job.spec, constraints=binding)
+        self._binding_spec = dataclasses.replace(job.spec, constraints=job.spec.binding_constraints)
         # Whoever steps through one case would meet each breakpoint again in a repeat.
         self._is_debugged = job.settings.in_process and job.is_selection
         self._resources = ExitStack()

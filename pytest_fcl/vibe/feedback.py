@@ -60,8 +60,12 @@ def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
 
 def _met(verdict: Verdict) -> str:
     met = [one for one in verdict.met if one.kind != "generic"]
-    sentences = [clip(one.sentence, 150) + one.slack for one in met]
+    sentences = list(map(with_slack, met))
     return listing("What is met already:", sentences, 200, most=12)
+
+
+def with_slack(requirement: Requirement) -> str:
+    return clip(requirement.sentence, 150) + requirement.slack
 
 
 def advice_on(verdict: Verdict) -> str:

@@ -8,7 +8,7 @@ from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.comparison import Difference, tell_lost
 from pytest_fcl.spec.specification import Goal
 from pytest_fcl.vibe.attempt import Attempt
-from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs
+from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs, with_slack
 from pytest_fcl.vibe.findings import clip
 from pytest_fcl.vibe.verification.task import MeasuredRun, Measurement
 
@@ -120,7 +120,7 @@ def _means(measurement: Measurement, goal: Goal) -> list[str]:
 
 
 def _slack(attempt: Attempt) -> list[str]:
-    return [clip(one.sentence, 150) + one.slack for one in attempt.verdict.met if one.slack]
+    return [with_slack(one) for one in attempt.verdict.met if one.slack]
 
 
 def _worst_runs(measurement: Measurement, goal: Goal) -> list[str]:

@@ -107,7 +107,7 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
             yield "The final state has no assignment, so it can have no ensembles."
         if schema:
             yield from _shape_problems(name, members, schema)
-        for group in _by_instance(members).values():
+        for group in by_instance(members).values():
             if not isinstance(group, LISTS):
                 yield f"`{name}` must list ids, but it is {spell(group)}."
             for member in map(plain, group):
@@ -117,7 +117,7 @@ def _problems(step: Any, schema: Schema | None) -> Iterator[str]:
         yield from misfits(step, schema)
 
 
-def _by_instance(members: Any) -> dict[Any, Any]:
+def by_instance(members: Any) -> dict[Any, Any]:
     """An ensemble that is not indexed has the one instance None."""
     return members if isinstance(members, dict) else {None: members}
 
@@ -151,7 +151,7 @@ def misfits(step: dict[str, Any], schema: Schema) -> Iterator[str]:
             yield from _value_misfits(component, schema.components[name])
     for name, listed in step.get("ensembles", {}).items():
         ensemble = schema.ensembles[name]
-        for instance, members in _by_instance(listed).items():
+        for instance, members in by_instance(listed).items():
             if members and ensemble.per and homes.get(str(instance)) != ensemble.per:
                 absence = f"which is not in `{ensemble.per}` in this step"
                 yield f"`{name}` has the instance {spell(instance)}, {absence}."

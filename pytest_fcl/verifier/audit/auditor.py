@@ -16,11 +16,11 @@ from pytest_fcl.spec.specification import Goal
 from pytest_fcl.verifier.audit.baseline import Baseline
 from pytest_fcl.verifier.audit.remedies import Remedies
 from pytest_fcl.verifier.audit.spoilers import spoilers_of
-from pytest_fcl.verifier.audit.trial import Trial, run_trial, values_of
+from pytest_fcl.verifier.audit.trial import Trial, run_trial
 from pytest_fcl.verifier.evidence import RISK
 from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.paired import lost_share, paired_difference
+from pytest_fcl.verifier.paired import lost_share, paired_difference, values_of
 from pytest_fcl.verifier.verify import verify_on
 from pytest_fcl.verifier.workers import Recorder
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.errors import Source, Span
+from pytest_fcl.figures import significant
 from pytest_fcl.report.audit import Survivor
 from pytest_fcl.spec.specification import Goal, Target
 from pytest_fcl.verifier.audit.baseline import Baseline
 from pytest_fcl.verifier.audit.invariants import Rule, rules_kept
-from pytest_fcl.verifier.audit.trial import Trial, first_cases, values_of
+from pytest_fcl.verifier.audit.trial import Trial, first_cases
 from pytest_fcl.verifier.job import Job
-from pytest_fcl.verifier.paired import paired_difference
+from pytest_fcl.verifier.paired import paired_difference, values_of
 
 _SPOILED_RUNS = 20
 """Of each initial state, to try the rules on."""
@@ -129,7 +130,7 @@ def _round_numbers(low: float, high: float) -> Iterator[float]:
         digits = -math.ceil(math.log10(high - low))
         while _last_below(high, digits) < low + part * (high - low):
             digits += 1
-        yield float(f"{_last_below(high, digits):.12g}")
+        yield significant(_last_below(high, digits), 12)
 
 
 def _last_below(limit: float, digits: int) -> float:

@@ -9,7 +9,6 @@ from pytest_fcl.report.audit import Caught
 from pytest_fcl.spec.specification import Constraint, Target
 from pytest_fcl.verifier.audit.spoilers import Spoiler
 from pytest_fcl.verifier.job import Job, Plan
-from pytest_fcl.verifier.paired import Values
 from pytest_fcl.verifier.records import Record
 from pytest_fcl.verifier.sample import Sample
 from pytest_fcl.verifier.sweep import BlockRequest, Sweep
@@ -125,10 +124,6 @@ def run_trial(sweep: Sweep, trial: Trial) -> Trial:
 def first_cases(plan: Plan, size: int) -> list[Case]:
     assert plan.state
     return [case_of(plan.state, plan.sample.start + place) for place in range(size)]
-
-
-def values_of(records: Records, metric: str) -> Values:
-    return {slug: [one.metrics.get(metric) for one in some] for slug, some in records.items()}
 
 
 def _doubling_sizes(sample: Sample, most: int) -> Iterator[int]:

@@ -69,8 +69,9 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
 
 def _without_shares_and_targets(job: Job) -> Job:
     """They would add runs until they are decided, and an AM that is measured has met them."""
-    binding = tuple(one for one in job.spec.constraints if one.binds_every_run)
-    return replace(job, spec=replace(job.spec, constraints=binding, targets=()))
+    return replace(
+        job, spec=replace(job.spec, constraints=job.spec.binding_constraints, targets=())
+    )
 
 
 def _measurement_of(job: Job, recorder: Recorder) -> Measurement:
