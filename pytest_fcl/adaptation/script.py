@@ -17,8 +17,9 @@ from pytest_fcl.logic.language.formula import Scalar
 from pytest_fcl.logic.trace.validation import by_instance
 from pytest_fcl.spec.case_names import read_case_name
 
-_Move = tuple[str, str, str | None, dict[str, Scalar | tuple[int | float, ...]]]
-"""An assignment by ids: component, ensemble, instance and parameters."""
+_Move = tuple[int, str, int | None, dict[str, Scalar | tuple[int | float, ...]]]
+"""Component, ensemble, instance and parameters. Components go by their places in the step, as
+scripts are logged and an id may be a secret."""
 
 
 class Script(msgspec.Struct, frozen=True):
@@ -99,20 +100,21 @@ def _play(script: Script, simulation: SimulatorRun) -> Iterator[int]:
 
 
 def _moves(step: dict[str, Any], order: dict[str, int], driver: Driver) -> list[_Move]:
-    records = records_of(step) if driver.observer.parameters else {}
+    records = records_of(step)
+    places: dict[str | None, int] = {str(one): place for place, one in enumerate(records)}
     made: dict[str, _Move] = {}
     for ensemble in driver.architecture.ensembles:
         members = step["ensembles"].get(ensemble.name, [])
         for instance, group in by_instance(members).items():
             for one in group:
                 chosen = {each.path: records[one][each.path] for each in ensemble.parameters}
-                made[str(one)] = str(one), ensemble.name, instance, chosen
+                made[str(one)] = places[str(one)], ensemble.name, places.get(instance), chosen
     return [made[name] for name in order]
 
 
 def _assignments(moves: list[_Move], observation: Observation) -> list[Assignment]:
-    objects = {str(identity): one for identity, one in observation.objects.items()}
+    objects = [observation.objects[identity] for identity in records_of(observation.step)]
     return [
-        Assignment(objects[name], ensemble, None if host is None else objects[host], dict(chosen))
-        for name, ensemble, host, chosen in moves
+        Assignment(objects[place], ensemble, None if host is None else objects[host], dict(chosen))
+        for place, ensemble, host, chosen in moves
     ]

@@ -1,5 +1,6 @@
 """Keeping keys out of logs, errors and the verifier's environment."""
 
+import json
 import os
 import re
 from base64 import b64encode
@@ -57,6 +58,7 @@ class Keys:
         found += _NAMED_SECRET.findall(text)
         found += _URL_PASSWORD.findall("\n".join([text, *os.environ.values()]))
         found += [unquote(key) for key in found]
+        found += [json.dumps(key, ensure_ascii=False)[1:-1] for key in found]  # as it is quoted
         for login in _URL_LOGIN.findall(text):
             found.append(b64encode(os.fsencode(unquote(login))).decode())  # as HTTP sends it
         self._known = sorted(filter(_could_be_key, set(found)), key=len, reverse=True)
@@ -68,6 +70,20 @@ class Keys:
 
     def found_in(self, text: str) -> bool:
         return any(key in text for key in self._known)
+
+    def refuse_in(self, text: str, source: str) -> None:
+        """For a text that goes to the model, and that would be wrong with its key hidden."""
+        for line in self.redact(text).splitlines():
+            if HIDDEN in line and line not in text:
+                raise FclError(f"{source} holds a key, and would go to the model: {line.strip()}")
+
+    def redact_data(self, data: Any) -> Any:
+        """Value by value, as in a JSON text a key may be escaped, or be a number."""
+        if isinstance(data, dict):
+            return {self.redact(name): self.redact_data(value) for name, value in data.items()}
+        if isinstance(data, list):
+            return [self.redact_data(value) for value in data]
+        return self.redact(str(data)) if self.found_in(str(data)) else data
 
     def redact_url(self, url: str) -> str:
         """Whatever stands before the host or after the path may be a key, however short."""

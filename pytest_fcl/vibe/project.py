@@ -35,7 +35,7 @@ class Project:
         paths = spec_path, self.architecture.path, self.architecture.description_path
         spec_files, code_files = list(filter(None, paths)), _code_files(self.architecture)
         self._own_files = [*spec_files, *code_files]
-        self.watch = InputWatch(spec_files, code_files)
+        self.watch = InputWatch(spec_files, code_files, keys)
         self.verifier = VerifierProcess(self.name, keys, self.watch)
 
     @property
@@ -45,7 +45,11 @@ class Project:
 
     def prompt(self, rules: Rules) -> str:
         template = None if rules.template is None else Path(rules.template)
-        return render_prompt(self.spec, rules.requirements, template, rules.timeout)
+        prompt = render_prompt(self.spec, rules.requirements, template, rules.timeout)
+        self.keys.refuse_in(prompt, "The prompt")
+        for state in self.spec.states:
+            self.keys.refuse_in(state.slug, "The name of an initial state")
+        return prompt
 
     def sign(self, wanted: Header, log: RunLog, provider: Provider) -> Header:
         """The header as it is logged: tied to this spec and folder, and with no key."""

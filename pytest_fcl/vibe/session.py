@@ -99,8 +99,7 @@ def _overridden(saved: Header, options: Mapping[str, Any]) -> Header:
 def _begin(project: Project, rules: Rules, runs_folder: Path, stack: ExitStack) -> RunLog:
     prompt = project.prompt(rules)
     am = None if rules.am is None else read_text(Path(rules.am))
-    if am and project.keys.found_in(am):
-        raise FclError(f"{rules.am} holds a key, and would go to the model.")
+    project.keys.refuse_in(am or "", str(rules.am))
     log = RunLog(create_folder(runs_folder))
     stack.enter_context(locked(log.folder))
     project.watch.keep_in(log.folder)

@@ -13,6 +13,7 @@ from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.verify import verify_job, verify_on
+from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.verification.inputs import InputWatch
 from pytest_fcl.vibe.verification.reads import note_reads, noted_reads
 from tests.vibe import pumps
@@ -78,14 +79,14 @@ def test_an_installed_package_may_be_upgraded_before_a_resume_but_not_edited(pro
     module, record = Path("site-packages/physics.py"), Path("site-packages/p.dist-info/RECORD")
     record.parent.mkdir(parents=True)
     record.touch()
-    InputWatch([], []).keep_in(project)
+    InputWatch([], [], Keys([])).keep_in(project)
     module.touch()
     os.utime(module, ns=(0, time.time_ns()))
     time.sleep(0.02)  # for the coarse clock of the files
     if is_upgrade:
         record.touch()
 
-    resumed = InputWatch([], [])
+    resumed = InputWatch([], [], Keys([]))
     resumed.keep_in(project)
     resumed.add({module.absolute()}, time.time_ns())
 
@@ -96,7 +97,7 @@ def test_an_installed_package_may_be_upgraded_before_a_resume_but_not_edited(pro
 def test_a_named_file_that_a_later_verification_writes_is_an_output(project):
     Path("runs.log").write_text("of an earlier day")
     Path("simulator.py").write_text('log_to("runs.log")')
-    watch = InputWatch([], [Path("simulator.py")])
+    watch = InputWatch([], [Path("simulator.py")], Keys([]))
     watch.add({project / "simulator.py"}, time.time_ns())
 
     Path("runs.log").write_text("of this verification")
@@ -129,7 +130,7 @@ def test_an_edit_is_found_and_can_be_undone(project, name):
     Path("simulator.py").write_text(
         'read_natively(DATA / "demand.parquet", f"maps/{n}.bin"); system("traffic -n city.net")'
     )
-    watch = InputWatch([Path("pumps.fcdsl")], [Path("simulator.py")])
+    watch = InputWatch([Path("pumps.fcdsl")], [Path("simulator.py")], Keys([]))
     watch.add({project / "simulator.py"}, time.time_ns())
     before = Path(name).read_text()
 

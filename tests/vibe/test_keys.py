@@ -1,7 +1,12 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.settings import Model
+from pytest_fcl.vibe.verification.inputs import InputWatch
+from tests.vibe import pumps
 
 
 @pytest.mark.parametrize(
@@ -68,3 +73,45 @@ def test_a_setting_that_is_named_as_a_key_is_not_logged_however_short():
 def test_a_password_is_hidden_as_it_is_sent_too():
     keys = Keys([Model(base_url="http://me:hunter-22@127.0.0.1/v1")])
     assert keys.redact("Basic bWU6aHVudGVyLTIy") == "Basic [hidden]"
+
+
+@pytest.mark.parametrize("secret", ["nörth\\pump-7", 4111222233334444])
+def test_an_id_or_a_parameter_may_equal_a_secret(vibe, server, no_child, monkeypatch, secret):
+    monkeypatch.setenv("DB_PASSWORD", str(secret))
+    simulator = pumps.SIMULATOR.replace("(random)", "(random, site)").replace('"p1"', "site")
+    Path("simulator.py").write_text(simulator)
+    site = json.dumps(secret, ensure_ascii=False)
+    Path("pumps.fcdsl").write_text(pumps.FCDSL.replace("runs: 2", f"runs: 2\n  site: {site}"))
+    server.script = [pumps.reply(pumps.ALWAYS_RUNS), pumps.reply(pumps.VALID)]
+
+    assert vibe("--iterations=1", "--no-confirm", "--no-search").status == 1
+    run = vibe("--resume", "--iterations=2")
+
+    assert run.status == 0
+    assert len(json.loads((run.log / "inputs.json").read_text())["kept_runs"]) >= 4
+    logged = "".join(path.read_text() for path in run.log.rglob("*.*"))
+    assert str(secret)[-6:] not in logged
+
+
+def test_a_run_that_holds_a_secret_is_kept_but_not_logged(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "hunter-22")
+    watch = InputWatch([], [], Keys([]))
+    watch.keep_in(project)
+
+    watch.keep_runs(["plain", "with hunter-22"])
+
+    assert watch.kept_runs == ["plain", "with hunter-22"]
+    assert json.loads(Path("inputs.json").read_text())["kept_runs"] == ["plain"]
+
+
+@pytest.mark.parametrize(("file", "word"), [("pumps.md", "water"), ("pumps.fcdsl", "Day")])
+def test_a_secret_in_the_prompt_or_in_a_states_name_is_refused(vibe, monkeypatch, file, word):
+    monkeypatch.setenv("DB_PASSWORD", "hunter-22")
+    Path(file).write_text(pumps.FILES[file].replace(word, "hunter-22"))
+
+    run = vibe()
+
+    assert run.status == 2
+    assert "holds a key, and would go to the model" in run.output
+    assert "hunter" not in run.output
+    assert not Path("vibe-runs").exists()

@@ -10,9 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_fcl.vibe.exits import InputError
 from pytest_fcl.vibe.json_files import read_json, write_json
+from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.verification.reads import data_named_in, is_installed, last_install
 
 _OUTPUT = "output"
@@ -36,7 +38,8 @@ class _Inputs(Struct):
 class InputWatch:
     """Watches the spec's files from the start, and others once a verification has read them."""
 
-    def __init__(self, spec_files: Iterable[Path], code_files: Iterable[Path]) -> None:
+    def __init__(self, spec_files: Iterable[Path], code_files: Iterable[Path], keys: Keys) -> None:
+        self._keys = keys
         self._started = time.time_ns()
         self._spec_digests = _digests(spec_files)
         self._inputs = _Inputs(self._started, self._spec_digests | _digests(code_files))
@@ -59,7 +62,7 @@ class InputWatch:
             digests = self._inputs.digests | saved.digests | self._spec_digests
             self._inputs = _Inputs(saved.since, digests, saved.kept_runs, saved.only_named)
         else:
-            write_json(self._file, self._inputs)
+            self._save()
 
     def require_unchanged(self) -> None:
         for name, digest in list(self._inputs.digests.items()):
@@ -82,8 +85,7 @@ class InputWatch:
                     digests[name] = digest
                     only_named.add(name)
             only_named.difference_update(map(os.path.relpath, paths))
-            if self._file:
-                write_json(self._file, self._inputs)
+            self._save()
 
     def keep_runs(self, runs: list[str]) -> None:
         """Of too many, the first stay, as they precede any edit, and so do the latest."""
@@ -93,8 +95,13 @@ class InputWatch:
             kept = list(dict.fromkeys(self._inputs.kept_runs + runs))
             half = _MOST_KEPT_RUNS // 2
             self._inputs.kept_runs = kept[:half] + kept[half:][-half:]
-            if self._file:
-                write_json(self._file, self._inputs)
+            self._save()
+
+    def _save(self) -> None:
+        """A run in which the AM chose a secret as a parameter stays in memory alone."""
+        if self._file:
+            runs = [run for run in self.kept_runs if not self._keys.found_in(run)]
+            write_json(self._file, replace(self._inputs, kept_runs=runs))
 
     def _is_same(self, path: Path, digest: str) -> bool:
         if digest in (_OUTPUT, _UNKNOWN):

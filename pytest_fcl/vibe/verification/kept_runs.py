@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import msgspec
 
-from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.case import Case, case_of
 from pytest_fcl.adaptation.script import Script
 from pytest_fcl.errors import SimulatorError
+from pytest_fcl.spec.case_names import read_case_name
+from pytest_fcl.spec.specification import Spec
 from pytest_fcl.verifier.audit.spoilers import Change, Spoiler, scatter
 from pytest_fcl.verifier.records import HALTING, Record
 from pytest_fcl.verifier.sweep import Sweep
@@ -37,9 +39,9 @@ def runs_to_keep(records: Iterable[Record], workers: Workers, is_first: bool) ->
     return list(filter(None, workers.map(_script, cases)))
 
 
-def changed_case(kept_runs: Iterable[str], workers: Workers) -> str | None:
+def changed_case(kept_runs: Iterable[str], spec: Spec, workers: Workers) -> str | None:
     """One for which the simulator now gives another run, as `STATE:CASE`."""
-    scripts = [_read(text) for text in kept_runs]
+    scripts = [_read(text, spec) for text in kept_runs]
     for script, departs in zip(scripts, workers.map(Sweep.departs, scripts), strict=True):
         if departs:
             return f"{script.state}:{script.case}"
@@ -47,11 +49,16 @@ def changed_case(kept_runs: Iterable[str], workers: Workers) -> str | None:
 
 
 def _script(sweep: Sweep, case: Case) -> str | None:
+    """Without the parameters, which may be secrets, and which the spec gives again."""
     try:
-        return msgspec.json.encode(sweep.script(case)).decode()
+        script = sweep.script(case)
     except SimulatorError:  # It need not bear random decisions.
         return None
+    return msgspec.json.encode(msgspec.structs.replace(script, parameters={})).decode()
 
 
-def _read(text: str) -> Script:
-    return msgspec.json.decode(text, type=Script)
+def _read(text: str, spec: Spec) -> Script:
+    script = msgspec.json.decode(text, type=Script)
+    state = next(state for state in spec.states if state.slug == script.state)
+    case = case_of(state, *read_case_name(script.case))
+    return msgspec.structs.replace(script, parameters=case.parameters)

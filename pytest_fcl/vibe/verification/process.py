@@ -77,9 +77,10 @@ class VerifierProcess:
             write_json(folder / TASK, task)
             self._run(folder, show)
             self._watch.add(noted_reads(folder / READS) - {am.absolute()}, start)
-            text = self._keys.redact((folder / ANSWER).read_text(encoding="ascii"))
+            data = json.loads((folder / ANSWER).read_bytes())
         self._watch.require_unchanged()
-        answer = msgspec.convert(json.loads(text), Answer)
+        runs_to_keep = data.pop("runs_to_keep")  # A replay needs them as they are.
+        answer = msgspec.convert(self._keys.redact_data(data), Answer)
         if answer.errors:
             message = "\n".join(dict.fromkeys(error.message for error in answer.errors))
             kinds = {error.kind for error in answer.errors}
@@ -90,7 +91,7 @@ class VerifierProcess:
                 f"The simulator no longer gives the run that it gave for {answer.changed_case}, so "
                 "no verdict counts. Look for a change to its data or its libraries."
             )
-        self._watch.keep_runs(answer.runs_to_keep)
+        self._watch.keep_runs(runs_to_keep)
         return answer
 
     def _run(self, folder: Path, show: ShowDetail) -> None:

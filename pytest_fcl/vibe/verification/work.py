@@ -46,7 +46,9 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
             answer.runs_to_keep += runs_to_keep(recorder.records, recorder, is_first)
             if report.failures:
                 return report
-            answer.changed_case = answer.changed_case or changed_case(task.kept_runs, recorder)
+            answer.changed_case = answer.changed_case or changed_case(
+                task.kept_runs, job.spec, recorder
+            )
             if task.to_measure:
                 answer.measurement = _measurement_of(job, recorder)
             return report
