@@ -56,26 +56,34 @@ class Sample:
         if isinstance(requirement, Target):
             return self._decide_target(requirement)
         assert requirement.share
-        # A run that was stopped counts as held, so a miss is certain.
-        runs = self.tally.runs
-        held = runs - self.tally.failures_of(requirement.slug).runs
-        if self.plan.files:  # Recorded runs are all that there is, and need no statistics.
-            return "met" if held / runs >= requirement.share else "missed"
-        if self.is_exact:
-            return "met" if held else "missed"
+        # Recorded runs are all that there is, and need no statistics.
+        if self.plan.files or self.is_exact:
+            return "met" if self.looks_met(requirement) else "missed"
+        held, runs = self._held(requirement), self.tally.runs
         if share_is_below(held, runs, requirement.share):
             return "missed"
         if share_is_above(held, runs, requirement.share):
             return "met"
         return "open"
 
+    def looks_met(self, requirement: Constraint | Target) -> bool:
+        """By the share or the statistic of these very runs, which others might not bear out."""
+        if isinstance(requirement, Target):
+            measure = self.tally.metrics[requirement.metric]
+            return requirement.is_met_by(measure.statistic(requirement.statistic))
+        assert requirement.share
+        return self._held(requirement) / self.tally.runs >= requirement.share
+
+    def _held(self, constraint: Constraint) -> int:
+        """A run that was stopped counts as held, so a miss is certain."""
+        return self.tally.runs - self.tally.failures_of(constraint.slug).runs
+
     def _decide_target(self, target: Target) -> Decision:
         measure = self.tally.metrics.get(target.metric)
         if not measure or not measure.runs:
             return "missed"
         if target.statistic != "mean" or self.is_exact:
-            is_met = target.is_met_by(measure.statistic(target.statistic))
-            return "met" if is_met else "missed"
+            return "met" if self.looks_met(target) else "missed"
         if mean_is_beyond(measure, target.bound, above=target.wants_above):
             return "met"
         if mean_is_beyond(measure, target.bound, above=not target.wants_above):

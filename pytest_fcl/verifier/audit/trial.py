@@ -88,8 +88,12 @@ class Trial:
                 return slugs
         singles = Tally(spec.advice_slugs)
         self._run(sweep, list(plan.cases), singles)
-        self.undecided |= {one.slug for one in sampled if sample.decide(one) == "open"}
-        return self._broken(singles) | {one.slug for one in sampled if not _looks_met(sample, one)}
+        missed = [one for one in sampled if sample.decide(one) == "missed"]
+        undecided = [one for one in sampled if sample.decide(one) == "open"]
+        self.undecided |= {one.slug for one in undecided}
+        # To be sure would take up to 2,000 runs, for each spoiled AM that is near a bound.
+        missed += [one for one in undecided if not sample.looks_met(one)]
+        return self._broken(singles) | {one.slug for one in missed}
 
     def _broken(self, tally: Tally) -> set[str]:
         violated = tally.failures.keys() - self.job.spec.lenient_slugs
@@ -147,19 +151,3 @@ def _is_missed_for_good(sample: Sample, requirement: Constraint | Target) -> boo
         if requirement.statistic == ("max" if requirement.wants_above else "min"):
             return False
     return sample.decide(requirement) == "missed"
-
-
-def _looks_met(sample: Sample, requirement: Constraint | Target) -> bool:
-    """What the runs leave open is settled by their own share or mean.
-
-    To be sure would take up to 2,000 runs, for each spoiled AM that is near a bound.
-    """
-    decision = sample.decide(requirement)
-    if decision != "open":
-        return decision == "met"
-    tally = sample.tally
-    if isinstance(requirement, Target):
-        return requirement.is_met_by(tally.metrics[requirement.metric].statistic("mean"))
-    assert requirement.share
-    held = tally.runs - tally.failures_of(requirement.slug).runs
-    return held / tally.runs >= requirement.share
