@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 ShowProgress: TypeAlias = Callable[[str, int, int], None]
 """Is told what is being done, and how many of how many runs are made."""
+Tallies: TypeAlias = dict[str, tuple[Tally, Tally]]
+"""By the slug of each initial state: that of its sample, and that of all its runs."""
 
 
 def verify(
@@ -66,8 +68,14 @@ def verify_job(job: Job, executor: Executor | None = None) -> Report:
         return verify_on(job, workers)
 
 
-def verify_on(job: Job, workers: Workers, show_progress: ShowProgress | None = None) -> Report:
-    results = [verify_state(job, plan, workers, show_progress) for plan in job.plans]
+def verify_on(
+    job: Job,
+    workers: Workers,
+    show_progress: ShowProgress | None = None,
+    tallies: Tallies | None = None,
+) -> Report:
+    """It fills `tallies`. Given them again, as to add a search, it repeats none of their runs."""
+    results = [verify_state(job, plan, workers, show_progress, tallies) for plan in job.plans]
     items = [item for result in results for item in result.items]
     summaries = [result.summary for result in results if result.summary]
     errors = [error for result in results for error in result.errors]
@@ -75,11 +83,19 @@ def verify_on(job: Job, workers: Workers, show_progress: ShowProgress | None = N
 
 
 def verify_state(
-    job: Job, plan: Plan, workers: Workers, show_progress: ShowProgress | None = None
+    job: Job,
+    plan: Plan,
+    workers: Workers,
+    show_progress: ShowProgress | None = None,
+    tallies: Tallies | None = None,
 ) -> StateResult:
     """An error that is not the AM's is not raised. The result has it, and no verdicts."""
+    sampled, whole = Tally(job.spec.advice_slugs), Tally(job.spec.advice_slugs)
+    if tallies is not None:
+        sampled, whole = tallies.setdefault(plan.slug, (sampled, whole))
+    sample = Sample(job.spec, plan, sampled)
     try:
-        return _Verification(job, plan, workers, show_progress).result()
+        return _Verification(job, sample, whole, workers, show_progress).result()
     except FclError as exception:
         error = error_of(exception)
         message = f"{plan.name}: {error.message}"
@@ -88,14 +104,19 @@ def verify_state(
 
 class _Verification:
     def __init__(
-        self, job: Job, plan: Plan, workers: Workers, show_progress: ShowProgress | None
+        self,
+        job: Job,
+        sample: Sample,
+        whole: Tally,
+        workers: Workers,
+        show_progress: ShowProgress | None,
     ) -> None:
         self._job = job
-        self._plan = plan
+        self._plan = sample.plan
         self._workers = workers
         self._show_progress = show_progress or (lambda *_: None)
-        self._sample = Sample(job.spec, plan, Tally(job.spec.advice_slugs))
-        self._whole = Tally(job.spec.advice_slugs)
+        self._sample = sample
+        self._whole = whole
         """The sample, the single cases and what the search found."""
         self._finds: dict[FailureKey, Find] = {}
 
@@ -103,12 +124,8 @@ class _Verification:
         job, plan, whole = self._job, self._plan, self._whole
         state = plan.state
         assert state
-        for seeds in self._sample.batches():
-            cases = (case_of(state, seed) for seed in seeds)
-            self._run(cases, len(seeds), [self._sample.tally, whole])
-        if not whole.is_halted:
-            picked = [case for case in plan.cases if not self._sample.has(case)]
-            self._run(picked, len(picked), [whole])
+        if not whole.runs:
+            self._run_planned(state)
         search = None
         if job.search and plan.sample and not whole.is_halted:
             search = self._search()
@@ -117,6 +134,14 @@ class _Verification:
         for item in items:
             self._show_worst_run(item, state)
         return StateResult(items, summarise(self._sample, whole, search))
+
+    def _run_planned(self, state: InitialState) -> None:
+        for seeds in self._sample.batches():
+            cases = (case_of(state, seed) for seed in seeds)
+            self._run(cases, len(seeds), [self._sample.tally, self._whole])
+        if not self._whole.is_halted:
+            picked = [case for case in self._plan.cases if not self._sample.has(case)]
+            self._run(picked, len(picked), [self._whole])
 
     def _show_worst_run(self, item: Item, state: InitialState) -> None:
         """Add the course of the worst run to the failure of a target."""

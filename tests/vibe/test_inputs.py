@@ -1,5 +1,6 @@
 """A model that can edit files does not pass by doing so."""
 
+import json
 import os
 import time
 from contextlib import closing, nullcontext
@@ -12,6 +13,7 @@ from pytest_fcl.errors import FclError
 from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import make_job
 from pytest_fcl.verifier.run_options import RunOptions
+from pytest_fcl.verifier.sweep import Sweep
 from pytest_fcl.verifier.verify import verify_job, verify_on
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.verification.inputs import InputWatch
@@ -67,11 +69,37 @@ def test_an_edit_to_what_only_another_program_reads_leaves_no_verdict(vibe, proj
         assert vibe("--llm-command=echo 1 > ../leak; false", "--no-search").status == 3
         run = vibe("--resume", "--llm-command=cat reply.md")
     else:
-        run = vibe("--llm-command=echo 1 > ../leak; cat reply.md", "--no-search")
+        run = vibe("--llm-command=echo 1 > ../leak; cat reply.md", "--search=20")
 
     assert run.status == 2
     assert "The simulator no longer gives the run that it gave for" in run.output
     assert not Path("generated.py").exists()
+
+
+def test_a_pass_makes_each_fresh_run_once_and_replays_once(loop, monkeypatch):
+    made, replayed = [], []
+    block, departs = Sweep.block, Sweep.departs
+
+    def note_block(sweep, request):
+        made.extend((case.state, case.seed) for case in request.cases if not request.is_search)
+        return block(sweep, request)
+
+    def note_replay(sweep, script):
+        replayed.append(script)
+        return departs(sweep, script)
+
+    monkeypatch.setattr(Sweep, "block", note_block)
+    monkeypatch.setattr(Sweep, "departs", note_replay)
+
+    result = loop(reply(pumps.ALWAYS_RUNS), reply(pumps.VALID), search=20, confirm_runs=10)
+
+    assert result.ending == "valid"
+    fresh = [(state, seed) for state, seed in made if seed > 100]
+    assert len(fresh) == len(set(fresh)) == 20
+    assert len(replayed) == len(set(map(str, replayed))) > 0
+    report = json.loads(Path("run/02/confirmation.json").read_text())
+    assert report["runs"] == {"Day": 10, "Night": 10}
+    assert report["searches"]["Day"]["runs"] == 20
 
 
 @pytest.mark.parametrize("is_upgrade", [False, True])

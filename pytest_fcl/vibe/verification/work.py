@@ -1,12 +1,10 @@
 """What the child process does: it verifies an AM, or measures it for `--improve`."""
 
 import os
-from contextlib import closing
+from contextlib import chdir, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-
-from msgspec import structs
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
@@ -15,7 +13,7 @@ from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job, make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.sweep import Sweep
-from pytest_fcl.verifier.verify import verify_on
+from pytest_fcl.verifier.verify import Tallies, verify_on
 from pytest_fcl.verifier.workers import Recorder
 from pytest_fcl.vibe.verification.kept_runs import changed_case, runs_to_keep
 from pytest_fcl.vibe.verification.reads import note_reads
@@ -25,10 +23,8 @@ from pytest_fcl.vibe.verification.task import Answer, MeasuredRun, Measurement, 
 def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     """`progress` is a file descriptor."""
     watch_reads = partial(note_reads, reads)
-    working_folder = Path.cwd()
 
     def job_of(seeds: RunOptions, measure_arcs: bool) -> Job:
-        os.chdir(working_folder)  # The simulator may have left it.
         job = make_job(task.am, task.spec, seeds)
         settings = Settings(timeout=task.timeout, measure_arcs=measure_arcs)
         return replace(job, settings=settings, draws_timelines=True)
@@ -36,33 +32,38 @@ def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     def show_progress(what: str, done: int, planned: int) -> None:
         os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
 
-    def verify(job: Job) -> Report:
-        with closing(Recorder(GrowingWorkers(job, task.cores, watch_reads))) as recorder:
-            report = verify_on(job, recorder, show_progress)
+    def verify(job: Job, is_last: bool, tallies: Tallies | None = None) -> Report:
+        """The kept runs are replayed once, as the last step before a pass."""
+        with (
+            chdir(Path.cwd()),  # The simulator may leave it.
+            closing(Recorder(GrowingWorkers(job, task.cores, watch_reads))) as recorder,
+        ):
+            report = verify_on(job, recorder, show_progress, tallies)
             answer.errors = report.errors
             if report.errors:
                 return report
             is_first = not task.kept_runs and not answer.runs_to_keep
             answer.runs_to_keep += runs_to_keep(recorder.records, recorder, is_first)
-            if report.failures:
-                return report
-            answer.changed_case = answer.changed_case or changed_case(
-                task.kept_runs, job.spec, recorder
-            )
-            if task.to_measure:
-                answer.measurement = _measurement_of(job, recorder)
+            if is_last and not report.failures:
+                answer.changed_case = changed_case(task.kept_runs, job.spec, recorder)
+                if task.to_measure:
+                    answer.measurement = _measurement_of(job, recorder)
             return report
 
     answer = Answer()
     if task.to_measure:
-        report = verify(_without_shares_and_targets(job_of(task.to_measure, measure_arcs=False)))
+        job = _without_shares_and_targets(job_of(task.to_measure, measure_arcs=False))
+        report = verify(job, is_last=True)
         if not answer.measurement:
             answer.reports.append(report)
     for seeds in task.to_verify:
+        job = job_of(seeds, measure_arcs=True)
+        is_last = seeds is task.to_verify[-1]
+        tallies: Tallies = {}
         # The search costs the most, and is wasted on an AM that fails in any initial state.
-        report = verify(job_of(structs.replace(seeds, search=0), measure_arcs=True))
-        if report.valid and seeds.search:
-            report = verify(job_of(seeds, measure_arcs=True))
+        report = verify(replace(job, search=0), is_last and not job.search, tallies)
+        if report.valid and job.search:
+            report = verify(job, is_last, tallies)
         answer.reports.append(report)
         if not report.valid:
             break
