@@ -19,6 +19,11 @@ from pytest_fcl.spec.specification import Architecture, Attribute
 _SHOWN_FRAMES = 4
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _NONE = re.compile(r"\b(none|null|nan)\b", re.IGNORECASE)
+_MISTAKEN_FOR_DATA = re.compile(
+    r"TypeError: (?:.*dataclass (?:type or )?instance"
+    r"|'(\w+)[\w.]*' object is not (?:subscriptable|iterable|a mapping)"
+    r"|Object of type (\w+)[\w.]* is not JSON)"
+)
 _ONLY_ARGUMENTS = "An AM decides from its arguments alone."
 _STOPS: dict[str, Stop] = {
     "timeout": "timeout",
@@ -44,7 +49,7 @@ _OF_THE_FILE = {
 }
 _OF_A_CALL = {
     "exception": "raised {detail}",
-    "unknown-attribute": "read `{detail}`, which does not exist (AttributeError).{attributes}",
+    "unknown-attribute": "read `{detail}`, which does not exist (AttributeError).",
     "unknown-module": "imported `{detail}`, which does not exist here. An AM is one file: it may "
     "import the standard library, NumPy, {imports}and its base class with {importing}.",
     "read-only": "wrote to `{detail}`, which is read-only. An AM acts only through "
@@ -133,12 +138,12 @@ def word_failure(
         declaration=f"`class {interface.class_name}({interface.base_name})`",
         importing=f"`from {interface.base_modules[0]} import {interface.base_name}`",
         imports="".join(f"`{name}`, " for name in interface.imports),
-        attributes=_attributes(failure.detail, architecture) if code == "unknown-attribute" else "",
         timeout=timeout,
         memory=limits.AM_MEMORY_BYTES // 10**6,
         output=limits.AM_OUTPUT_BYTES // 10**6,
         reply=limits.AM_REPLY_BYTES // 10**6,
     )
+    message += _remedy(failure, architecture)
     frames = list(dict.fromkeys(reversed(lines)))[:_SHOWN_FRAMES]
     return Fault(
         constraint="loads" if step is None else "runs-cleanly",
@@ -193,6 +198,22 @@ def _declaration(failure: Failure, am: AmFile, class_name: str) -> int | None:
         return am.line_of("def __init__")
     is_of_the_class = failure.code in ("wrong-base", "copied-base", "missing-method")
     return am.line_of(f"class {class_name}") if is_of_the_class else None
+
+
+def _remedy(failure: Failure, architecture: Architecture) -> str:
+    """What the failure's code alone does not tell."""
+    if failure.library:
+        return f" `{failure.library[:100]}` did that for it, so remove this call or import."
+    if failure.code == "unknown-attribute":
+        return _attributes(failure.detail, architecture)
+    mistaken = _MISTAKEN_FOR_DATA.match(failure.detail)
+    views = ["environment", *(one.name for one in architecture.components)]
+    if mistaken and (mistaken.lastindex is None or mistaken[mistaken.lastindex] in views):
+        return (
+            ". A component is a plain object with attributes. `vars(component)` gives them as a "
+            "dict, and `copy.deepcopy(component)` gives a copy that you can change."
+        )
+    return ""
 
 
 def _attributes(path: str, architecture: Architecture) -> str:

@@ -3,6 +3,7 @@
 import bdb
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Protocol
 
 from msgspec import convert
@@ -57,7 +58,8 @@ class LocalHost:
         leaving = (pytest.exit.Exception, pytest.fail.Exception) if pytest else ()
         self._let_through = (KeyboardInterrupt, bdb.BdbQuit, *leaving)
         self._lanes = 0
-        self._module: Any = None
+        self._module_names = (MODULE_NAME, *briefing["modules"])
+        self._modules_aside: dict[str, ModuleType] = {}
         import_libraries(briefing)
         self._stepper = self._new_stepper()
         self._footprint = self._stepper.footprint()
@@ -102,9 +104,8 @@ class LocalHost:
         return reply
 
     def _lend_process(self) -> Any:
-        """The AM finds its module among the others, and the generators as it left them."""
-        if self._module:
-            sys.modules[MODULE_NAME] = self._module
+        """The AM finds its modules, and the generators, as it left them."""
+        self._swap_modules()
         if not self.draws:
             return None
         outer = save_shared()
@@ -116,10 +117,16 @@ class LocalHost:
         return outer
 
     def _return_process(self, outer: Any) -> None:
-        self._module = sys.modules.pop(MODULE_NAME, None)
+        self._swap_modules()
         if outer:
             self._chance: Any = save_shared()
             restore_shared(outer)
+
+    def _swap_modules(self) -> None:
+        """The AM has its own copies of the project's modules, which must not hide the user's."""
+        taken = {name: sys.modules.pop(name) for name in self._module_names if name in sys.modules}
+        sys.modules.update(self._modules_aside)
+        self._modules_aside = taken
 
     def take_output(self) -> str:
         return ""

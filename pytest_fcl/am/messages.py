@@ -30,6 +30,8 @@ class Failure(Struct):
     lines: list[int] = []
     """The AM's frames, the innermost last."""
     method: str | None = None
+    library: str = ""
+    """The package that did a forbidden thing when the AM's innermost line called it."""
 
 
 Tracing: TypeAlias = tuple[int, ...] | None

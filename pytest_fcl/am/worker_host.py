@@ -48,11 +48,15 @@ class WorkerHost:
         with ExitStack() as resources:
             self._start(resources)
             self.confinement = self._configure(timeout)
+            self._scratch.cleanup()
             self._resources = resources.pop_all()
 
     def _start(self, resources: ExitStack) -> None:
         try:
             file = resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            # A home for the caches of libraries, for as long as they are being imported.
+            self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            resources.enter_context(self._scratch)
             self._output = Output(file.fileno())
             self._control = Channel(limits.AM_IMPORT_SECONDS + _GRACE_SECONDS)
             resources.callback(self._control.close)
@@ -69,6 +73,7 @@ class WorkerHost:
             "import_seconds": limits.AM_IMPORT_SECONDS,
             "memory": limits.AM_MEMORY_BYTES,
             "output": Output.FILE_BYTES,
+            "scratch": os.path.realpath(self._scratch.name),
             "libraries": libraries,
             "linked": linked_folders(libraries),
             "landlock": sys.platform == "linux" and find_spec("landlock") is not None,

@@ -156,6 +156,13 @@ def test_each_run_has_the_projects_modules_afresh(spec_with_modules, in_process)
     assert not [name for name in sys.modules if name.startswith("kit")]
 
 
+@pytest.mark.parametrize("in_process", [False, True])
+def test_an_am_may_pickle_the_objects_of_those_modules(spec_with_modules, in_process):
+    clone = "import pickle, kit.speeds; pickle.loads(pickle.dumps(kit.speeds.Limit(1))); "
+    run = play(pilot(clone + DRIVE), spec_with_modules, robots(), in_process=in_process)
+    assert run.faults == []
+
+
 @pytest.mark.parametrize(
     ("line", "code"),
     [

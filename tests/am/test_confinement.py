@@ -126,6 +126,41 @@ def test_a_library_may_look_at_its_own_process():
     assert (run.faults, run.output[:2]) == ([], "1\n")
 
 
+def test_matplotlib_may_build_its_cache():
+    village = f"assert not plt.get_fignums()\n{ALL_FARM}"
+    assert play(dragon_am(village, head="import matplotlib.pyplot as plt")).faults == []
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    (folder / "kit").mkdir(parents=True)
+    (folder / "kit/part.py").touch()
+    monkeypatch.syspath_prepend(folder)
+    return (folder / "kit/__init__.py").write_text
+
+
+@pytest.mark.usefixtures("without_landlock")
+def test_the_home_of_the_libraries_is_gone_before_the_am_runs(install):
+    install("import pathlib\nCACHE = pathlib.Path.home() / 'cache'\nCACHE.write_text('')")
+    run = play(
+        dragon_am("print(kit.CACHE.parent.exists())\nkit.CACHE.parent.mkdir()", head="import kit")
+    )
+    assert (run.output, run.faults[0].code) == ("False\n", "file-write")
+
+
+@pytest.mark.usefixtures("without_landlock")
+@pytest.mark.parametrize("statement", ["open(notes, 'w')", "os.rename(ours, notes)"])
+def test_a_library_that_writes_elsewhere_is_refused_and_named(install, tmp_path, statement):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("private")
+    paths = f"notes, ours = {str(notes)!r}, os.path.expanduser('~/ours')"
+    install(f"import os, kit.part\n{paths}\nopen(ours, 'w').close()\n{statement}")
+    (fault,) = play(dragon_am(head="import kit.part")).faults
+    assert (fault.code, fault.line, notes.read_text()) == ("file-write", 2, "private")
+    assert "`kit` did that for it, so remove this call or import." in fault.message
+
+
 def test_a_package_may_be_installed_as_links_but_a_project_stays_hidden(tmp_path, monkeypatch):
     installed, cache, project = (tmp_path / name for name in ("site-packages", "cache", "project"))
     for folder in (installed / "kit-1.dist-info", cache / "kit-1.dist-info", project):

@@ -64,16 +64,29 @@ def test_the_habits_of_generated_code_work(in_process):
     assert list(run.lines[0]) == ["v3", "v2", "v1"]
 
 
-def test_a_copy_is_the_ams_own_to_change(tmp_path):
-    work = """
-        import copy
-        crane, trial = copy.deepcopy((components[0], environment))
-        crane.place.x, trial.ships[0].urgent = 9, False
+@pytest.mark.parametrize("clone", ["copy.deepcopy(it)", "pickle.loads(pickle.dumps(it))"])
+def test_a_copy_is_the_ams_own_to_change(tmp_path, clone):
+    work = f"""
+        import copy, pickle
+        clone = lambda it: {clone}
+        crane, trial = clone((components[0], environment))
+        crane.place.x, trial.ships[0].urgent, crane.twin = 9, False, crane
+        crane = clone(crane)
+        assert crane.twin is crane and crane <= components[0]
         print(crane.place.x, components[0].place.x, environment.ships[0].urgent)
-        components[0] = crane
+        components[0], environment = crane, trial
     """
     run = play(port_am(work), port_spec(tmp_path), yielding(port_state()))
     assert (run.faults, run.output) == ([], "9 1.5 True\n")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "is_of_a_component"),
+    [("json.dumps(components)", True), ("environment.farm['wheat']", True), ("step[0]", False)],
+)
+def test_an_am_that_takes_a_component_for_a_dict_is_told_how_to_get_one(mistake, is_of_a_component):
+    (fault,) = play(dragon_am(mistake, head="import json"), in_process=True).faults
+    assert ("`vars(component)`" in fault.message) == is_of_a_component
 
 
 def test_a_write_that_the_am_catches_is_still_a_fault():

@@ -260,10 +260,10 @@ class _Walk:
         given = [one for one in self._seen.values() if isinstance(one, types.ModuleType)]
         if any(module.__name__ == name for module in given):
             return
-        if name not in sys.modules:
-            raise _OpaqueError
-        self._visit(sys.modules[name])
-        self._visit(sys.modules[name.partition(".")[0]])
+        for imported in (name, name.partition(".")[0]):
+            if imported not in sys.modules:
+                raise _OpaqueError
+            self._visit(sys.modules[imported])
 
     def _refuse_stateful(self, value: object) -> None:
         if getattr(value, "__name__", None) in _STATEFUL_NAMES.split():

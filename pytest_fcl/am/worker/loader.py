@@ -67,10 +67,7 @@ class Loader:
 
 
 class _Importer:
-    """Gives an AM the module of its base class, and the project's modules that it may import.
-
-    They do not stay in `sys.modules`, where they could hide a user's modules of the same names.
-    """
+    """Gives an AM the module of its base class, and the project's modules that it may import."""
 
     def __init__(self, contents: dict[str, dict[str, Any]], codes: dict[str, CodeType]) -> None:
         self._contents, self._codes = contents, codes
@@ -99,17 +96,12 @@ class _Importer:
     def _execute(self, module: ModuleType) -> None:
         name = module.__name__
         vars(module)["__builtins__"] = self.builtins
-        outer = sys.modules.get(name)
-        sys.modules[name] = module  # `dataclass` looks for its module there.
+        sys.modules[name] = module  # `dataclass` and `pickle` look for a class's module there.
         try:
             exec(self._codes[name], vars(module))
         except BaseException:
             del self._modules[name]
             raise
-        finally:
-            del sys.modules[name]
-            if outer:
-                sys.modules[name] = outer
 
     def _import(
         self,

@@ -62,20 +62,22 @@ class Server:
         sys.path[-1:] = briefing["libraries"]
         sys.dont_write_bytecode = True
         self._readable = readable = confinement.readable_paths(briefing["linked"])
+        scratch = os.environ["HOME"] = os.environ["TMPDIR"] = briefing["scratch"]
         # A fork's own files in /proc do not exist yet, so all of it is open until the AM runs.
         self._is_proc_open = briefing["landlock"] and confinement.apply_landlock(
-            [*readable, "/proc"]
+            [*readable, "/proc"], scratch
         )
         layers = {
             "memory": confinement.limit_resources(briefing["memory"], briefing["output"]),
             "landlock": self._is_proc_open,
         }
-        self._guard = confinement.AuditGuard(readable, briefing["file"])
+        self._guard = confinement.AuditGuard(readable, briefing["file"], scratch)
         return layers
 
     def _prepare(self, briefing: dict[str, Any]) -> None:
         """Do once what every run needs."""
         import_libraries(briefing)
+        del os.environ["HOME"], os.environ["TMPDIR"]  # That folder is about to be removed.
         packages = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         if packages <= _PLAIN_PACKAGES:
             self._narrow_landlock()  # These never read /proc, so the forks are spared this.

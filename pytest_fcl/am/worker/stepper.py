@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from pytest_fcl.am.worker.footprint import Footprint
-from pytest_fcl.am.worker.loader import Loader, LoadError
+from pytest_fcl.am.worker.loader import MODULE_NAME, Loader, LoadError
 from pytest_fcl.am.worker.tracer import Tracer
 from pytest_fcl.am.worker.views import (
     Component,
@@ -29,6 +29,7 @@ _LONGEST_DETAIL = 300
 _MOST_MISSING = 20
 _LARGEST_WHOLE = 2**63
 _FRAMES_AT_EACH_END = 20
+_NO_LIBRARIES = ("", "__main__", "pytest_fcl", MODULE_NAME)
 
 
 class _Run:
@@ -66,6 +67,7 @@ class Stepper:
         }
         self._obligation = view_class("Obligation", Value, {}, self)
         self._environment = view_class("environment", ReadOnly, {}, self)
+        self._environment.assign_group = self.assign_group
         self._runs: list[_Run] = []
         self._living: dict[Any, Component] = {}
         self._tracer: Tracer | None = None
@@ -131,7 +133,7 @@ class Stepper:
         return tracer.result() if tracer else {}
 
     def _surroundings(self, observed: dict[str, list[Component]], obligations: Any) -> Any:
-        surroundings: dict[str, Any] = {"assign_group": self.assign_group}
+        surroundings: dict[str, Any] = {}
         for name, is_list in self._briefing["beyond_control"]:
             surroundings[name] = list(observed[name]) if is_list else observed[name][0]
         if obligations is not None:
@@ -163,8 +165,9 @@ class Stepper:
     def object_to(self, code: str, detail: str) -> None:
         """Note a breach, which stands even if the AM catches the exception that follows."""
         if not self._objection:
-            lines = self._lines(sys._getframe(1))
-            self._objection = {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": lines}
+            frame = sys._getframe(1)
+            self._objection = _plain_failure(code, detail, self._lines(frame))
+            self._objection["library"] = self._library(frame)
 
     def _update(self, run: _Run, shown: dict[str, list[Any]]) -> dict[str, list[Component]]:
         before, living, observed = run.living, {}, {}
@@ -199,14 +202,13 @@ class Stepper:
         if self._objection:
             return self._objection
         if isinstance(error, LoadError):
-            return dict(zip(("code", "detail", "lines"), error.args, strict=True))
+            return _plain_failure(*error.args)
         lines, traceback = [], error.__traceback__
         while traceback:
             if traceback.tb_frame.f_code.co_filename == self._file:
                 lines.append(traceback.tb_lineno or 0)
             traceback = traceback.tb_next
-        code, detail = _describe(error)
-        return {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": _trim(lines)}
+        return _plain_failure(*_describe(error), lines)
 
     def _lines(self, frame: FrameType | None) -> list[int]:
         lines = []
@@ -214,7 +216,17 @@ class Stepper:
             if frame.f_code.co_filename == self._file:
                 lines.append(frame.f_lineno or 0)
             frame = frame.f_back
-        return _trim(lines[::-1])
+        return lines[::-1]
+
+    def _library(self, frame: FrameType | None) -> str:
+        """The package that the AM's innermost line called or imported."""
+        library = ""
+        while frame and frame.f_code.co_filename != self._file:
+            package = str(frame.f_globals.get("__name__", "")).partition(".")[0]
+            if package not in _NO_LIBRARIES and "importlib" not in package:
+                library = package
+            frame = frame.f_back
+        return library
 
 
 def _describe(error: BaseException) -> tuple[str, str]:
@@ -234,9 +246,10 @@ def _describe(error: BaseException) -> tuple[str, str]:
     return "exception", f"{type(error).__name__}: {text}".removesuffix(": ")
 
 
-def _trim(lines: list[int]) -> list[int]:
+def _plain_failure(code: str, detail: str, lines: list[int]) -> dict[str, Any]:
+    """A `messages.Failure`, as plain data."""
     del lines[_FRAMES_AT_EACH_END:-_FRAMES_AT_EACH_END]
-    return lines
+    return {"code": code, "detail": detail[:_LONGEST_DETAIL], "lines": lines}
 
 
 def _plain(value: Any) -> Any:

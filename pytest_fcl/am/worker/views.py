@@ -1,6 +1,12 @@
 """The read-only objects through which an AM sees the system."""
 
+from itertools import count
 from typing import Any, ClassVar, NoReturn, Protocol
+from weakref import WeakValueDictionary
+
+_EDITABLE: WeakValueDictionary[int, type["ReadOnly"]] = WeakValueDictionary()
+"""The classes of copies, by number. No module holds them, so `pickle` cannot find them by name."""
+_NUMBERS = count()
 
 
 class Witness(Protocol):
@@ -20,6 +26,7 @@ class ReadOnly:
 
     _witness: ClassVar[Witness]
     _editable: ClassVar[type["ReadOnly"]]
+    _number: ClassVar[int]
     _nested: ClassVar[dict[str, type["Value"]]] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -48,11 +55,12 @@ class ReadOnly:
     def __deepcopy__(self, memo: dict[int, object]) -> Any:
         from copy import deepcopy
 
-        copy = self.__copy__()
-        for name, value in vars(self).items():
-            if not callable(value):
-                vars(copy)[name] = deepcopy(value, memo)
+        copy = memo[id(self)] = self.__copy__()
+        show(copy, {name: deepcopy(value, memo) for name, value in vars(self).items()})
         return copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._number,), vars(self)
 
 
 class Value(ReadOnly):
@@ -80,10 +88,16 @@ class Component(ReadOnly):
     def __lt__(self, other: object) -> bool:
         return self._rank < other._rank if isinstance(other, Component) else NotImplemented
 
+    def __le__(self, other: object) -> bool:
+        return self._rank <= other._rank if isinstance(other, Component) else NotImplemented
+
     def __copy__(self) -> Any:
         copy = super().__copy__()
         identify(copy, self._id, self._rank)
         return copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._number, self._id, self._rank), vars(self)
 
 
 show = vars(ReadOnly)["__dict__"].__set__
@@ -95,12 +109,21 @@ def identify(component: Component, identity: str | int, rank: int) -> None:
     object.__setattr__(component, "_rank", rank)
 
 
+def _unpickle(number: int, *identity: Any) -> ReadOnly:
+    """A copy, to which `pickle` then gives its attributes."""
+    copy = object.__new__(_EDITABLE[number])
+    if isinstance(copy, Component):
+        identify(copy, *identity)
+    return copy
+
+
 def view_class(name: str, base: type, shape: dict[str, Any], witness: Witness) -> Any:
     """`shape` has the shape of each nested attribute."""
     nested = {key: view_class(f"{name}.{key}", Value, part, witness) for key, part in shape.items()}
     kind: Any = type(name, (base,), {"_witness": witness, "_nested": nested})
     writes = {"__setattr__": object.__setattr__, "__delattr__": object.__delattr__}
-    kind._editable = type(name, (kind,), writes)
+    kind._number = next(_NUMBERS)
+    kind._editable = _EDITABLE[kind._number] = type(name, (kind,), writes)
     return kind
 
 
