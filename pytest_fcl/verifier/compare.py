@@ -105,4 +105,4 @@ def _verdict(comparison: Comparison, samples: list[Samples]) -> str:
     best = [name for name in valid if not any(beats(other, name) for other in valid)]
     if len(best) == 1:
         return f"{verdict} Of those, {best[0]} has the best `{metric}`."
-    return f"{verdict} None of those beats {join_words(best)} on `{metric}` beyond the noise."
+    return f"{verdict} Of those, {join_words(best)} tie for the best `{metric}`, within the noise."

@@ -28,7 +28,7 @@ _STOPS = {
     "unassigned": "{runs} could not go on without an assignment that the AM did not make",
     "violation": "another violation stopped {runs} early",
 }
-_LEFT_OUT = "Left out: it speaks of a whole sample of runs, and single runs are none."
+_LEFT_OUT = "Left out: a share or a target needs a sample of runs, not single cases."
 _TOO_CLOSE = "Undecided: that is too close to tell at 95% confidence, so a pass needs more room."
 
 

@@ -84,7 +84,7 @@ def test_a_failed_share_is_reproduced_on_its_whole_sample(sampled, run_pytest, t
 def test_a_single_case_decides_no_share_and_no_target(verify):
     run = verify(lamps.am(), "--fcl-case=night:1", **lamps.project(SAMPLED))
     assert (run.status, run.report.valid, run.slugs("passed")) == (0, False, lamps.GENERIC)
-    assert "5 items skipped. Left out: it speaks of a whole sample" in run.output
+    assert "5 items skipped. Left out: a share or a target needs a sample" in run.output
     assert not run.slugs("failed")
 
 
