@@ -94,6 +94,17 @@ def test_the_example_is_a_step_that_an_assignment_could_have_helped():
     assert (violation.misses, violation.example) == (((1, 3),), 2)
 
 
+@pytest.mark.parametrize(
+    ("levels", "told"),
+    [([1, 1, 1, 0], "the final state"), ([1, 0, 0, 0], "steps 2-3, and in the final state")],
+)
+def test_the_final_state_is_not_told_as_a_step(levels, told):
+    steps = [{"values": {"level": level}} for level in levels]
+    steps[-1]["final"] = True
+    [violation] = check("within(4, 4) level > 0", Trace.from_steps(steps)).violations
+    assert f"It fell short in {told}." in violation.seen
+
+
 def test_zero_by_zero_is_named_as_the_cause():
     [violation] = check("x / y >= 0.5", Trace.from_columns({"x": [0], "y": [0]})).violations
     assert violation.values == {"x / y": "NaN", "x": "0", "y": "0"}

@@ -1,6 +1,7 @@
 """What a failure tells, on a small system in which requests are matched to cars."""
 
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -57,8 +58,8 @@ constraint "Some requests are matched at once." as some in 15% of cases in 90% o
 """
 
 
-def verified(folder, am, spec=FCDSL, simulator=SIMULATOR):
-    files = {"sim.py": simulator, "s.adsl": ADSL, "s.fcdsl": spec, "am.py": am}
+def verified(folder, am, spec=FCDSL, simulator=SIMULATOR, adsl=ADSL):
+    files = {"sim.py": simulator, "s.adsl": adsl, "s.fcdsl": spec, "am.py": am}
     for name, text in files.items():
         (folder / name).write_text(text)
     return {item.slug: item for item in verify(folder / "am.py", folder / "s.fcdsl").items}
@@ -92,6 +93,56 @@ def test_a_value_beyond_control_blames_nobody_and_shows_the_run(items):
         ['in "ready"', "2", "2", "1", "1"],
     ]
     assert example.events == ["Removed: c2 (kind cab) after step 4."]
+
+
+DRAINING = """
+def simulate(random):
+    car = {"id": "c1", "kind": "van", "charge": 50}
+    for step in range(40):
+        state = {"Cars": [car], "Requests": [], "depot": {"id": "depot", "load": 0, "plan": 0}}
+        [(_, ensemble, _)] = yield state
+        car["charge"] -= ensemble == "Touring"
+"""
+TOURS_EARLY = AM.replace(
+    'for car in components: environment.assign_group(car, "ready")',
+    """if step <= 12:
+            environment.assign_group(components[0], "tour")
+        else:
+            environment.assign_group(components[0], "ready")""",
+)
+
+
+def drained(folder, formula):
+    adsl = ADSL.replace("attribute kind", "attribute kind attribute charge")
+    adsl = adsl.replace("ensembles Ready", "ensembles Ready, Touring")
+    adsl += 'ensemble Touring name "tour"'
+    spec = f'initial state "Day"\nconstraint "Charged." as charged forall c in Cars: {formula}'
+    [example] = verified(folder, TOURS_EARLY, spec, DRAINING, adsl)["charged"].violations
+    return example
+
+
+@pytest.mark.parametrize(
+    "formula", ["MAX == 0 implies c.charge >= 45", "eventually always c.charge >= 45"]
+)
+def test_a_value_that_is_short_at_the_end_is_traced_through_the_run(tmp_path, formula):
+    example = drained(tmp_path, formula)
+    assert re.search(r"In step 40, .*`c.charge` was 38", example.story)
+    [assigned] = example.assignments
+    assert re.fullmatch(r'c1 was assigned to "tour" in steps 1-12 \(am.py:7\)\.', assigned)
+    rows = {heading: cells for heading, *cells in example.table}
+    assert (rows["c1.charge"][0], rows["c1.charge"][-1]) == ("50", "38")
+    assert (rows["c1 was mostly in"][0], rows["c1 was mostly in"][-1]) == ("tour", "ready")
+    steps = [*map(int, rows["step"]), 41]
+    means = map(float, rows['in "tour" (mean until next)'])
+    tours = sum(
+        mean * (end - start) for mean, (start, end) in zip(means, pairwise(steps), strict=True)
+    )
+    assert round(tours) == 12
+
+
+def test_a_value_that_was_due_all_along_gets_a_close_up(tmp_path):
+    example = drained(tmp_path, "STEP > 2 and STEP < 13 implies c.charge >= 40")
+    assert example.table[0] == ["step", "9", "10", "11", "12"]
 
 
 def test_each_step_whose_values_are_told_is_a_column(tmp_path):

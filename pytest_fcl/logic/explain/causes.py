@@ -19,10 +19,13 @@ from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.robustness import Robustness
 from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.claims import Claim
-from pytest_fcl.logic.language.formula import Node
+from pytest_fcl.logic.language.formula import Node, Reach
+from pytest_fcl.logic.language.temporal import conjuncts
 from pytest_fcl.logic.trace.trace import Trace
 
 _SAMPLED_ROWS = 10_000
+_LONGEST_LEAD_UP = 10_000
+_READS_THE_SYSTEM = core.Attribute | core.Signal | core.Ensemble | core.Population | core.Removed
 
 
 class Link(IntEnum):
@@ -55,7 +58,7 @@ def causes_behind(claim: Claim, points: Points) -> list[Cause]:
     finder = _Finder(points.trace)
     causes: list[Cause] = []
     with suppress(TraceError):
-        causes += finder.of_truth(claim.node, claim.wanted, points)
+        causes += finder.of_truth(claim.node, claim.wanted, lead_up(claim, points))
         for guard, truth in claim.guards:
             found = finder.of_truth(guard, not truth, points)
             if truth:
@@ -74,6 +77,31 @@ def causes_behind(claim: Claim, points: Points) -> list[Cause]:
     elif closest == Link.CONDITION and claim.node.waits:
         links.add(Link.ATTRIBUTE)
     return sorted((cause for cause in causes if cause.link in links), key=lambda one: one.link)
+
+
+def lead_up(claim: Claim, points: Points) -> Points:
+    """The steps that made the claim fail at the points.
+
+    For a value that is due at a set time, as with `MAX == 0 implies tank.level > 9`, they are all
+    the steps up to then. For any other claim they are the points themselves.
+    """
+    conditions = [part for guard, truth in claim.guards if truth for part in conjuncts(guard)]
+    clocks = [part for part in conditions if _is_clock(part)]
+    if not clocks or claim.node.waits or claim.node.names_ensemble:
+        return points
+    past = Reach(frozenset(points.rows), past=True, inclusive=True)
+    steps = points.one(0).over(past, _LONGEST_LEAD_UP).covered_points()
+    # Two steps back, since the last step and the final state share their `MAX`.
+    before = steps.one(max(0, len(steps) - 3))
+    evaluator = Robustness(points.trace, exact=False)
+    with suppress(TraceError):
+        if not all(evaluator.truths(clock, before)[0] for clock in clocks):
+            return steps
+    return points
+
+
+def _is_clock(node: Node) -> bool:
+    return not any(isinstance(part, _READS_THE_SYSTEM) for part in node.walk())
 
 
 def helpable(node: Node, wanted: bool, points: Points) -> Array:
@@ -172,7 +200,7 @@ class _Finder:
             return
         match node:
             case core.Attribute():
-                yield self._of_attribute(node, points)
+                yield self._of_attribute(node, must_rise, points)
             case core.Removed():
                 rows = self._evaluator.rows(node.component, points)
                 is_assigned = _is_assigned(self._trace, rows)
@@ -203,7 +231,7 @@ class _Finder:
                 for child in node.children:
                     yield from self._of_term(child, None, points)
 
-    def _of_attribute(self, node: core.Attribute, points: Points) -> Cause:
+    def _of_attribute(self, node: core.Attribute, must_rise: bool | None, points: Points) -> Cause:
         census, rows = self._trace.census, self._evaluator.rows(node.owner, points)
         if node.is_parameter:
             return Cause(Link.CONCLUSION, rows, points.steps)
@@ -216,7 +244,14 @@ class _Finder:
             members = _last_members(self._trace, int(before[0]))
             if len(members):
                 return Cause(link, members, points.steps[has_past][:1].repeat(len(members)))
-        return Cause(link, before[is_assigned], points.steps[has_past][is_assigned])
+        before, steps = before[is_assigned], points.steps[has_past][is_assigned]
+        column = self._trace.attribute(node.path)
+        old, new = column.at(before), column.at(before + 1)
+        if must_rise is not None and old.dtype.kind in "iuf":
+            is_setback = new < old if must_rise else new > old
+            if is_setback.any():  # Then the assignments that did no harm are left out.
+                before, steps = before[is_setback], steps[is_setback]
+        return Cause(link, before, steps)
 
     def _of_size(self, domain: Node, must_rise: bool | None, points: Points) -> Iterator[Cause]:
         if not must_rise:

@@ -139,10 +139,18 @@ class Tally(Fact, frozen=True):
 class Misses(Fact, frozen=True):
     stretches: tuple[Steps, ...]
     wanted: bool
+    is_final: bool = False
+    """The last of them is the final state."""
 
     def __str__(self) -> str:
+        *stretches, (first, last) = self.stretches
+        if first <= last - self.is_final:
+            stretches.append((first, last - self.is_final))
+        places = [list_steps(stretches)] if stretches else []
+        if self.is_final:
+            places.append("the final state")
         verb = "fell short" if self.wanted else "did so"
-        return f"It {verb} in {list_steps(self.stretches)}."
+        return f"It {verb} in {', and in '.join(places)}."
 
 
 class Way(Fact, frozen=True):

@@ -1,6 +1,7 @@
 """A small table of the run around a violation, and who was born and removed meanwhile."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, repeat
@@ -13,6 +14,7 @@ from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.due import Due
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.points import Points
+from pytest_fcl.logic.explain.causes import lead_up
 from pytest_fcl.logic.explain.facts import Example, Truth
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.explain.wording import join_words, label
@@ -20,6 +22,7 @@ from pytest_fcl.logic.language import formula as core
 from pytest_fcl.logic.language.arithmetic import MICROSECONDS
 from pytest_fcl.logic.language.formula import Formula, Node
 from pytest_fcl.logic.language.values import spell
+from pytest_fcl.logic.trace.census import Roster
 from pytest_fcl.logic.trace.columns import Column
 
 Row = list[str]
@@ -55,6 +58,11 @@ class Overview:
         self._run = int(self._trace.runs_of(self._point.steps[0]))
         self._offset = int(self._trace.run_starts[self._run]) - 1
         self._steps = self._choose_steps(violation, decisions) + self._offset
+        self._counted = self._steps
+        """The steps whose assignments are shown. Each counts for the last column up to it."""
+        if not due.claim.node.names_ensemble:  # A value comes of the steps between columns too.
+            self._counted = np.arange(self._steps[0], self._steps[-1] + 1)
+        self._is_summary = len(self._counted) > len(self._steps)
         asked = [due.claim.node, *(guard for guard, _ in due.claim.guards)]
         self._nodes = [part for node in asked for part in node.walk()]
 
@@ -102,7 +110,7 @@ class Overview:
 
     def _choose_steps(self, violation: Violation, decisions: Iterable[int]) -> Array:
         """Those that the story names, and others spread evenly between them."""
-        trigger = int(self._point.steps[0]) - self._offset
+        trigger = int(lead_up(self._claim, self._point).steps[0]) - self._offset
         first, last = violation.steps
         named = [trigger, first, last, violation.example or first]
         named += [stretch[0] for stretch in violation.misses[:1]]
@@ -184,23 +192,31 @@ class Overview:
         named = {node.name for node in self._nodes if isinstance(node, core.Ensemble)}
         own = {str(trace.id_of(rows[0])) for rows in self._point.rows.values()}
         has_assignments = self._steps <= trace.last_steps[self._run]
+        note = " (mean until next)" if self._is_summary else ""
         for name in sorted(trace.schema.ensembles, key=lambda name: name not in named):
             roster, schema = trace.ensembles.get(name, trace.nobody), trace.schema.ensembles[name]
-            sizes = {
-                instance: roster.extents(self._steps, np.full(len(self._steps), index))[1]
-                for index, instance in enumerate(roster.names or ())
-            }
+            means = self._mean_sizes(roster)
+            sizes = dict(zip(roster.names or (), means, strict=False))
             shown = sizes if name in named and len(sizes) <= _FEW else own
             used = {one: sizes[one] for one in sorted(sizes) if sizes[one].any() or one in shown}
             if not schema.indexed:
-                used = {"": roster.extents(self._steps, None)[1]}
+                used = {"": means.sum(axis=0)}
             elif not 0 < len(used) <= _FEW:
-                total = sum(sizes.values(), np.zeros(len(self._steps), int))
-                used = {**{one: used[one] for one in own & used.keys()}, "...": total}
+                used = {**{one: used[one] for one in own & used.keys()}, "...": means.sum(axis=0)}
             for instance, size in used.items():
                 if size.any() or name in named:
-                    cells = np.where(has_assignments, size.astype(str), _ABSENT)
-                    yield [f'in "{schema.group_of(instance)}"', *cells.tolist()]
+                    cells = np.where(has_assignments, list(map(spell, size.round(2))), _ABSENT)
+                    yield [f'in "{schema.group_of(instance)}"{note}', *cells.tolist()]
+
+    def _mean_sizes(self, roster: Roster) -> Array:
+        """By instance and column."""
+        rows, instances = roster.places(np.unique(roster.members(self._counted)[1]))
+        totals = np.zeros((len(roster.names or [None]), len(self._steps)))
+        np.add.at(totals, (instances, self._columns_of(self._trace.census.steps[rows])), 1)
+        return totals / np.bincount(self._columns_of(self._counted))
+
+    def _columns_of(self, steps: Array) -> Array:
+        return np.searchsorted(self._steps, steps, "right") - 1
 
     def _cell(self, node: Node, step: int) -> str:
         trace, point = self._trace, self._point
@@ -237,14 +253,19 @@ class Overview:
         return [path for path in paths if path != "id" and not self._is_hidden(path)]
 
     def _group_row(self, code: int) -> Row:
-        trace, rows = self._trace, self._rows_of(code)
+        trace = self._trace
+        rows = trace.census.find(np.full(len(self._counted), code), self._counted)
         groups = {}
         for name, roster in trace.ensembles.items():
             for row, instance in zip(*roster.places(rows[rows >= 0]), strict=True):
                 names = roster.names
                 groups[row] = trace.schema.ensembles[name].group_of(names and names[instance])
-        heading = f"{label(trace.census.ids[code])} was in"
-        return [heading, *(groups.get(row, _ABSENT) for row in rows)]
+        verb = "was mostly in" if self._is_summary else "was in"
+        cells = [f"{label(trace.census.ids[code])} {verb}"]
+        for stretch in np.split(rows, np.searchsorted(self._counted, self._steps[1:])):
+            [(commonest, _)] = Counter(groups.get(row, _ABSENT) for row in stretch).most_common(1)
+            cells.append(commonest)
+        return cells
 
     def _introduce(self, life: int) -> str:
         """With its first attribute that is a word and never changed, such as a role."""

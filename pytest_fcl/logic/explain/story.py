@@ -183,7 +183,8 @@ class _Story:
         is_outermost = self.window is None
         self._tally(node, self._clause(body, sought, scene), stretch, wanted, scene)
         if stretch.misses and stretch.misses != ((stretch.first, stretch.last),):
-            self.facts.append(facts.Misses(stretch.misses, wanted))
+            is_final = scene.moment(*stretch.misses[-1]).is_final
+            self.facts.append(facts.Misses(stretch.misses, wanted, is_final))
             if is_outermost:
                 self.misses = stretch.misses
         example = stretch.example

@@ -114,6 +114,9 @@ class TraceScene:
     ) -> Stretch:
         """Of the misses that the AM could have helped, the closest, or else the first."""
         body, gaps = node.body, np.zeros(len(wrong))
+        if wanted and isinstance(body, core.Window) and body.is_universal and not body.reach.past:
+            # As in `eventually always`: the last step asks the least, and still fails.
+            return stretch._replace(example=TraceScene(wrong.one(len(wrong) - 1)))
         if not node.asks_for_all and isinstance(body, core.Compare) and body.operator in ORDERINGS:
             left, right = (self._evaluator.numbers(side, wrong) for side in body.children)
             gaps = np.nan_to_num(np.abs(left - right), nan=np.inf)
