@@ -18,6 +18,7 @@ _MOST_NAMED = 60
 _EXAMPLES = 3
 _MOST_CODE_LINES = 12
 _LATE_TURN = 4
+_FIRST_ROWS = 3
 _NARROWEST, _WIDEST = 160, 600
 """The characters of one line of a story. They are fewer when much is broken."""
 
@@ -114,10 +115,15 @@ def _parts(
     for part in _story(first, width):
         is_leading = part.rank == _Rank.SEEN or (part.heading and part.turn < 2)
         yield part if is_new(part.text) or is_leading else part._replace(rank=_Rank.SPARE)
-    table = _INDENT.join(clip(f"  {line}", 200) for line in tell_table(first))
-    if table and is_new(table):
-        # Where no line is to blame, the table is all that can show the cause.
-        yield _Part(_Rank.TABLE if first.quotes else _Rank.DECISION, table, _LATE_TURN)
+    table = [clip(f"  {line}", 200) for line in tell_table(first)]
+    if table and is_new("".join(table)):
+        steps, *rows = table
+        # The first rows have the course of what the formula reads.
+        yield _Part(_Rank.DECISION, _INDENT.join(rows[:_FIRST_ROWS]), _LATE_TURN, steps)
+        if len(rows) > _FIRST_ROWS:
+            # Where no line is to blame, the table is all that can show the cause.
+            rank = _Rank.TABLE if first.quotes else _Rank.DECISION
+            yield _Part(rank, _INDENT.join(rows[_FIRST_ROWS:]), _LATE_TURN, steps)
     for turn, (item, other) in enumerate(others):
         seen = [part.text for part in _story(other, width) if not part.heading]
         lines = [f"Also: {_setting(item, other)}", *seen[:6]]

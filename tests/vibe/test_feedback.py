@@ -63,6 +63,16 @@ def test_stories_are_shortened_before_a_constraint_is_left_out():
     assert feedback.count("\n   A long story.") == 14
 
 
+def test_a_table_that_does_not_fit_keeps_its_first_rows():
+    broken = finding("a")
+    (violation,) = broken.violations
+    violation.table = [[f"row {number}.", *["a wide cell"] * 13] for number in range(25)]
+
+    feedback = write_feedback(attempt(broken), Rules())
+
+    assert [number for number in range(25) if f"row {number}." in feedback] == [0, 1, 2, 3]
+
+
 def test_what_did_not_hold_is_cut_last_and_twelve_lines_are_quoted_at_most():
     def rich(number):
         broken = finding(str(number), f"Miss {number}.")
