@@ -44,6 +44,8 @@ AM_CALL_SECONDS = 5.0
 """The default of `--fcl-timeout`."""
 TIMEOUT_SECONDS = 86_400
 """The longest that a time limit can be set to. Far longer ones overflow the system's timers."""
+AM_STEP_MILLISECONDS = 10
+"""The CPU time that the feedback loop allows for each step of a run, beyond that of one call."""
 AM_IMPORT_SECONDS = 60
 """For all the libraries that an AM imports. They do not count towards a call."""
 AM_MEMORY_BYTES = 1_000_000_000

@@ -30,6 +30,8 @@ _MOST_MISSING_NAMES = 20
 class Settings:
     timeout: float = limits.AM_CALL_SECONDS
     """For one call of the AM."""
+    refuses_slow: bool = False
+    """Whether a run's CPU time is limited, to that of one call and a little for each step."""
     in_process: bool = False
     measure_arcs: bool = False
     measure_conditions: bool = False
@@ -115,6 +117,9 @@ class Controller:
         briefing = make_briefing(architecture, am)
         briefing["measure_conditions"] = settings.measure_conditions
         briefing["traced_turns"] = settings.traced_turns
+        if settings.refuses_slow:
+            at_first = max(settings.timeout, limits.AM_CALL_SECONDS)
+            briefing["cpu_budget"] = at_first, limits.AM_STEP_MILLISECONDS / 1000
         self.host: Host
         if settings.in_process:
             self.host = LocalHost(briefing, am, may_share)

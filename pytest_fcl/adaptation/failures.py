@@ -27,6 +27,7 @@ _MISTAKEN_FOR_DATA = re.compile(
 _ONLY_ARGUMENTS = "An AM decides from its arguments alone."
 _STOPS: dict[str, Stop] = {
     "timeout": "timeout",
+    "slow": "timeout",
     "memory": "limit",
     "output": "limit",
     "reply-size": "limit",
@@ -56,6 +57,9 @@ _OF_A_CALL = {
     "`environment.assign_group`; keep notes of your own on `self`.",
     "timeout": "did not return within the time limit of {timeout:g} s. Look for a loop that never "
     "ends, or do less in one call.",
+    "slow": "was stopped as too slow to verify: the AM had computed for {detail} a step, and "
+    "verifying takes about a thousand runs. Keep the mean under {step_ms} ms a step: use fewer "
+    "and shorter rollouts or searches, plan only when something changes, or use a simple rule.",
     "memory": "used up its memory (MemoryError; the limit is {memory:,} MB). Look for a loop that "
     "allocates without end.",
     "output": "printed more than the limit of {output:,} MB in one step. Look for a loop that "
@@ -139,6 +143,7 @@ def word_failure(
         importing=f"`from {interface.base_modules[0]} import {interface.base_name}`",
         imports="".join(f"`{name}`, " for name in interface.imports),
         timeout=timeout,
+        step_ms=limits.AM_STEP_MILLISECONDS,
         memory=limits.AM_MEMORY_BYTES // 10**6,
         output=limits.AM_OUTPUT_BYTES // 10**6,
         reply=limits.AM_REPLY_BYTES // 10**6,

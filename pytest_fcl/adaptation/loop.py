@@ -5,7 +5,7 @@ message carries a step of each. That takes a simulator and an AM whose runs are 
 nothing. Otherwise a wave is one run.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
 from itertools import groupby, islice
@@ -59,7 +59,14 @@ class _Lane:
 class AdaptationLoop:
     """A context manager, which owns the AM's worker."""
 
-    def __init__(self, spec: Spec, simulator: Simulator, am: AmFile, settings: Settings) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        simulator: Simulator,
+        am: AmFile,
+        settings: Settings,
+        on_step: Callable[[], None] = lambda: None,
+    ) -> None:
         assert spec.architecture
         self._architecture = spec.architecture
         self._simulator, self._am, self._settings = simulator, am, settings
@@ -70,6 +77,7 @@ class AdaptationLoop:
         self._watched = _watched(spec, settings)
         self._lanes = 1
         """For the next wave. It grows while all goes well, so that little is made in vain."""
+        self._on_step = on_step
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
@@ -171,6 +179,7 @@ class AdaptationLoop:
                 self._refuse_interference(lanes)
             if not questions:
                 return
+            self._on_step()
             replies = self._host.step([question.request for _, question in questions])
             playing = [
                 lane

@@ -49,12 +49,12 @@ class Runner:
         self._xdist = getattr(config, "workerinput", {})
         self.confinement: Sequence[str] = ()
         if job.am:
-            self._local = LocalWorker(job, config.hook.pytest_fcl_simulator)
-            config.add_cleanup(self._local.close)
-            self.confinement = self._local.sweep.confinement
             is_first_worker = self._xdist.get("workerid", "gw0") == "gw0"
             self._progress = Progress(shown=config.get_verbosity() >= 0 and is_first_worker)
             config.add_cleanup(self._progress.close)
+            self._local = LocalWorker(job, config.hook.pytest_fcl_simulator, self._progress)
+            config.add_cleanup(self._local.close)
+            self.confinement = self._local.sweep.confinement
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if not isinstance(item, ConstraintItem):

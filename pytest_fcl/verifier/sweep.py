@@ -18,6 +18,7 @@ from pytest_fcl.errors import SimulatorError, TraceError
 from pytest_fcl.logic.trace.jsonl import write_trace
 from pytest_fcl.logic.trace.trace import Trace
 from pytest_fcl.report.model import Counterexample
+from pytest_fcl.report.progress import Progress
 from pytest_fcl.verifier.course import course_of
 from pytest_fcl.verifier.examples import explain_run
 from pytest_fcl.verifier.job import Job
@@ -46,9 +47,13 @@ class ExampleRequest(NamedTuple):
 class Sweep:
     """Owns the AM's worker, until it is closed."""
 
-    def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
+    def __init__(
+        self, job: Job, hook: SimulatorHook | None = None, progress: Progress | None = None
+    ) -> None:
+        """A block of a slow AM's runs can take hours, so `progress` is kept up within it."""
         assert job.am
         self._job = job
+        self._progress = progress or Progress(shown=False)
         self._binding_spec = dataclasses.replace(job.spec, constraints=job.spec.binding_constraints)
         # Whoever steps through one case would meet each breakpoint again in a repeat.
         self._is_debugged = job.settings.in_process and job.is_selection
@@ -57,7 +62,7 @@ class Sweep:
         settings = job.settings
         if job.search:  # It follows the branches that the AM newly takes.
             settings = dataclasses.replace(settings, measure_arcs=True, measure_conditions=True)
-        loop = AdaptationLoop(job.spec, self.simulator, job.am, settings)
+        loop = AdaptationLoop(job.spec, self.simulator, job.am, settings, self._progress.refresh)
         self._loop = self._resources.enter_context(loop)
         self.confinement = loop.confinement
         self._steadiness = Steadiness(job.spec, loop.driver)
@@ -117,6 +122,7 @@ class Sweep:
             for run in self._each_run(request, block):
                 if not request.is_search:
                     self._save(run)
+                self._progress.pace.count_run()
                 yield run
                 done += 1
                 if run.stopped in HALTING:

@@ -161,6 +161,7 @@ class _Verification:
         def show_progress(made: int) -> None:
             self._show_progress(f"{plan.slug}, searching", made, job.search)
 
+        show_progress(0)
         searcher = Searcher(job, plan, whole, self._workers, show_progress)
         search = searcher.search()
         self._finds = searcher.finds
@@ -175,6 +176,7 @@ class _Verification:
     def _run(self, cases: Iterable[Case], size: int, tallies: list[Tally]) -> None:
         planned = max(self._whole.runs + size, len(self._plan.sample))
         is_first = self._whole.runs == 0
+        self._show_progress(self._plan.slug, self._whole.runs, planned)
         for block in sweep_blocks(self._workers, cases, size, repeats_first=is_first):
             for tally in tallies:
                 tally.add_block(block)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.simulator_lookup import SimulatorHook
+from pytest_fcl.report.progress import Progress
 from pytest_fcl.verifier.job import Job, Plan
 from pytest_fcl.verifier.records import Block, Record
 from pytest_fcl.verifier.sweep import BlockRequest, Sweep
@@ -54,8 +55,10 @@ def sweep_blocks(
 class LocalWorker:
     blocks_wanted = 1
 
-    def __init__(self, job: Job, hook: SimulatorHook | None = None) -> None:
-        self.sweep = Sweep(job, hook)
+    def __init__(
+        self, job: Job, hook: SimulatorHook | None = None, progress: Progress | None = None
+    ) -> None:
+        self.sweep = Sweep(job, hook, progress)
 
     def map(self, work: Work[Request, Result], requests: Iterable[Request]) -> Iterator[Result]:
         return (work(self.sweep, request) for request in requests)

@@ -117,7 +117,8 @@ def _loop_parser() -> argparse.ArgumentParser:
     add(
         "--timeout",
         metavar="SECONDS",
-        help=f"the AM's time for one call (default: {limits.AM_CALL_SECONDS:g})",
+        help="the AM's time for one call, and about its CPU time for a run "
+        f"(default: {limits.AM_CALL_SECONDS:g})",
     )
     _add_model(parser)
     return parser

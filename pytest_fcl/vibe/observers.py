@@ -1,6 +1,7 @@
 """The loop as a person sees it."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from pytest_fcl.vibe.providers.provider import Stop
 from pytest_fcl.vibe.run_log import Receipt
 
 _NAMED = 3
+_QUIET_SECONDS = 30
 _ADVICE: dict[Stop, str] = {
     "cut-off": "The reply was cut off; if that repeats, raise --max-tokens or the server's limit.",
     "refused": "The model refused; if that repeats, reword the description or change --model.",
@@ -50,6 +52,9 @@ class Observer:
     def attempted(self, attempt: Attempt, receipt: Receipt) -> None:
         if receipt.stop in _ADVICE:
             self.notify(_ADVICE[receipt.stop])
+        codes = [one.code for each in attempt.verdict.broken for _, one in each.violations]
+        if "slow" in codes:
+            self.notify("The AM was too slow to verify; to wait for such an AM, raise --timeout.")
 
 
 class Terminal(Observer):
@@ -58,9 +63,12 @@ class Terminal(Observer):
         super().__init__()
         self._is_shared = is_shared
         self._show_detail: Callable[[str], None] = lambda detail: None
+        self._quiet_until = 0.0
 
     @contextmanager
     def waiting(self, what: str) -> Iterator[None]:
+        self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        self._show_detail = lambda detail: self._say_now_and_then(what + detail)
         if not sys.stdout.isatty():
             yield
         elif self._is_shared:
@@ -78,6 +86,11 @@ class Terminal(Observer):
 
     def show_detail(self, detail: str) -> None:
         self._show_detail(f" ({printable(detail)})")
+
+    def _say_now_and_then(self, text: str) -> None:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            say(text)
 
     def attempted(self, attempt: Attempt, receipt: Receipt) -> None:
         title = f"Iteration {attempt.iteration}" if attempt.iteration else "The given AM"

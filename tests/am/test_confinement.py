@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from pytest_fcl import FclError
+from pytest_fcl import FclError, limits
 from pytest_fcl.adaptation.case import Case
 from tests.adaptation.systems import ALL_FARM, dragon_am, loop_for, play
 
 ROOT = Path(__file__).parents[2]
 IMPORTS = "import os, socket, subprocess, sys, threading"
+BUSY = "while time.process_time() < 0.1 * step: pass"
 
 
 def swallowing(statement):
@@ -179,6 +180,19 @@ def test_the_workers_time_counts_as_that_of_our_children():
     before = os.times()
     play(dragon_am(village, head="import time"))
     assert sum(os.times()[2:4]) - sum(before[2:4]) > 0.15
+
+
+@pytest.mark.parametrize(
+    ("statement", "refuses_slow", "codes"),
+    [(BUSY, True, ["slow"]), (BUSY, False, []), ("time.sleep(0.1)", True, [])],
+)
+def test_a_run_is_charged_for_cpu_time_and_not_for_waiting(
+    monkeypatch, statement, refuses_slow, codes
+):
+    monkeypatch.setattr(limits, "AM_CALL_SECONDS", 0)
+    village = f"if step <= 7:\n    {statement}\n{ALL_FARM}"
+    run = play(dragon_am(village, head="import time"), timeout=0.5, refuses_slow=refuses_slow)
+    assert [fault.code for fault in run.faults] == codes
 
 
 def test_a_worker_that_is_killed_is_not_the_ams_fault():

@@ -7,6 +7,7 @@ from enum import Enum
 from itertools import count
 from numbers import Real
 from operator import call
+from time import process_time
 from types import FrameType
 from typing import Any
 
@@ -40,6 +41,7 @@ class _Run:
         self.environment = environment
         self.living: dict[Any, Component] = {}
         self.ranks = count()
+        self.cpu_seconds = 0.0
         self.tracer = tracer
         self.call: Callable[..., Any] = tracer.call if tracer else call
 
@@ -60,6 +62,8 @@ class Stepper:
         self.missing: list[str] = []
         self._briefing, self._clock, self._let_through = briefing, clock, let_through
         self._file: str = briefing["file"]
+        self._cpu_budget: tuple[float, float] | None = briefing.get("cpu_budget")
+        """The seconds that a run has at first, and those that each step adds."""
         self._loader = Loader(briefing)
         self._kinds = {
             name: view_class(name, Component, shape, self)
@@ -115,9 +119,10 @@ class Stepper:
                 show(run.environment, self._surroundings(observed, obligations))
                 components = list(map(run.living.__getitem__, ids))
                 self._made = []
+                start = process_time() if self._cpu_budget else 0
                 self._clock(True)
                 run.call(getattr(run.am, method), components, run.environment, groups, number)
-                failure = self._objection
+                failure = self._objection or self._charge(run, start, number)
                 if failure:
                     break
                 made.append(self._made)
@@ -131,6 +136,16 @@ class Stepper:
         """What was traced in a run."""
         tracer = self._runs[lane].tracer
         return tracer.result() if tracer else {}
+
+    def _charge(self, run: _Run, start: float, step: int) -> dict[str, Any] | None:
+        """A failure if the run is over its budget. CPU time leaves the machine's load out."""
+        if not self._cpu_budget:
+            return None
+        at_first, each_step = self._cpu_budget
+        run.cpu_seconds += process_time() - start
+        if run.cpu_seconds <= at_first + each_step * step:
+            return None
+        return _plain_failure("slow", f"{1000 * run.cpu_seconds / step:,.0f} ms", [])
 
     def _surroundings(self, observed: dict[str, list[Component]], obligations: Any) -> Any:
         surroundings: dict[str, Any] = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
 from pytest_fcl.report.model import Report
+from pytest_fcl.report.progress import Pace
 from pytest_fcl.verifier.executors import GrowingWorkers
 from pytest_fcl.verifier.job import Job, make_job
 from pytest_fcl.verifier.run_options import RunOptions
@@ -23,14 +24,16 @@ from pytest_fcl.vibe.verification.task import Answer, MeasuredRun, Measurement, 
 def carry_out(task: Task, reads: Path, progress: int) -> Answer:
     """`progress` is a file descriptor."""
     watch_reads = partial(note_reads, reads)
+    pace = Pace()
 
     def job_of(seeds: RunOptions, measure_arcs: bool) -> Job:
         job = make_job(task.am, task.spec, seeds)
-        settings = Settings(timeout=task.timeout, measure_arcs=measure_arcs)
+        settings = Settings(timeout=task.timeout, refuses_slow=True, measure_arcs=measure_arcs)
         return replace(job, settings=settings, draws_timelines=True)
 
     def show_progress(what: str, done: int, planned: int) -> None:
-        os.write(progress, os.fsencode(f"{what}, {done:,} of {planned:,} runs\n"))
+        pace.note(what, done, planned)
+        os.write(progress, os.fsencode(f"{pace}\n"))
 
     def verify(job: Job, is_last: bool, tallies: Tallies | None = None) -> Report:
         """The kept runs are replayed once, as the last step before a pass."""
