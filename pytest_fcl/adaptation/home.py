@@ -1,15 +1,15 @@
 """The folder of a simulator's file, and the modules that it imported from there."""
 
-import ast
 import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache, partial, update_wrapper
+from contextlib import contextmanager
+from functools import partial, update_wrapper
 from pathlib import Path
 from types import ModuleType
 
 from pytest_fcl.adaptation.protocol import Simulator
+from pytest_fcl.am.worker.loader import imported_names
 from pytest_fcl.am.worker.shared_random import process_lock
 
 
@@ -81,32 +81,17 @@ def unwrapped(simulator: object) -> object:
 def source_files(simulator: object) -> list[Path]:
     """Its own file, and those beside or below it that it imports, directly or not."""
     try:
-        files = [Path(inspect.getfile(inspect.unwrap(unwrapped(simulator))))]  # type: ignore[arg-type]
+        own = Path(inspect.getfile(inspect.unwrap(unwrapped(simulator))))  # type: ignore[arg-type]
     except TypeError:
         return []
+    files = [own] if own.is_file() else []
     for file in files:  # The list grows as it is gone through.
-        for parts in _imported_names(file):
+        for name in imported_names(file.read_bytes()):
+            parts = [part for part in name.split(".") if part]
             # Which package the folder is, if any, is not known. So each tail of a name is tried.
             for start in range(len(parts)):
-                for folder in (file.parent, files[0].parent):
+                for folder in (file.parent, own.parent):
                     place = folder.joinpath(*parts[start:])
                     found = filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py"))
                     files += [one for one in found if one not in files]
-    return [file for file in files if file.is_file()]
-
-
-def _imported_names(file: Path) -> Iterator[list[str]]:
-    with suppress(OSError, SyntaxError, ValueError):
-        for node in _imports(file.read_bytes()):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".") for alias in node.names)
-            else:
-                module = node.module.split(".") if node.module else []
-                yield module
-                yield from ([*module, alias.name] for alias in node.names)
-
-
-@lru_cache
-def _imports(source: bytes) -> list[ast.Import | ast.ImportFrom]:
-    nodes = ast.walk(ast.parse(source))
-    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    return files

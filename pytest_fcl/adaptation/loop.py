@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
 from itertools import groupby, islice
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -21,7 +21,6 @@ from pytest_fcl.adaptation.driver import Driver, SimulatorRun
 from pytest_fcl.adaptation.failures import refuse_untold_none, stop_of
 from pytest_fcl.adaptation.guarding import Guard, Ruling
 from pytest_fcl.adaptation.protocol import Assignment, Simulator
-from pytest_fcl.adaptation.repeats import who_varies
 from pytest_fcl.adaptation.run import Fault, Run, Stop
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.host import InterferenceError
@@ -253,10 +252,6 @@ class AdaptationLoop:
         elif log.fatal:
             self._controller.load_lanes([lane.case.seed], [lane.log], tracing)
         return ruling
-
-    def diagnose(self, run: Run, again: Run) -> Literal["am", "simulator"] | None:
-        """Who varies, if two runs on one seed differ."""
-        return who_varies(self.driver, run, again)
 
 
 def _watched(spec: Spec, settings: Settings) -> list[Constraint]:

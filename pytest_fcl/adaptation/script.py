@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -41,10 +41,10 @@ class Departure(NamedTuple):
 
 def script_of(run: Run, driver: Driver) -> Script:
     decided = run.steps[: len(run.lines)]
-    checksums = [checksum(as_observed(step, driver.observer)) for step in decided]
+    checksums = [_checksum(_as_observed(step, driver.observer)) for step in decided]
     if not run.stopped:
         final = run.steps[-1] if len(run.steps) > len(decided) else None
-        checksums.append(checksum((final, run.metrics)))
+        checksums.append(_checksum((final, run.metrics)))
     moves = [_moves(step, order, driver) for step, order in zip(decided, run.lines, strict=True)]
     return Script(run.case.state, run.case.name, run.case.parameters, moves, checksums)
 
@@ -74,12 +74,40 @@ def replay_despite_errors(script: Script, driver: Driver) -> Departure | None:
         return Departure(0, 0)
 
 
-def checksum(value: object) -> int:
+def who_varies(driver: Driver, run: Run, again: Run) -> Literal["am", "simulator"] | None:
+    """Whose fault it is, if two runs of one case differ."""
+    if _course(again) == _course(run):
+        return None
+    if _state_differs_first(run, again, driver.observer):
+        return "simulator"
+    if any(replay(script_of(one, driver), driver) for one in (run, again)):
+        return "simulator"
+    return "am"
+
+
+def _course(run: Run) -> int:
+    faults = [(fault.code, fault.steps) for fault in run.faults]
+    return _checksum((run.steps, run.metrics, faults))
+
+
+def _state_differs_first(run: Run, again: Run, observer: Observer) -> bool:
+    """Proof against a simulator, even one whose replays happen to match."""
+    for index, (one, other) in enumerate(zip(run.steps, again.steps, strict=False)):
+        if _checksum(_as_observed(one, observer)) != _checksum(_as_observed(other, observer)):
+            return True
+        place = slice(index, index + 1)
+        if _checksum((one, run.lines[place])) != _checksum((other, again.lines[place])):
+            return False
+    # The same assignments throughout, and yet another end.
+    return not run.stopped and not again.stopped and run.faults == again.faults
+
+
+def _checksum(value: object) -> int:
     """Unlike `==`, this heeds the order of a dict."""
     return crc32(msgspec.json.encode(value))
 
 
-def as_observed(step: dict[str, Any], observer: Observer) -> dict[str, Any]:
+def _as_observed(step: dict[str, Any], observer: Observer) -> dict[str, Any]:
     """A step as it was before the AM made its assignments and set their parameters."""
     observed = {key: value for key, value in step.items() if key != "ensembles"}
     if observer.parameters:
@@ -93,10 +121,10 @@ def _play(script: Script, simulation: SimulatorRun) -> Iterator[int]:
     """The checksums of what the simulator gives this time."""
     observation = simulation.advance(None)
     while observation:
-        yield checksum(observation.step)
+        yield _checksum(observation.step)
         moves = script.moves[simulation.step - 1]
         observation = simulation.advance(_assignments(moves, observation))
-    yield checksum((simulation.final, simulation.metrics))
+    yield _checksum((simulation.final, simulation.metrics))
 
 
 def _moves(step: dict[str, Any], order: dict[str, int], driver: Driver) -> list[_Move]:

@@ -9,19 +9,11 @@ from pytest_fcl import limits
 _CHUNK = 1 << 16
 
 
-class HangUpError(Exception):
-    """The other side ended. `last_words` is what it wrote that was no reply."""
-
-    def __init__(self, last_words: bytes) -> None:
+class NoReplyError(Exception):
+    def __init__(self, code: str, last_words: bytes = b"") -> None:
+        self.code = code
+        """`timeout`, `reply-size`, or `ended` if the other side did."""
         self.last_words = last_words.decode(errors="replace")
-
-
-class LateError(Exception):
-    """The other side did not answer in time."""
-
-
-class OversizeError(Exception):
-    pass
 
 
 class Channel:
@@ -46,18 +38,18 @@ class Channel:
         except TimeoutError:
             if time.monotonic() < deadline:
                 raise  # It is from a signal handler of the program around us.
-            raise LateError from None
+            raise NoReplyError("timeout") from None
 
     def _receive_rest(self, data: bytearray) -> bytearray:
         deadline = time.monotonic() + self._patience
         while not _is_reply(data):
             if time.monotonic() > deadline:
-                raise LateError
+                raise NoReplyError("timeout")
             if len(data) > limits.AM_REPLY_BYTES:
-                raise OversizeError
+                raise NoReplyError("reply-size")
             more = self._receive()
             if not more:
-                raise HangUpError(bytes(data))
+                raise NoReplyError("ended", bytes(data))
             data += more
         return data
 

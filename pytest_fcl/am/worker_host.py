@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from pytest_fcl import limits
-from pytest_fcl.am.channel import Channel, HangUpError, LateError, OversizeError
+from pytest_fcl.am.channel import Channel, NoReplyError
 from pytest_fcl.am.host import InterferenceError
 from pytest_fcl.am.launch import launch, library_folders, linked_folders
 from pytest_fcl.am.messages import Answer, Failure, Reply, Tracing
@@ -150,16 +150,14 @@ class WorkerHost:
         assert self._copy
         try:
             return _decode_answer(self._copy.exchange(request))
-        except HangUpError as error:
-            failure = self._cause_of_death(self._reap(), error.last_words)
-        except LateError:
-            failure = Failure("timeout")
-        except OversizeError:
-            failure = Failure("reply-size")
+        except NoReplyError as error:
+            status = self._reap()
+            failure = Failure(error.code)
+            if error.code == "ended":
+                failure = self._cause_of_death(status, error.last_words)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            failure = Failure("garbled")
-        if self._copy:
             self._reap()
+            failure = Failure("garbled")
         return Answer([Reply(failure=failure)], is_clean=False)
 
     def _stop_sharing(self, is_suspect: bool = False) -> None:
@@ -195,7 +193,7 @@ class WorkerHost:
     def _ask_server(self, request: bytes) -> Any:
         try:
             return msgspec.json.decode(self._control.exchange(request))
-        except (HangUpError, LateError):
+        except NoReplyError:
             said = self.take_output().strip().rpartition("\n")[2]
             raise WorkerError(
                 "The AM's worker ended, or ran out of time or memory, outside the AM's own code: "

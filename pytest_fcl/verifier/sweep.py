@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.loop import AdaptationLoop
 from pytest_fcl.adaptation.run import Run
-from pytest_fcl.adaptation.script import Script, replay_despite_errors, script_of
+from pytest_fcl.adaptation.script import Script, replay_despite_errors, script_of, who_varies
 from pytest_fcl.adaptation.simulator_lookup import SimulatorHook, find_simulator
 from pytest_fcl.adaptation.steadiness import Steadiness
 from pytest_fcl.errors import SimulatorError, TraceError
@@ -153,7 +153,7 @@ class Sweep:
         if self._is_debugged or run.stopped in HALTING:
             return run, True
         again = self._loop.run(run.case, follow)
-        varying = self._loop.diagnose(run, again)
+        varying = who_varies(self._loop.driver, run, again)
         if varying == "simulator":
             raise SimulatorError(
                 f"The simulator gave two different runs for seed {run.case.name} and the same "

@@ -11,6 +11,7 @@ import pytest
 from pytest_fcl import Outcome, SimulatorError
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
+from pytest_fcl.adaptation.script import who_varies
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.am.worker.tracer import INCOMPLETE
 from pytest_fcl.verifier.job import make_job
@@ -71,7 +72,7 @@ def test_the_digest_ignores_the_order_of_a_steps_assignments():
 
 def diagnose(spec, am, simulator):
     with loop_for(am, spec, simulator) as loop:
-        return loop.diagnose(loop.run(Case(1)), loop.run(Case(1)))
+        return who_varies(loop.driver, loop.run(Case(1)), loop.run(Case(1)))
 
 
 def test_a_simulator_that_uses_the_shared_generators_repeats(tmp_path):

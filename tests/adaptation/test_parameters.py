@@ -8,6 +8,7 @@ import pytest
 
 from pytest_fcl import Assignment, Manager, Outcome, SimulatorError
 from pytest_fcl.adaptation.case import Case
+from pytest_fcl.adaptation.script import who_varies
 from tests.adaptation.systems import loop_for, play, port_spec
 from tests.spec.samples import ROBOTS, changed, with_formula
 
@@ -105,7 +106,7 @@ def test_parameters_are_part_of_the_behaviour(spec):
     with loop_for(varying, spec, robots(), in_process=True) as loop:
         run, again = loop.run(Case(1)), loop.run(Case(1))
         assert run.digest != again.digest
-        assert loop.diagnose(run, again) == "am"
+        assert who_varies(loop.driver, run, again) == "am"
 
 
 def test_an_assignment_unpacks_into_three(spec, tmp_path):

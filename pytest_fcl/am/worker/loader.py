@@ -135,8 +135,8 @@ def import_libraries(briefing: dict[str, Any]) -> None:
     """What fails here fails again in the run, with the AM's line."""
     sources = [briefing["source"], *(source for _, source in briefing["modules"].values())]
     own = {name.partition(".")[0] for name in (*briefing["base_modules"], *briefing["modules"])}
-    for name in dict.fromkeys(name for source in sources for name in _imported(source)):
-        if name.partition(".")[0] not in own:
+    for name in dict.fromkeys(name for source in sources for name in imported_names(source)):
+        if not name.startswith(".") and name.partition(".")[0] not in own:
             with suppress(Exception, SystemExit):
                 import_module(name)
     # NumPy loads this on first use, which would be in every run, and after the seeding.
@@ -144,14 +144,17 @@ def import_libraries(briefing: dict[str, Any]) -> None:
         import_module("numpy.random")
 
 
-def _imported(source: str) -> list[str]:
+@lru_cache
+def imported_names(source: str | bytes) -> list[str]:
+    """`from .a import b` gives `.a` and `.a.b`, as `b` may be a module."""
     names: list[str] = []
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.ImportFrom):
+                module = "." * node.level + (node.module or "")
+                names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
     return names
 
 

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 from pytest_fcl.am.worker import confinement, shared_random
 from pytest_fcl.am.worker.loader import import_libraries
 from pytest_fcl.am.worker.stepper import Stepper
-from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive, send_all
+from pytest_fcl.am.worker.wire import FINISH, FORK, LOAD, STEP, receive
 
 _DESCRIPTOR_BYTES = 4
 _LIMIT_SIGNALS = (signal.SIGALRM, signal.SIGXFSZ)
@@ -174,4 +174,6 @@ class Server:
 
 
 def _answer(descriptor: int, reply: object) -> None:
-    send_all(descriptor, f"{_encode(reply)}\n".encode())
+    data = f"{_encode(reply)}\n".encode()
+    while data:
+        data = data[os.write(descriptor, data) :]

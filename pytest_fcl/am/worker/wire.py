@@ -30,8 +30,3 @@ def receive(descriptor: int) -> bytes:
             raise EOFError
         data += more
     return data[_HEADER:]
-
-
-def send_all(descriptor: int, data: bytes) -> None:
-    while data:
-        data = data[os.write(descriptor, data) :]
