@@ -68,6 +68,13 @@ class Monitor:
         self._adopt(watch)
         return violations
 
+    def step_values(self, values: dict[str, Any], /) -> list[Violation]:
+        """Take a step that has only signals. It is `step({"values": values})`, but faster."""
+        violations = self.step({"values": values})
+        if self._watch and "step" in vars(self) and type(self).step_values is Monitor.step_values:
+            self.step_values = self._watch.step_values  # type: ignore[method-assign]
+        return violations
+
     def _is_state(self, step: object) -> bool:
         if not isinstance(self._source, Spec) or not isinstance(step, dict):
             return False
@@ -120,9 +127,8 @@ class Monitor:
             self.step = watch.step  # type: ignore[method-assign, assignment]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name not in ("step", "_observer")
-        }
+        remade = ("step", "step_values", "_observer")
+        return {name: value for name, value in vars(self).items() if name not in remade}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 from types import CellType
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from pytest_fcl.errors import TraceError
 from pytest_fcl.logic.language.schema import Schema
@@ -72,11 +72,11 @@ def _in_cell(name: str) -> Any:
 
 
 class Frame:
-    __slots__ = (*_ATTRIBUTES, "cells", "_now", "_values", "_routine_size")
+    __slots__ = (*_ATTRIBUTES, "cells", "_now", "_values", "_routine_type")
     now: int = _in_cell("now")
     values: dict[str, Any] = _in_cell("values")
-    routine_size: int | None = _in_cell("routine_size")
-    """The length of a step that can follow without `enter`: 1 if the run has only signals, else -1.
+    routine_type: type | Literal[False] | None = _in_cell("routine_type")
+    """Values of this type need no `enter`: `dict` if the run has only signals, and else False.
 
     It is None once the present step has a violation or ends the run. One variable for both
     questions is faster than two.
@@ -84,8 +84,8 @@ class Frame:
 
     def __init__(self, schema: Schema, strict: bool = True) -> None:
         """If it is `strict`, the schema was declared, and steps are held to it."""
-        self._now, self._values, self._routine_size = CellType(0), CellType(NOBODY), CellType(None)
-        self.cells = {"now": self._now, "values": self._values, "routine_size": self._routine_size}
+        self._now, self._values, self._routine_type = CellType(0), CellType(NOBODY), CellType(None)
+        self.cells = {"now": self._now, "values": self._values, "routine_type": self._routine_type}
         self.schema, self.strict = schema, strict
         self.clock = Clock()
         self.time: int | None = None
@@ -124,9 +124,9 @@ class Frame:
                 self.removals = True
         has_more = living or before or self.names or self.time is not None
         if self.final:
-            self._routine_size.cell_contents = None
+            self._routine_type.cell_contents = None
         else:
-            self._routine_size.cell_contents = -1 if has_more else 1
+            self._routine_type.cell_contents = False if has_more else dict
 
     @contextmanager
     def preview(self, state: Any) -> Iterator[None]:
@@ -156,14 +156,14 @@ class Frame:
 
     def end(self) -> None:
         self.ended = True
-        self.routine_size = None
+        self.routine_type = None
 
     def fail(self) -> None:
         """A step was interrupted halfway, so no later verdict could be trusted."""
         error = sys.exception()
         cause = str(error) or type(error).__name__
         self.failure = f"The monitor stopped in step {self.now}: {cause}"
-        self.routine_size = None
+        self.routine_type = None
 
     def require_sound(self) -> None:
         if self.failure:

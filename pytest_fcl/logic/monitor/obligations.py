@@ -111,7 +111,7 @@ class Obligations:
 
     def tell(self, occurrence: Occurrence, violation: Violation) -> None:
         self.found.append((occurrence, violation))
-        self.frame.routine_size = None
+        self.frame.routine_type = None
 
     def report_unreadable(self, occurrence: Occurrence, error: TraceError) -> None:
         claim, lives, step, *_ = occurrence

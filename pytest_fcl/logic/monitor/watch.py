@@ -57,6 +57,11 @@ class Watch:
         self._saver = Saver(self._program.holders, constants)
         self.step = self._program.step
 
+    @property
+    def step_values(self) -> Callable[[Any], list[Violation]]:
+        """Like `step`, for a step that is given as its signals alone."""
+        return self._program.step_values
+
     def save(self) -> bytes:
         """All that it has learnt from the steps so far."""
         self._frame.release()

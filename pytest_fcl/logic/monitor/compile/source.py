@@ -1,6 +1,6 @@
 """Python functions made at run time.
 
-Their source holds only numbers, and names made here. A user's text reaches them as an object.
+Their source holds only literals, and names made here. A user's text is never taken for code.
 """
 
 import re
@@ -19,7 +19,7 @@ from pytest_fcl.logic.monitor.frame import NOBODY, Frame
 _VALUES = (str, int, float, tuple, set, frozenset)
 """Python may or may not share equal ones, so they would upset the order of the `things`."""
 _NAME = re.compile(r"\bg(\d+)\b")
-_OUTER_NAME = re.compile(r"\b(?:frame|named|now|values|routine_size|g\d+)\b")
+_OUTER_NAME = re.compile(r"\b(?:frame|named|now|values|routine_type|g\d+)\b")
 _ERROR = re.compile(r"\berror\b")
 _LOOKUP = re.compile(r"\bvalues\.get\((g\d+)\)")
 _GLOBALS: dict[str, Any] = {
@@ -98,11 +98,16 @@ class Module:
     def define(self, parameters: Iterable[str], lines: Sequence[str]) -> Callable[..., Any]:
         """The lines may use `frame`, and the variables in its `cells`."""
         source = "\n".join([f"def compiled({', '.join(parameters)}):", *indented(lines)])
-        code = _compiled(source)
+        code = _compiled(_NAME.sub(self._literal_or_name, source))
         closure = tuple(self._cells[name] for name in code.co_freevars)
         function = FunctionType(code, _GLOBALS, closure=closure)
         self.things.append(function)
         return function
+
+    def _literal_or_name(self, name: re.Match[str]) -> str:
+        """Text is written in last, so that no rewriting of the lines can touch it."""
+        thing = self._named[int(name[1])]
+        return ascii(thing) if type(thing) is str else name[0]
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,7 @@
 """Compiles the plans of some constraints into the one function that takes a step."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -24,18 +25,24 @@ from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence
 from pytest_fcl.logic.monitor.pending import current, insist
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
-_STEP = """\
-nonlocal now, values
+_ENTER_STEP = """\
 try:
-    if len(step) != routine_size or (values := step["values"]).__class__ is not dict:
+    if len(step) != 1 or (values := step["values"]).__class__ is not routine_type:
         {enter}(step)
     else:
         now += 1
 except (LookupError, TypeError):
-    {enter}(step)
+    {enter}(step)"""
+_ENTER_VALUES = """\
+if given.__class__ is not routine_type:
+    {enter}(dict(values=given))
+else:
+    values = given
+    now += 1"""
+_JUDGE = """\
 try:
 {work}
-    if routine_size is not None:
+    if routine_type is not None:
         return []
     return {conclude}()
 except BaseException:
@@ -54,10 +61,16 @@ class Program:
         self._queues: list[Site[Queue]] = []
         checks = [line for plan in plans for line in self._root(plan)]
         self._keepers = list(self._operators.keepers.values())
-        self.step = self._step(checks)
+        self._work = self._in_order(checks)
+        self.step = self._define("step", _ENTER_STEP)
         queues = [queue for site in self._queues for queue in site.trackers.values()]
         self.holders = [compiler.frame, self._operators.web, obligations, *self._keepers, *queues]
         """The objects that the compiled code names and changes."""
+
+    @cached_property
+    def step_values(self) -> Callable[[Any], list[Violation]]:
+        """The same function, for a step that is given as its signals alone."""
+        return self._define("given", _ENTER_VALUES)
 
     def queued(self, after: int) -> Iterator[Occurrence]:
         queues = (queue for site in self._queues for queue in site.trackers.values())
@@ -82,7 +95,7 @@ class Program:
             self.end()
         return self._obligations.collect()
 
-    def _step(self, checks: list[str]) -> Callable[[Any], list[Violation]]:
+    def _in_order(self, checks: list[str]) -> list[str]:
         """A look-ahead counts the steps that its tracker takes after it was opened.
 
         So a tracker whose look-aheads leave out their own step runs before the checks, innermost
@@ -105,14 +118,17 @@ class Program:
             web = name(self._operators.web)
             settle = f"if {web}.loose or {web}.stale or {web}.kept: {web}.settle()"
             work = ["frame.memo.clear()", *work, settle]
-        frame = self._compiler.frame
-        source = _STEP.format(
-            work="\n".join(indented(work)),
+        return work
+
+    def _define(self, parameter: str, entry: str) -> Callable[[Any], list[Violation]]:
+        name, frame = self._module.name, self._compiler.frame
+        source = f"nonlocal now, values\n{entry}\n{_JUDGE}".format(
+            work="\n".join(indented(self._work)),
             enter=rarely(name(frame.enter)),
             conclude=rarely(name(self._conclude)),
             fail=rarely(name(frame.fail)),
         )
-        return self._module.define(["step"], source.splitlines())
+        return self._module.define([parameter], source.splitlines())
 
     def _root(self, plan: Plan) -> list[str]:
         if isinstance(plan, Always) and plan.reach.inclusive:
