@@ -27,17 +27,21 @@ from pytest_fcl.logic.monitor.trackers import EveryStep, Site
 
 _ENTER_STEP = """\
 try:
-    if len(step) != 1 or (values := step["values"]).__class__ is not routine_type:
+    if len(step) != 1 or (signals := step["values"]).__class__ is not routine_type:
         {enter}(step)
+        signals = values
     else:
+        values = signals
         now += 1
 except (LookupError, TypeError):
-    {enter}(step)"""
+    {enter}(step)
+    signals = values"""
 _ENTER_VALUES = """\
-if given.__class__ is not routine_type:
-    {enter}(dict(values=given))
+if signals.__class__ is not routine_type:
+    {enter}(dict(values=signals))
+    signals = values
 else:
-    values = given
+    values = signals
     now += 1"""
 _JUDGE = """\
 try:
@@ -70,7 +74,7 @@ class Program:
     @cached_property
     def step_values(self) -> Callable[[Any], list[Violation]]:
         """The same function, for a step that is given as its signals alone."""
-        return self._define("given", _ENTER_VALUES)
+        return self._define("signals", _ENTER_VALUES)
 
     def queued(self, after: int) -> Iterator[Occurrence]:
         queues = (queue for site in self._queues for queue in site.trackers.values())
@@ -122,8 +126,9 @@ class Program:
 
     def _define(self, parameter: str, entry: str) -> Callable[[Any], list[Violation]]:
         name, frame = self._module.name, self._compiler.frame
+        work = "\n".join(indented(self._work))
         source = f"nonlocal now, values\n{entry}\n{_JUDGE}".format(
-            work="\n".join(indented(self._work)),
+            work=work.replace("values[", "signals["),  # A local variable is faster to read.
             enter=rarely(name(frame.enter)),
             conclude=rarely(name(self._conclude)),
             fail=rarely(name(frame.fail)),
