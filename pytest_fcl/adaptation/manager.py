@@ -17,6 +17,7 @@ from pytest_fcl.adaptation.protocol import Assignment, State
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, WorkerError
 from pytest_fcl.files import write_atomically
+from pytest_fcl.logic.check import Result
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.trace.jsonl import append_steps
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
@@ -116,18 +117,8 @@ class Manager:
         that raised or ran out of time is loaded afresh for the next state.
         """
         with self._lock:
-            if not self._close.alive:
-                raise FclError("This Manager is closed.")
-            if self._process != os.getpid():  # The workers are those of the parent process.
-                _stop(self._ams)
-                self._resume()
-                self._process = os.getpid()
-            self.violations, self.fallback = [], None
-            observation = self._observer.observe(state, self._vector_lengths)
-            if not self._reads_time:  # Then states may come in any order, as from threads.
-                observation.step.pop("time", None)
-            if self._guard.watch:
-                self._guard.watch.require_fit(observation.step)
+            self._begin_call()
+            observation = self._observe(state)
             try:
                 ruling, log = self._decide(observation)
             except WorkerError:
@@ -135,6 +126,47 @@ class Manager:
                 self._observer.enter(observation, [])
                 ruling, log = self._decide(observation)
             return self._conclude(observation, ruling, log)
+
+    def finish(self, final_state: State | None = None) -> Result:
+        """End the run, and close.
+
+        The verdict is on all of the run. The violations are those that its end made certain.
+        """
+        with self._lock:
+            self._begin_call()
+            steps = []
+            if final_state is not None:
+                steps.append(self._observe(final_state).step | {"final": True})
+            watch = self._guard.watch
+            if watch:
+                self.violations = [one for step in steps for one in watch.step(step)]
+                self.violations += watch.finish()
+            self._store(steps)
+            self.close()
+            return Result(not watch or watch.holds, self.violations)
+
+    def _begin_call(self) -> None:
+        if not self._close.alive:
+            raise FclError("This Manager is closed.")
+        if self._process != os.getpid():  # The workers are those of the parent process.
+            _stop(self._ams)
+            self._resume()
+            self._process = os.getpid()
+        self.violations, self.fallback = [], None
+
+    def _observe(self, state: State) -> Observation:
+        observation = self._observer.observe(state, self._vector_lengths)
+        if not self._reads_time:  # Then states may come in any order, as from threads.
+            observation.step.pop("time", None)
+        if self._guard.watch:
+            self._guard.watch.require_fit(observation.step)
+        return observation
+
+    def _store(self, steps: list[dict[str, Any]]) -> None:
+        if self._record:
+            append_steps(self._record, steps)
+        if self._checkpoint:
+            write_atomically(self._checkpoint, self._save())
 
     def _decide(self, observation: Observation) -> tuple[Ruling, FaultLog]:
         log = FaultLog(lengths=self._parameter_lengths)
@@ -147,10 +179,7 @@ class Manager:
         assignments = Assignments(ruling.decision.assignments)
         self.violations = assignments.violations = ruling.violations
         self.fallback = assignments.fallback = ruling.fallback
-        if self._record:
-            append_steps(self._record, [observation.step])
-        if self._checkpoint:
-            write_atomically(self._checkpoint, self._save())
+        self._store([observation.step])
         asked = self._ams if ruling.fallback else [self._am]
         for one in asked:
             output = one.controller.host.take_output()

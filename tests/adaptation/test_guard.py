@@ -204,6 +204,24 @@ def test_the_record_is_a_trace_of_what_stood(run_pytest):
         manage("idle", record="idle.py")
 
 
+@pytest.mark.parametrize(
+    ("heats", "final", "broken"),
+    [((20,), 20, []), ((20,), 0, ["No frost."]), ((20, 1), None, ["Soon."])],
+)
+def test_finish_judges_the_end_of_the_run_as_its_record_is_judged(run_pytest, heats, final, broken):
+    manager = manage("idle", record="log.jsonl", checkpoint="saved")
+    for heat in heats:
+        assert manager.assign(state(heat)).violations == []
+    result = manager.finish(None if final is None else state(final))
+    assert (result.holds, [one.constraint for one in result.violations]) == (not broken, broken)
+    arguments = "--fcl-spec=h.fcdsl", "--fcl-trace=log.jsonl", "--fcl-report=report.json"
+    assert [one.constraint for one in run_pytest(Path.cwd(), *arguments).report.failures] == broken
+    with pytest.raises(FclError, match="closed"):
+        manager.assign(state(20))
+    with pytest.raises(TraceError, match="follows"):
+        manage("idle", checkpoint="saved").assign(state(20))
+
+
 def test_a_copy_has_the_obligations_and_is_independent():
     manager = manage("idle")
     manager.assign(state(1))
