@@ -58,6 +58,44 @@ def test_a_malformed_step_changes_nothing():
     assert monitor.finish().holds
 
 
+def test_signals_alone_are_checked_as_a_step_is():
+    monitor = Monitor("x >= 0")
+    assert monitor.step_values({"x": 1}) == monitor.step_values({"x": 2}) == []
+    with pytest.raises(TraceError, match=r"Step 3: .*values"):
+        monitor.step_values([1])
+    [violation] = monitor.step_values(defaultdict(int))
+    assert (violation.unreadable, violation.steps) == (True, (3, 3))
+    monitor.finish()
+    with pytest.raises(TraceError, match="follows finish"):
+        monitor.step_values({"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"time": 4, "values": {}}, "goes back"),
+        ({"time": "soon", "values": {}}, "must be a number of seconds"),
+        ({"tme": 9, "values": {}}, "tme"),
+        ({"values": {}}, "time"),
+    ],
+)
+def test_a_bad_time_changes_nothing(bad, message):
+    monitor = Monitor("TIME == STEP - 1")
+    for time in (4, 5):
+        monitor.step({"time": time, "values": {}})
+    with pytest.raises(TraceError, match=f"Step 3: .*{message}"):
+        monitor.step(bad)
+    assert monitor.step({"time": 6, "values": {}}) == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_text_is_never_taken_for_code():
+    text = "values[g0] error ' {work} frame.time is not None é"
+    monitor = Monitor(f'`{text}` == "{text}" and "{text}" != none')
+    found = [monitor.step_values({text: value}) for value in (text, text, "other")]
+    assert [[one.unreadable for one in step] for step in found] == [[], [], [False]]
+
+
 @pytest.mark.parametrize(
     "bad", [{}, defaultdict(int), *({"x": x} for x in (None, "9", True, math.nan, np.ma.masked))]
 )

@@ -1,6 +1,6 @@
 """Watches one run against some constraints."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property, partial
 from hashlib import blake2b
 from itertools import chain
@@ -13,7 +13,7 @@ from pytest_fcl.logic.language.formula import Attribute, Formula, Window
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import timeless
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
-from pytest_fcl.logic.monitor.compile.step_function import Program
+from pytest_fcl.logic.monitor.compile.step_function import Program, StepFunction
 from pytest_fcl.logic.monitor.frame import Frame
 from pytest_fcl.logic.monitor.obligations import Obligation, Obligations, Occurrence
 from pytest_fcl.logic.monitor.outlook import Outlook, between_steps
@@ -24,7 +24,7 @@ from pytest_fcl.logic.trace.validation import NO_STEPS, never_listed
 
 
 class Watch:
-    step: Callable[[Any], list[Violation]]
+    step: StepFunction
     """Take a step in the trace format, and return the violations that it made certain."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Watch:
         self.step = self._program.step
 
     @property
-    def step_values(self) -> Callable[[Any], list[Violation]]:
+    def step_values(self) -> StepFunction:
         """Like `step`, for a step that is given as its signals alone."""
         return self._program.step_values
 

@@ -2,7 +2,8 @@
 
 import pickle
 import random
-from itertools import product
+import re
+from itertools import accumulate, product
 
 import pytest
 from hypothesis import given, settings
@@ -54,15 +55,43 @@ def test_it_ends_with_the_verdict_of_check(formula, steps):
         "eventually[2, 4] x >= 1.5",
         "always[1, 3] x > 0",
         "q until[1, 3] x < 1",
+        "not eventually[1, 2] x == 2",
+        "not always[0, 2] q",
+        "not within(1, 2) q",
+        "eventually[2s, 4s] x >= 1.5",
+        "always[1s, 3s] x > 0",
+        "within(1, 2s) q",
+        "not eventually[0, 1s] q",
+        "once[0, 2s] q",
+        "within(1, -2s) q",
     ],
 )
 def test_with_only_signals_each_trigger_fails_as_in_check(conclusion):
     rows = product([False, True], [False, True], [0, 0.5, 1, 1.5, 2])
     choices = [{"values": dict(zip("pqx", row, strict=True))} for row in rows]
-    steps = random.Random(0).choices(choices, k=50)
+    rng = random.Random(0)
+    steps = rng.choices(choices, k=50)
+    if re.search(r"\ds", conclusion):
+        times = accumulate(rng.choices([0, 1, 1, 3], k=50), initial=-9)
+        steps = [step | {"time": time} for step, time in zip(steps, times, strict=False)]
     trace = Trace.from_steps(steps)
     verdicts = [check(f"p and STEP == {n} implies {conclusion}", trace).holds for n in range(1, 51)]
     assert len(failing_steps(f"p implies {conclusion}", steps)) == verdicts.count(False) > 0
+
+
+@pytest.mark.parametrize(
+    "formula", ["p implies eventually[1, 2] q", "p implies once q", "p until q"]
+)
+def test_signals_alone_are_a_step(formula):
+    monitor, twin = Monitor(formula), Monitor(formula)
+    for number, step in enumerate(signals(p="1101100110", q="0000010000")):
+        assert monitor.step_values(step["values"]) == twin.step(step)
+        assert monitor.obligations == twin.obligations
+        if number % 4 == 3:
+            monitor = pickle.loads(pickle.dumps(monitor))
+    result = monitor.finish()
+    assert result == twin.finish()
+    assert not result.holds
 
 
 @settings(SEEDED, max_examples=100)
@@ -101,6 +130,8 @@ def test_no_continuation_undoes_an_early_violation(formula, steps, later):
         ("p implies not within(2, 4) q", "10000", "01100", [3]),
         ("p implies next q", "01000", "00000", [3]),
         ("p until q", "11011", "00001", [3]),
+        ("p implies always q", "01101", "01100", [4, 5]),
+        ("p implies not eventually q", "01000", "10011", [4]),
         ("p implies once q", "01000", "00100", [2]),
         ("p implies within(1, -2) q", "00010", "10000", [4]),
         ("p implies within(1, 2) within(1, 2) q", "100000", "000000", [5]),
@@ -133,8 +164,10 @@ def test_an_obligation_fails_when_its_component_is_gone():
     assert (result.holds, list(result.violations)) == (False, [])
 
 
-def test_it_tells_the_story_that_check_tells():
-    formula, steps = "p implies within(1, 2) q", signals(p="0100", q="1000")
+@pytest.mark.parametrize("times", [[{}] * 4, [{"time": time} for time in (0, 5, 10, 15)]])
+def test_it_tells_the_story_that_check_tells(times):
+    formula = "p implies eventually[0, 2] q"
+    steps = [step | time for step, time in zip(signals(p="0100", q="1000"), times, strict=True)]
     monitor = Monitor(formula)
     [online] = [one for step in steps for one in monitor.step(step)]
     [offline] = check(formula, Trace.from_steps(steps)).violations

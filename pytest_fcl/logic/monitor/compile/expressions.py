@@ -205,7 +205,7 @@ class Expressions:
         constant = self.code(right)
         kind = KINDS.get(type(right.value))
         if kind is None:
-            return f"({self.code(left)} is None)"
+            return f"((t := {self.code(left)}) is None)"  # Python warns of `is` on a literal.
         if isinstance(left, Field):
             is_alike, unlike = self._is_usable(left, kind), self._careful(left)
         else:

@@ -151,12 +151,15 @@ class Operators:
             if node.asks_for_all:
                 return f"{site}.at({lives}).none()"
             return f"{site}.at({lives}).at_least({self.times(node)})"
-        if interval.timed or node.waits:
+        needs_one = node.asks_for_all or analysis.fixed_times(node) == 1
+        if node.waits or not needs_one or (interval.timed and interval.low):
             memory, farthest = self._recent_hits(node, sought)
             times = "1" if node.asks_for_all else self.times(node)
             found = f"{memory}.holds({times}, {farthest}, {lives})"
         else:
-            found = self._since(node, Lookback(None, sought, interval.low, interval.high))
+            nearest = interval.low or int(not node.reach.inclusive)
+            lookback = Lookback(None, sought, nearest, interval.high, interval.timed)
+            found = self._since(node, lookback)
         return self._negated(node, found) if node.asks_for_all else found
 
     def _bounded_until(self, node: core.Until, interval: Interval) -> str:

@@ -1,7 +1,7 @@
 """Compiles `since`, `once`, `historically` and `within(1, -t)`, if their operands do not wait.
 
 All of them ask whether `right` held in a recent enough step, and `left` ever after. So they need
-only one number: the last step in which the latest such hit still counts.
+only one number: the last step, or the last time, in which the latest such hit still counts.
 """
 
 import math
@@ -25,6 +25,8 @@ class Lookback(NamedTuple):
     right: Node
     nearest: int
     farthest: float
+    timed: bool = False
+    """`farthest` is in microseconds. There is then no `left`, and `nearest` is 0 or 1."""
 
 
 class Expiry:
@@ -70,6 +72,8 @@ class SinceWriter:
         self._module, self._lookback = compiler.module, lookback
         self._left = compiler.code(lookback.left, "truth") if lookback.left else None
         self._right = compiler.code(lookback.right, "truth")
+        # A time counts from 1, like a step, so that an expiry of 0 has always passed.
+        self._now = "(frame.time - frame.start_time + 1)" if lookback.timed else "now"
         state = self._module.name(expiry)
         self._stored = self._expiry = f"{state}.step"
         self._early = f"{state}.early"
@@ -80,7 +84,7 @@ class SinceWriter:
 
     def read(self) -> str:
         """Its truth in the present step, which the state has yet to take in."""
-        code = f"{self._expiry} >= now"
+        code = f"{self._expiry} >= {self._now}"
         if self._left:
             code = f"{code} and {self._left}"
         if self._lookback.nearest == 0:
@@ -89,11 +93,11 @@ class SinceWriter:
 
     def update(self) -> list[str]:
         """Takes the present step in. It uses `>`, since `>=` raises for an unknown expiry."""
-        _, _, nearest, farthest = self._lookback
+        nearest, farthest = self._lookback.nearest, self._lookback.farthest
         is_endless = farthest == math.inf
         span = _FOREVER if is_endless else int(farthest)
         if nearest <= 1:
-            renewed = str(span) if is_endless else f"now + {span}"
+            renewed = str(span) if is_endless else f"{self._now} + {span}"
             lines = [f"if {self._right}: {self._stored} = {renewed}"]
             if self._left:
                 lines.append(f"elif {self._expiry} > now and not {self._left}: {self._stored} = 0")
@@ -105,6 +109,6 @@ class SinceWriter:
             lines.append(f"if {self._right}: early.append(now + {span})")
             lines.append(f"if early and early[0] <= now + {span - nearest + 1}:")
             lines += indented([f"{self._stored} = early.popleft()"])
-        unknown = self._module.call(_unknown, f"now + {span}", "error")
+        unknown = self._module.call(_unknown, f"{self._now} + {span}", "error")
         recovery = [f"{self._stored} = {unknown}", f"{self._early}.clear()"]
         return self._module.attempt(lines, recovery)

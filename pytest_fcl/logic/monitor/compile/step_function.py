@@ -10,10 +10,8 @@ from pytest_fcl.logic.language.claims import Always, Both, Claim, Condition, Eac
 from pytest_fcl.logic.language.formula import Connective, Node, Reach
 from pytest_fcl.logic.monitor import rules
 from pytest_fcl.logic.monitor.compile.compiler import Compiler
-from pytest_fcl.logic.monitor.compile.queues import (
-    InvariantQueue,
-    Queue,
-    Terms,
+from pytest_fcl.logic.monitor.compile.queue_code import (
+    HAS_TIME,
     terms_of,
     terms_with_grace,
     write_add,
@@ -23,7 +21,10 @@ from pytest_fcl.logic.monitor.compile.source import indented, rarely
 from pytest_fcl.logic.monitor.frame import Lives
 from pytest_fcl.logic.monitor.obligations import Obligations, Occurrence
 from pytest_fcl.logic.monitor.pending import current, insist
+from pytest_fcl.logic.monitor.queues import InvariantQueue, Queue, Terms, TimedQueue
 from pytest_fcl.logic.monitor.trackers import EveryStep, Site
+
+StepFunction = Callable[[Any], list[Violation]]
 
 _ENTER_STEP = """\
 try:
@@ -62,19 +63,20 @@ class Program:
     def __init__(self, compiler: Compiler, obligations: Obligations, plans: Sequence[Plan]) -> None:
         self._compiler, self._module, self._obligations = compiler, compiler.module, obligations
         self._operators = compiler.operators
-        self._queues: list[Site[Queue]] = []
+        self._queues: list[Site[Queue | TimedQueue]] = []
         checks = [line for plan in plans for line in self._root(plan)]
         self._keepers = list(self._operators.keepers.values())
         self._work = self._in_order(checks)
-        self.step = self._define("step", _ENTER_STEP)
+        self.step = self._define("step", _ENTER_STEP, self._work)
         queues = [queue for site in self._queues for queue in site.trackers.values()]
         self.holders = [compiler.frame, self._operators.web, obligations, *self._keepers, *queues]
         """The objects that the compiled code names and changes."""
 
     @cached_property
-    def step_values(self) -> Callable[[Any], list[Violation]]:
+    def step_values(self) -> StepFunction:
         """The same function, for a step that is given as its signals alone."""
-        return self._define("signals", _ENTER_VALUES)
+        work = [line.replace(HAS_TIME, "False") for line in self._work]
+        return self._define("signals", _ENTER_VALUES, work)
 
     def queued(self, after: int) -> Iterator[Occurrence]:
         queues = (queue for site in self._queues for queue in site.trackers.values())
@@ -124,9 +126,9 @@ class Program:
             work = ["frame.memo.clear()", *work, settle]
         return work
 
-    def _define(self, parameter: str, entry: str) -> Callable[[Any], list[Violation]]:
+    def _define(self, parameter: str, entry: str, lines: list[str]) -> StepFunction:
         name, frame = self._module.name, self._compiler.frame
-        work = "\n".join(indented(self._work))
+        work = "\n".join(indented(lines))
         source = f"nonlocal now, values\n{entry}\n{_JUDGE}".format(
             work=work.replace("values[", "signals["),  # A local variable is faster to read.
             enter=rarely(name(frame.enter)),
@@ -246,7 +248,11 @@ class Program:
         key = self._module.variables(sorted(reach.components))
         lines = write_take(self._compiler, terms, "queue")
         take = self._module.define(["queue", *key], lines)
-        kind = InvariantQueue if terms.is_invariant else Queue
+        kind: Callable[..., Queue | TimedQueue] = Queue
+        if terms.is_timed:
+            kind = TimedQueue
+        elif terms.is_invariant:
+            kind = InvariantQueue
         site = self._operators.site(reach, kind, self._obligations, terms, take)
         self._operators.keepers[terms] = site
         self._queues.append(site)
@@ -257,7 +263,7 @@ class Program:
         queue = name(site.at())
         lines = write_take(self._compiler, terms, queue)
         self._operators.inlined[site] = _within_reach(reach, lines)
-        return write_add(terms, queue, lives)
+        return write_add(self._module, terms, queue, lives)
 
 
 def _within_reach(reach: Reach, lines: list[str]) -> list[str]:
