@@ -87,7 +87,7 @@ class Audit(Struct, kw_only=True):
         notes = []
         if self.idle_constraints:
             slugs = ", ".join(self.idle_constraints)
-            notes.append(f"Constraints that caught nothing: {slugs}.")
+            notes.append(f"Constraints or targets that caught nothing: {slugs}.")
         if self.idle_states:
             names = ", ".join(f'"{name}"' for name in self.idle_states)
             notes.append(
