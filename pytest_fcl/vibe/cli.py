@@ -169,11 +169,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="any other field of the request; repeatable",
     )
-    add(
-        "--request-timeout",
-        metavar="SECONDS",
-        help=f"default: {defaults.REQUEST_TIMEOUT:g}",
-    )
+    add("--request-timeout", metavar="SECONDS", help=f"default: {defaults.REQUEST_TIMEOUT:g}")
 
 
 def _number(text: str) -> float:

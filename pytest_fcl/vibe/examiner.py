@@ -56,8 +56,8 @@ class Examiner:
     def full_standard(self, iteration: int, cases: Iterable[str]) -> list[RunOptions]:
         """What a valid AM passes, in turn. The search comes last, as it costs the most."""
         stages = [self.own_seeds(cases)]
-        if self._rules.confirm_runs:
-            runs = self._rules.confirm_runs
+        runs = self._rules.confirm_runs
+        if runs:
             stages.append(self.fresh_seeds(Purpose.CONFIRMATION, iteration, runs))
         stages[-1] = replace(stages[-1], search=self._search)
         return stages

@@ -59,8 +59,7 @@ def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
 
 
 def _met(verdict: Verdict) -> str:
-    met = [one for one in verdict.met if one.kind != "generic"]
-    sentences = list(map(with_slack, met))
+    sentences = [with_slack(one) for one in verdict.met if one.kind != "generic"]
     return listing("What is met already:", sentences, 200, most=12)
 
 
@@ -88,8 +87,9 @@ def _missing_names(verdict: Verdict) -> str:
 def _metrics(verdict: Verdict) -> str:
     lines = []
     for state, means in verdict.reports[0].metrics.items():
-        if figures := [f"{name} = {figure(mean)}" for name, mean in means.items()]:
-            lines.append(f'- From "{state}": {", ".join(figures)}')
+        figures = ", ".join(f"{name} = {figure(mean)}" for name, mean in means.items())
+        if figures:
+            lines.append(f'- From "{state}": {figures}')
     if not lines:
         return "No run gave any metrics."
     table = "\n".join(["The means of its metrics:", *lines])

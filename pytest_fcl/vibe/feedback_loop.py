@@ -20,7 +20,7 @@ from pytest_fcl.vibe.extraction import extract_am
 from pytest_fcl.vibe.feedback import write_feedback
 from pytest_fcl.vibe.improvement import ask_for_better, rejection
 from pytest_fcl.vibe.json_files import write_json
-from pytest_fcl.vibe.observers import Observer
+from pytest_fcl.vibe.observers import Observer, tell_outcome
 from pytest_fcl.vibe.project import Project
 from pytest_fcl.vibe.providers.provider import Provider, Stop
 from pytest_fcl.vibe.run_log import Receipt, RunLog
@@ -181,13 +181,11 @@ class FeedbackLoop:
         attempt = self._log.read_attempt(iteration, source)
         if attempt is None or attempt.is_kept:
             return None
-        if not (attempt.verdict.valid or self._log.feedback(iteration).exists()):
-            return None
-        comparison = attempt.comparison
-        if attempt.verdict.valid and comparison:
-            is_current = self.best and self.best.iteration == comparison.best
-            return attempt if is_current else None
-        return attempt
+        if attempt.verdict.valid and attempt.comparison:
+            is_usable = self.best and self.best.iteration == attempt.comparison.best
+        else:
+            is_usable = self._log.feedback(iteration).exists()
+        return attempt if is_usable else None
 
     def _examine(self, iteration: int, source: str | None, stop: Stop) -> Attempt:
         if source is None:
@@ -226,11 +224,10 @@ class FeedbackLoop:
     def _evaluate(self, best: Attempt) -> Difference | None:
         metric, first = self._project.spec.goals[0].metric, self.kept[0]
         seeds = self.examiner.fresh_seeds(Purpose.EVALUATION, len(self.receipts))
-        measured = self._measure(best, seeds)
-        if measured is None:
-            return None
-        base = measured if first is best else self._measure(first, seeds)
-        if base is None:
+        base = measured = self._measure(best, seeds)
+        if measured and first is not best:
+            base = self._measure(first, seeds)
+        if not (base and measured):
             return None
         return paired_difference(base.values(metric), measured.values(metric))
 
@@ -252,7 +249,8 @@ class FeedbackLoop:
         self.cases |= dict.fromkeys(attempt.verdict.new_cases)
         if attempt in self.attempts:
             self._record(attempt)
-            self._observer.notify(f"Iteration {attempt.iteration} has failed in later runs.")
+            outcome = tell_outcome(attempt)
+            self._observer.notify(f"Iteration {attempt.iteration} failed in later runs: {outcome}")
             self._deliver_best()
         return None
 
@@ -277,7 +275,7 @@ class FeedbackLoop:
             if measurement is None:
                 return
             goal = self._project.spec.goals[0]
-            if attempt.is_kept and not measurement.means(goal.metric):
+            if attempt.is_kept and not measurement.worst_runs:
                 raise InputError(f"No run reported the metric `{goal.metric}`, which is the goal.")
             feedback = ask_for_better(attempt, measurement, goal, self.attempts)
             self._log.write_feedback(attempt.iteration, feedback)

@@ -4,15 +4,14 @@ import difflib
 from collections.abc import Sequence
 
 from pytest_fcl import limits
-from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.comparison import Difference, tell_lost
 from pytest_fcl.spec.specification import Goal
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import advice_on, listing, paragraphs, with_slack
 from pytest_fcl.vibe.findings import clip
-from pytest_fcl.vibe.verification.task import MeasuredRun, Measurement
+from pytest_fcl.vibe.verdict import means_of
+from pytest_fcl.vibe.verification.task import Measurement
 
-_WORST_RUNS = 3
 _TRIED = 6
 
 _ASK = (
@@ -26,11 +25,12 @@ def ask_for_better(
     attempt: Attempt, measurement: Measurement, goal: Goal, attempts: Sequence[Attempt]
 ) -> str:
     """The attempt is the best so far, or a candidate that was no better."""
+    slack = [with_slack(one) for one in attempt.verdict.met if one.slack]
     opening = paragraphs(
         _standing(attempt),
         listing("Its means:", _means(measurement, goal), 200, most=6),
-        listing("The room that it has:", _slack(attempt), 200),
-        listing("Its worst runs:", _worst_runs(measurement, goal), 200),
+        listing("The room that it has:", slack, 200),
+        listing("Its worst runs:", measurement.worst_runs, 200),
     )
     closing = paragraphs(
         advice_on(attempt.verdict),
@@ -39,7 +39,7 @@ def ask_for_better(
     )
     opening = clip(opening, limits.FEEDBACK_CHARACTERS - len(closing) - 2)
     room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 4
-    return paragraphs(opening, _table(measurement.worst, room), closing)
+    return paragraphs(opening, _table(measurement.worst_course, room), closing)
 
 
 def rejection(attempt: Attempt, attempts: Sequence[Attempt]) -> str:
@@ -110,34 +110,13 @@ def _idea(best: str, candidate: str) -> str:
 
 
 def _means(measurement: Measurement, goal: Goal) -> list[str]:
-    names = [name for runs in measurement.runs.values() for run in runs for name in run.metrics]
-    means = {name: measurement.means(name) for name in dict.fromkeys([goal.metric, *names])}
     lines = []
-    for state in measurement.runs:
-        figures = [f"{name} {each[state]:.4g}" for name, each in means.items() if state in each]
+    for state, runs in measurement.metrics.items():
+        means = means_of(runs)
+        goal_first = sorted(means, key=lambda name: name != goal.metric)
+        figures = [f"{name} {means[name]:.4g}" for name in goal_first]
         lines.append(f'from "{state}": {", ".join(figures) or "no metrics"}')
     return lines
-
-
-def _slack(attempt: Attempt) -> list[str]:
-    return [with_slack(one) for one in attempt.verdict.met if one.slack]
-
-
-def _worst_runs(measurement: Measurement, goal: Goal) -> list[str]:
-    losses: list[tuple[float, str]] = []
-    for state, runs in measurement.runs.items():
-        for run in runs:
-            value = run.metrics.get(goal.metric)
-            if value is not None:
-                loss = -value if goal.maximize else value
-                losses.append((loss, f"{goal.metric} {value:.4g}, {_name(state, run)}"))
-    losses.sort(key=lambda entry: entry[0], reverse=True)
-    return [text for _, text in losses[:_WORST_RUNS]]
-
-
-def _name(state: str, run: MeasuredRun) -> str:
-    swept = [f"{name} {spell(value)}" for name, value in run.swept.items()]
-    return ", ".join([f'from "{state}"', f"seed {run.seed}", *swept])
 
 
 def _table(course: list[list[str]], room: int) -> str:

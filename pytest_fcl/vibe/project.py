@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -99,9 +100,7 @@ def _code_files(architecture: Architecture) -> list[Path]:
 
 def _portable_name(spec_path: Path) -> str:
     """What finds the spec again from this folder, with no absolute path."""
-    try:
+    with suppress(FclError):
         if find_spec(spec_path.name).samefile(spec_path):
             return spec_path.name
-    except FclError:
-        pass
     return os.path.relpath(spec_path.resolve())

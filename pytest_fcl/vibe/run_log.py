@@ -158,8 +158,7 @@ class RunLog:
         return read_json(path, Receipt) if path.exists() else Receipt()
 
     def replies(self) -> int:
-        numbers = itertools.count(1)
-        return next(n for n in numbers if not self.path(n, "reply.md").exists()) - 1
+        return next(n for n in itertools.count() if not self.path(n + 1, "reply.md").exists())
 
     def write_am(self, attempt: Attempt) -> Path:
         """Anew for each use, as a command that stands for the model can edit the log too."""

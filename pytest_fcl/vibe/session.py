@@ -59,7 +59,6 @@ def run(options: Mapping[str, Any]) -> Exit:
         if log:
             project.require_unchanged(log, wanted.rules)
             project.watch.keep_in(log.folder)
-            project.watch.require_unchanged()
         option = hidden_option(wanted.model)
         if option:
             raise FclError(f"Give {option} again: it may hold a key, so the log does not have it.")

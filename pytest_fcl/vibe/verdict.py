@@ -1,7 +1,7 @@
 """What the reports on one AM say together: each constraint once, over all states and seeds."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -127,10 +127,7 @@ class Verdict:
     def goal_value(self) -> float | None:
         """The goal's mean on the spec's seeds, which are the same for all attempts."""
         report = self.reports[0]
-        metric = next(iter(report.goals), "")
-        means = [each.get(metric) for each in report.metrics.values()]
-        known = [mean for mean in means if mean is not None]
-        return fmean(known) if known else None
+        return means_of(report.metrics.values()).get(next(iter(report.goals), ""))
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -174,6 +171,16 @@ class Verdict:
     @property
     def _deciding(self) -> list[Requirement]:
         return [one for one in self.requirements if one.kind != "advice"]
+
+
+def means_of(rows: Iterable[Mapping[str, float | None]]) -> dict[str, float]:
+    """Each metric's mean, over the runs or the initial states that have it."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            if value is not None:
+                values[name].append(value)
+    return {name: fmean(known) for name, known in values.items()}
 
 
 def verdict_without_code(why: str) -> Verdict:

@@ -85,7 +85,7 @@ def test_a_best_am_that_fails_in_later_runs_is_given_up(vibe, server, before):
     again = vibe("--resume", "--iterations=2", "--improve=0")
 
     assert (run.status, again.status) == (1, 1)
-    assert "Iteration 1 has failed in later runs" in run.output
+    assert "Iteration 1 failed in later runs: 1 broken on fresh seeds (high)" in run.output
     assert (out.read_text() if out.exists() else None) == before
     assert HIGH in server.conversations[1][-1]
     assert "Iteration 2: 1 broken (high)" in again.output

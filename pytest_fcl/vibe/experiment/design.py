@@ -14,7 +14,6 @@ from msgspec.structs import asdict, replace
 
 from pytest_fcl import limits
 from pytest_fcl.errors import FclError
-from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.settings import (
     Budget,
@@ -91,10 +90,6 @@ class Trial:
 def beside(file: Path, name: str) -> str:
     """A path that an experiment's file gives, from the working folder."""
     return os.path.relpath(file.parent / name)
-
-
-def spec_path(plan: Plan, file: Path) -> Path:
-    return find_spec(plan.spec, base=file.parent)
 
 
 def list_trials(plan: Plan, file: Path, options: Mapping[str, Any]) -> list[Trial]:

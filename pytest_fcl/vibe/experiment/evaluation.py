@@ -1,12 +1,12 @@
 """What an experiment keeps of each loop."""
 
 from collections import defaultdict
-from statistics import fmean
 
 from msgspec import Struct
 
 from pytest_fcl.report.model import Report
 from pytest_fcl.vibe.feedback_loop import Result
+from pytest_fcl.vibe.verdict import means_of
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -38,15 +38,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 def evaluate(report: Report, runs: int) -> Evaluation:
     """`runs` were asked for in each initial state. Those that a timeout cancelled did not pass."""
-    values: dict[str, list[float]] = defaultdict(list)
-    for metrics in report.metrics.values():
-        for name, value in metrics.items():
-            if value is not None:
-                values[name].append(value)
     planned = sum(max(made, runs) for made in report.runs.values())
     return Evaluation(
         pass_rate=sum(report.passed_runs.values()) / planned,
-        metrics={name: fmean(means) for name, means in values.items()},
+        metrics=means_of(report.metrics.values()),
     )
 
 

@@ -13,24 +13,18 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from pytest_fcl.errors import FclError, SpecError
 from pytest_fcl.figures import count
 from pytest_fcl.files import read_text, write_atomically
+from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.vibe import defaults
 from pytest_fcl.vibe.exits import Exit, restartable, resumable
-from pytest_fcl.vibe.experiment.design import Plan, Trial, beside, list_trials, spec_path
+from pytest_fcl.vibe.experiment.design import Plan, Trial, beside, list_trials
 from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome
-from pytest_fcl.vibe.experiment.loops import Runner, saved_outcome
+from pytest_fcl.vibe.experiment.loops import OUTCOME, Runner
 from pytest_fcl.vibe.experiment.tables import results_csv, summary
 from pytest_fcl.vibe.json_files import read_json, write_json
 from pytest_fcl.vibe.keys import Keys
 from pytest_fcl.vibe.observers import say, say_withheld
 from pytest_fcl.vibe.project import Project
-from pytest_fcl.vibe.run_log import (
-    FORMAT,
-    HEADER,
-    RunLog,
-    create_folder,
-    latest_folders,
-    locked,
-)
+from pytest_fcl.vibe.run_log import FORMAT, HEADER, RunLog, create_folder, latest_folders, locked
 from pytest_fcl.vibe.settings import Model
 from pytest_fcl.yaml_file import read_yaml
 
@@ -54,7 +48,7 @@ def run(options: Mapping[str, Any]) -> Exit:
     trials = list_trials(plan, file, options)
     keys = Keys(trial.model for trial in trials if trial.repeat == 1)
     with keys.hidden_in_errors(), restartable():
-        project = Project(spec_path(plan, file), keys)
+        project = Project(find_spec(plan.spec, base=file.parent), keys)
         reference = Path(beside(file, plan.reference)) if plan.reference else None
         if reference:
             read_text(reference)
@@ -66,7 +60,6 @@ def run(options: Mapping[str, Any]) -> Exit:
         if "resume" in options:
             folder = _find(options["resume"], runs_folder, marker)
             project.watch.keep_in(folder)
-            project.watch.require_unchanged()
             done = _finished(project, trials, folder)
         left = [trial for trial in trials if trial.folder_name not in done]
         say(
@@ -134,9 +127,8 @@ def _finished(project: Project, trials: list[Trial], folder: Path) -> dict[str, 
                     f"In {folder}, `{trial.label}` was another model, or had other settings. "
                     "Give the new one a label of its own, or leave out --resume."
                 )
-            outcome = saved_outcome(log)
-            if outcome:
-                done[trial.folder_name] = outcome
+            if (log.folder / OUTCOME).exists():
+                done[trial.folder_name] = read_json(log.folder / OUTCOME, Outcome)
     return done
 
 

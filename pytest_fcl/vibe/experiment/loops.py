@@ -13,7 +13,7 @@ from pytest_fcl.vibe.exits import VerifierError
 from pytest_fcl.vibe.experiment.design import Plan, Trial
 from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome, evaluate
 from pytest_fcl.vibe.feedback_loop import FeedbackLoop
-from pytest_fcl.vibe.json_files import read_json, write_json
+from pytest_fcl.vibe.json_files import write_json
 from pytest_fcl.vibe.observers import Observer
 from pytest_fcl.vibe.page import write_page
 from pytest_fcl.vibe.project import Project
@@ -21,7 +21,7 @@ from pytest_fcl.vibe.providers.registry import find_provider
 from pytest_fcl.vibe.run_log import FORMAT, Header, RunLog, locked
 from pytest_fcl.vibe.settings import Rules
 
-_OUTCOME = "outcome.json"
+OUTCOME = "outcome.json"
 
 
 class Runner:
@@ -33,14 +33,11 @@ class Runner:
         self._plan = plan
         models = {trial.label: trial.model for trial in trials}
         self._providers = {label: find_provider(model) for label, model in models.items()}
+        self.origins = [provider.origin for provider in self._providers.values()]
         self._prompts = prompts
         self.examiner = Examiner(project, trials[0].rules)
         self.faults: list[FclError] = []
         self._stopped = threading.Event()
-
-    @property
-    def origins(self) -> list[str]:
-        return [provider.origin for provider in self._providers.values()]
 
     def evaluate(self, am: Path, log: RunLog | None = None) -> Evaluation:
         """All AMs meet the same seeds, which no loop uses."""
@@ -95,10 +92,5 @@ class Runner:
                 result=result,
                 evaluation=self.evaluate(log.write_am(last), log) if last else None,
             )
-            write_json(log.folder / _OUTCOME, outcome)
+            write_json(log.folder / OUTCOME, outcome)
             return outcome
-
-
-def saved_outcome(log: RunLog) -> Outcome | None:
-    path = log.folder / _OUTCOME
-    return read_json(path, Outcome) if path.exists() else None

@@ -55,12 +55,13 @@ class InputWatch:
         return self._inputs.kept_runs
 
     def keep_in(self, folder: Path) -> None:
-        """Go on from what that log knows. The spec has its own digest, which ignores spaces."""
+        """Go on from that log, if nothing has changed. The spec has a digest of its own there."""
         self._file = folder / "inputs.json"
         if self._file.exists():
             saved = read_json(self._file, _Inputs)
             digests = self._inputs.digests | saved.digests | self._spec_digests
             self._inputs = _Inputs(saved.since, digests, saved.kept_runs, saved.only_named)
+            self.require_unchanged()
         else:
             self._save()
 

@@ -1,7 +1,5 @@
 """What the loop asks of its child process, and what that answers."""
 
-from statistics import fmean
-
 from msgspec import Struct
 
 from pytest_fcl.report.model import Error, Report
@@ -23,34 +21,17 @@ class Task(Struct, kw_only=True):
     """Runs from earlier verifications, which the simulator must still give."""
 
 
-class MeasuredRun(Struct, kw_only=True):
-    seed: int
-    swept: dict[str, bool | int | float | str | None]
-    """The parameters that differ between the runs."""
-    metrics: dict[str, float | None]
-
-
 class Measurement(Struct, kw_only=True):
     """How an AM does on some seeds, run by run."""
 
-    runs: dict[str, list[MeasuredRun]]
+    metrics: dict[str, list[dict[str, float | None]]]
     """By initial state, in the order of the seeds."""
-    worst: list[list[str]]
-    """The course of the run that is worst by the goal."""
+    worst_runs: list[str]
+    """By the goal, in words, the worst first."""
+    worst_course: list[list[str]]
 
     def values(self, metric: str) -> dict[str, list[float | None]]:
-        return {
-            state: [run.metrics.get(metric) for run in runs] for state, runs in self.runs.items()
-        }
-
-    def means(self, metric: str) -> dict[str, float]:
-        """By initial state, over the runs that have the metric."""
-        means = {}
-        for state, values in self.values(metric).items():
-            known = [value for value in values if value is not None]
-            if known:
-                means[state] = fmean(known)
-        return means
+        return {state: [run.get(metric) for run in runs] for state, runs in self.metrics.items()}
 
 
 class Answer(Struct, kw_only=True):

@@ -8,17 +8,20 @@ from pathlib import Path
 
 from pytest_fcl.adaptation.case import Case
 from pytest_fcl.adaptation.controller import Settings
+from pytest_fcl.logic.language.values import spell
 from pytest_fcl.report.model import Report
 from pytest_fcl.report.progress import Pace
 from pytest_fcl.verifier.executors import GrowingWorkers
-from pytest_fcl.verifier.job import Job, make_job
+from pytest_fcl.verifier.job import Job, Plan, make_job
 from pytest_fcl.verifier.run_options import RunOptions
 from pytest_fcl.verifier.sweep import Sweep
 from pytest_fcl.verifier.verify import Tallies, verify_on
 from pytest_fcl.verifier.workers import Recorder
 from pytest_fcl.vibe.verification.kept_runs import changed_case, runs_to_keep
 from pytest_fcl.vibe.verification.reads import note_reads
-from pytest_fcl.vibe.verification.task import Answer, MeasuredRun, Measurement, Task
+from pytest_fcl.vibe.verification.task import Answer, Measurement, Task
+
+_WORST_RUNS = 3
 
 
 def carry_out(task: Task, reads: Path, progress: int) -> Answer:
@@ -83,19 +86,24 @@ def _without_shares_and_targets(job: Job) -> Job:
 def _measurement_of(job: Job, recorder: Recorder) -> Measurement:
     """From the runs of a verification that has ended."""
     goal = job.spec.goals[0]
-    runs: dict[str, list[MeasuredRun]] = {}
-    losses: list[tuple[float, Case]] = []
+    samples = {plan.name: recorder.sample(plan) for plan in job.plans}
+    runs: list[tuple[float, str, Case]] = []
     for plan in job.plans:
-        assert plan.state
-        runs[plan.name] = []
-        for record in recorder.sample(plan):
-            case, value = record.case, record.metrics.get(goal.metric)
-            swept = {name: case.parameters[name] for name in plan.state.swept}
-            runs[plan.name].append(MeasuredRun(seed=case.seed, swept=swept, metrics=record.metrics))
+        for record in samples[plan.name]:
+            value = record.metrics.get(goal.metric)
             if value is not None:
-                losses.append((-value if goal.maximize else value, case))
-    worst: list[list[str]] = []
-    if losses:
-        _, case = max(losses, key=lambda loss: loss[0])
-        (worst,) = recorder.map(Sweep.course, [case])
-    return Measurement(runs=runs, worst=worst)
+                words = f"{goal.metric} {value:.4g}, {_name(plan, record.case)}"
+                runs.append((value, words, record.case))
+    worst = sorted(runs, key=lambda run: run[0], reverse=not goal.maximize)[:_WORST_RUNS]
+    courses = recorder.map(Sweep.course, [case for _, _, case in worst[:1]])
+    return Measurement(
+        metrics={name: [one.metrics for one in records] for name, records in samples.items()},
+        worst_runs=[words for _, words, _ in worst],
+        worst_course=next(courses, []),
+    )
+
+
+def _name(plan: Plan, case: Case) -> str:
+    assert plan.state
+    swept = [f"{name} {spell(case.parameters[name])}" for name in plan.state.swept]
+    return ", ".join([f'from "{plan.name}"', f"seed {case.seed}", *swept])
