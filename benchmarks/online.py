@@ -6,6 +6,7 @@ import re
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ from pytest_fcl import Monitor
 STEPS = 1_000_000
 SERVED = "forall r in Requests: r.urgent and r not in Served implies within(1, 3) r in Served"
 
+Rows = list[dict[str, Any]]
 
-def responses(window: int, triggers: float, silences: int) -> list[dict[str, bool]]:
+
+def responses(window: int, triggers: float, silences: int) -> Rows:
     """Responses just dense enough, but for some stretches without any."""
     rng = random.Random(window)
     rows = [
@@ -34,68 +37,97 @@ def responses(window: int, triggers: float, silences: int) -> list[dict[str, boo
     return rows
 
 
-def race_sentil(
-    work: str, formula: str, spelt: str, rows: list[dict[str, Any]], spoilt: list[dict[str, Any]]
-) -> Row:
-    """`rows` keep the formula, and are timed. On `spoilt`, both must blame the same steps.
-
-    sentil takes a dict, as we do, or a list of numbers. The target is for the dict.
-    """
+def require_agreement(formula: str, spelt: str, rows: Rows) -> None:
+    """Both must blame the same steps. The rows are a second apart."""
     monitor, peer = Monitor(formula), sentil.OnlineMonitor(spelt)
-    names = sorted(rows[0], key=peer.symbol_index)
-    blamed = [one.steps[0] for row in spoilt for one in monitor.step({"values": row})]
-    margins = [peer.update_packed(index, _packed(row, names)) for index, row in enumerate(spoilt)]
+    blamed = [one.steps[0] for step in _timed(rows) for one in monitor.step(step)]
+    margins = [peer.update(index, row) for index, row in enumerate(_as_floats(rows))]
     verdicts = [one.satisfied for one in margins if one.resolved]
     assert blamed, "the comparison must see violations"
     triggers = [step for step, holds in enumerate(verdicts, 1) if not holds]
     # We name the first step of a window, which opens a fixed number of steps after its trigger.
     assert len({first - trigger for first, trigger in zip(blamed, triggers, strict=True)}) == 1
-    steps = [{"values": row} for row in rows]
-    lists = [_packed(row, names) for row in rows]
-    dicts = [dict(zip(names, numbers, strict=True)) for numbers in lists]
-
-    def feed_ours() -> None:
-        monitor = Monitor(formula)
-        for _, step in enumerate(steps):
-            monitor.step(step)
-
-    def feed_dicts() -> None:
-        monitor = sentil.OnlineMonitor(spelt)
-        for index, sample in enumerate(dicts):
-            monitor.update(index, sample)
-
-    def feed_lists() -> None:
-        monitor = sentil.OnlineMonitor(spelt)
-        for index, sample in enumerate(lists):
-            monitor.update_packed(index, sample)
-
-    own, from_dicts, from_lists = race(feed_ours, feed_dicts, feed_lists, repeats=5)
-    speeds = (len(rows) / seconds / 1e6 for seconds in (own, from_dicts, from_lists))
-    measured = "{:.1f} M steps/s; sentil {:.1f} from dicts, {:.1f} from lists".format(*speeds)
-    measured += f" ({from_lists / own:.2f}× that)"
-    ratio = from_dicts / own
-    return Row(f"`Monitor`, `{formula}`{work}", measured, ratio, "× sentil's dicts", at_least=1.5)
 
 
-def _packed(row: dict[str, Any], names: list[str]) -> list[float]:
-    return [float(row[name]) for name in names]
+def _as_floats(rows: Rows) -> Rows:
+    return [{name: float(value) for name, value in row.items()} for row in rows]
+
+
+def _timed(rows: Rows) -> Rows:
+    return [{"time": float(index), "values": row} for index, row in enumerate(rows)]
+
+
+# Each loop counts its steps, because sentil needs that.
+def feed_values(formula: str, rows: Rows) -> None:
+    monitor = Monitor(formula)
+    for _, row in enumerate(rows):
+        monitor.step_values(row)
+
+
+def feed_steps(formula: str, steps: Rows) -> None:
+    monitor = Monitor(formula)
+    for _, step in enumerate(steps):
+        monitor.step(step)
+
+
+def feed_dicts(spelt: str, rows: Rows) -> None:
+    monitor = sentil.OnlineMonitor(spelt)
+    for index, row in enumerate(rows):
+        monitor.update(index, row)
+
+
+def feed_lists(spelt: str, lists: list[list[float]]) -> None:
+    monitor = sentil.OnlineMonitor(spelt)
+    for index, numbers in enumerate(lists):
+        monitor.update_packed(index, numbers)
+
+
+def race_sentil(formula: str, spelt: str, rows: Rows, note: str = "") -> tuple[Row, float]:
+    """For `step_values`, which takes a flat dict as sentil does. Also gives the ratio of `step`."""
+    names = sorted(rows[0], key=sentil.OnlineMonitor(spelt).symbol_index)
+    floats = _as_floats(rows)
+    values, steps, dicts, lists = race(
+        partial(feed_values, formula, rows),
+        partial(feed_steps, formula, [{"values": row} for row in rows]),
+        partial(feed_dicts, spelt, floats),
+        partial(feed_lists, spelt, [[row[name] for name in names] for row in floats]),
+    )
+    measured = f"{values / len(rows) * 1e9:.0f} ns a step; {lists / values:.2f}× sentil's lists"
+    work = f"`step_values`, `{formula}`{note}"
+    return Row(work, measured, dicts / values, "× sentil", at_least=1.5), dicts / steps
+
+
+def simple_windows(noise: Rows, spoilt: Rows) -> Iterator[tuple[Row, float]]:
+    for window, triggers in ((10, 0.1), (1000, 0.5)):
+        formula = f"p implies within(1, {window}) q"
+        spelt = f"(p>0.5) implies (eventually[1,{window}](q>0.5))"
+        require_agreement(formula, spelt, responses(window, triggers, silences=20))
+        rows = responses(window, triggers, silences=0)
+        yield race_sentil(formula, spelt, rows, f", p in {triggers:.0%} of steps")
+    for conclusion in ("eventually[5, 40] (y > 0.3)", "always[0, 20] (y > -0.5)"):
+        formula = f"(x > 0.7) implies ({conclusion})"
+        require_agreement(formula, formula, spoilt)
+        yield race_sentil(formula, formula, noise)
 
 
 def beside_sentil() -> Iterator[Row]:
-    for window, triggers in ((10, 0.1), (1000, 0.5)):
-        yield race_sentil(
-            f", p in {triggers:.0%} of steps",
-            f"p implies within(1, {window}) q",
-            f"(p>0.5) implies (eventually[1,{window}](q>0.5))",
-            responses(window, triggers, silences=0),
-            responses(window, triggers, silences=20),
-        )
     rng = random.Random(0)
-    rows = [{"x": rng.random(), "y": rng.random()} for _ in range(STEPS // 4)]
-    spoilt = [{"x": 1.0, "y": -1.0}] * 100 + rows[:1000]
-    for conclusion in ("eventually[5, 40] (y > 0.3)", "always[0, 20] (y > -0.5)"):
+    noise = [{"x": rng.random(), "y": rng.random()} for _ in range(STEPS // 4)]
+    spoilt = [{"x": 1.0, "y": -1.0}] * 100 + noise[:1000]
+    table, ratios = zip(*simple_windows(noise, spoilt), strict=True)
+    yield from table
+    measured = ", ".join(f"{ratio:.2f}×" for ratio in ratios)
+    yield Row("`step`, those four: the worst", measured, min(ratios), "× sentil", at_least=1.5)
+
+    rows = noise[: STEPS // 20]
+    for conclusion in ("eventually[5s, 40s] (y > 0.3)", "eventually[0, 50] (always[0, 3] (y > 0))"):
         formula = f"(x > 0.7) implies ({conclusion})"
-        yield race_sentil("", formula, formula, rows, spoilt)
+        spelt = re.sub(r"(?<=\d)s\b", "", formula)
+        require_agreement(formula, spelt, spoilt)
+        feeds = partial(feed_steps, formula, _timed(rows)), partial(feed_dicts, spelt, rows)
+        own, other = race(*feeds, repeats=3)
+        measured = f"{own / len(rows) * 1e6:.1f} µs a step"
+        yield Row(f"`step` with times, `{formula}`", measured, other / own, "× sentil")
 
 
 def for_reelay(formula: str) -> str:
