@@ -39,10 +39,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
 def evaluate(report: Report, runs: int) -> Evaluation:
     """`runs` were asked for in each initial state. Those that a timeout cancelled did not pass."""
     planned = sum(max(made, runs) for made in report.runs.values())
-    return Evaluation(
-        pass_rate=sum(report.passed_runs.values()) / planned,
-        metrics=means_of(report.metrics.values()),
-    )
+    pass_rate = sum(report.passed_runs.values()) / planned
+    return Evaluation(pass_rate=pass_rate, metrics=means_of(report.metrics.values()))
 
 
 def by_variant(outcomes: list[Outcome]) -> dict[tuple[str, str, str], list[Outcome]]:

@@ -67,7 +67,7 @@ class InputWatch:
 
     def require_unchanged(self) -> None:
         for name, digest in list(self._inputs.digests.items()):
-            if not self._is_same(Path(name), digest):
+            if digest != _OUTPUT and not _has_digest(Path(name), digest):
                 raise InputError(
                     f"{name} changed while the loop ran, so no verdict counts. Check the change."
                 )
@@ -104,14 +104,6 @@ class InputWatch:
             runs = [run for run in self.kept_runs if not self._keys.found_in(run)]
             write_json(self._file, replace(self._inputs, kept_runs=runs))
 
-    def _is_same(self, path: Path, digest: str) -> bool:
-        if digest in (_OUTPUT, _UNKNOWN):
-            return digest == _OUTPUT
-        try:
-            return _digest(path) == digest
-        except OSError:
-            return False
-
     def _first_digest(self, path: Path, verification_start: int) -> str | None:
         """None for a file that needs no watching."""
         with suppress(OSError):
@@ -127,6 +119,13 @@ class InputWatch:
                 return _OUTPUT
             return _UNKNOWN if changed_at >= self._inputs.since else _digest(path)
         return None
+
+
+def _has_digest(path: Path, digest: str) -> bool:
+    try:
+        return _digest(path) == digest
+    except OSError:
+        return False
 
 
 def _digests(paths: Iterable[Path]) -> dict[str, str]:
