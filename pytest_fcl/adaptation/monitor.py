@@ -71,7 +71,7 @@ class Monitor:
     def step_values(self, values: dict[str, Any], /) -> list[Violation]:
         """Take a step that has only signals. It is `step({"values": values})`, but faster."""
         violations = self.step({"values": values})
-        if self._watch and "step" in vars(self) and type(self).step_values is Monitor.step_values:
+        if self._watch and self._is_direct:  # Only now, since it has to be compiled.
             self.step_values = self._watch.step_values  # type: ignore[method-assign]
         return violations
 
@@ -122,9 +122,14 @@ class Monitor:
 
     def _adopt(self, watch: Watch | None) -> None:
         self._watch = watch
-        if watch and type(self).step is Monitor.step and not isinstance(self._source, Spec):
-            # Calls then go straight to the compiled function.
+        if watch and self._is_direct:
             self.step = watch.step  # type: ignore[method-assign, assignment]
+
+    @property
+    def _is_direct(self) -> bool:
+        """Calls can go straight to the compiled functions: no subclass or state is in the way."""
+        own = type(self).step, type(self).step_values
+        return own == (Monitor.step, Monitor.step_values) and not isinstance(self._source, Spec)
 
     def __getstate__(self) -> dict[str, Any]:
         remade = ("step", "step_values", "_observer")

@@ -59,7 +59,7 @@ def terms_with_grace(claim: Claim, proviso: Node) -> Terms | None:
 
 
 def write_add(module: Module, terms: Terms, queue: str, lives: Sequence[str]) -> list[str]:
-    """An obligation that is told by its step alone needs no call."""
+    """If only its step has to be kept, an obligation is added without a call."""
     add = f"{queue}.add({', '.join(lives)})"
     if lives or terms.needed > 1 or terms.is_timed:
         return [add]
