@@ -57,9 +57,9 @@ _OF_A_CALL = {
     "`environment.assign_group`; keep notes of your own on `self`.",
     "timeout": "did not return within the time limit of {timeout:g} s. Look for a loop that never "
     "ends, or do less in one call.",
-    "slow": "was stopped as too slow to verify: the AM had computed for {detail} a step, and "
-    "verifying takes about a thousand runs. Keep the mean under {step_ms} ms a step: use fewer "
-    "and shorter rollouts or searches, plan only when something changes, or use a simple rule.",
+    "slow": "was stopped as too slow to verify: so far the AM's steps took {detail} on average, "
+    "and verifying takes about a thousand runs. Keep that under {step_ms} ms: use fewer and "
+    "shorter loops, rollouts or searches, plan only when something changes, or use a simple rule.",
     "memory": "used up its memory (MemoryError; the limit is {memory:,} MB). Look for a loop that "
     "allocates without end.",
     "output": "printed more than the limit of {output:,} MB in one step. Look for a loop that "

@@ -49,18 +49,21 @@ def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
         advice_on(verdict) if is_full else "",
         _ASK_AGAIN,
     )
-    room = limits.FEEDBACK_CHARACTERS - len(opening) - len(closing) - 50
+    met = [one for one in told(verdict.met) if one.kind != "generic" and rules.requirements]
+    # A model needs these figures to know what it can trade, so they always have room.
+    slack = _met([one for one in met if one.slack], most=3)
+    room = limits.FEEDBACK_CHARACTERS - len(opening) - len(slack) - len(closing) - 50
     findings = tell_findings(causes, room)
     unnamed = f"And {len(causes) - len(findings)} more." if len(findings) < len(causes) else ""
     body = paragraphs(opening, "What is broken:", *findings, unnamed)
-    met = _met(verdict) if is_full and rules.requirements else ""
-    feedback = paragraphs(body, met, closing)
-    return feedback if len(feedback) < limits.FEEDBACK_CHARACTERS else paragraphs(body, closing)
+    feedback = paragraphs(body, _met(met, most=12), closing)
+    if len(feedback) < limits.FEEDBACK_CHARACTERS:
+        return feedback
+    return paragraphs(body, slack, closing)
 
 
-def _met(verdict: Verdict) -> str:
-    sentences = [with_slack(one) for one in verdict.met if one.kind != "generic"]
-    return listing("What is met already:", sentences, 200, most=12)
+def _met(requirements: list[Requirement], most: int) -> str:
+    return listing("What is met already:", list(map(with_slack, requirements)), 200, most)
 
 
 def with_slack(requirement: Requirement) -> str:

@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_fcl import limits
 from pytest_fcl.report.model import Counterexample, Item, Quote, Rate, Report
 from pytest_fcl.vibe.attempt import Attempt
 from pytest_fcl.vibe.feedback import write_feedback
@@ -124,6 +125,17 @@ def test_what_is_met_comes_with_the_figure_that_has_the_least_to_spare():
     feedback = write_feedback(attempt(finding("a"), *waits, share), Rules())
 
     assert "- Rule wait. [it is 96]\n- Rule calm. [held in 97.5% of runs]" in feedback
+
+
+def test_those_figures_stay_when_the_findings_fill_the_feedback():
+    findings = [finding(str(each), size=30) for each in range(14)]
+    others = [f"long{'g' * 100}{each}" for each in range(12)]
+    crowded = attempt(*findings, item("wait", observed=96, bound=100), passed=others)
+
+    feedback = write_feedback(crowded, Rules())
+
+    assert "What is met already:\n- Rule wait. [it is 96]\n\n" in feedback
+    assert len(feedback) < limits.FEEDBACK_CHARACTERS
 
 
 def test_an_undecided_constraint_is_neither_fixed_nor_forgotten():

@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import filterfalse, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,9 @@ class Overview:
         numbers = np.where(is_final, "end", (self._steps - self._offset).astype(str))
         rows = [*self._formula_rows()]
         if not trace.schema.is_table:  # a log's other cells are of whichever rows these are
-            rows += [*self._surroundings(), *self._set_sizes(), *self._ensemble_sizes()]
+            surroundings = list(self._surroundings())
+            rows += [*filter(_varies, surroundings), *self._set_sizes(), *self._ensemble_sizes()]
+            rows += filterfalse(_varies, surroundings)  # last, so that they are cut first
         distinct = {row[0]: row for row in rows if set(row[1:]) != {_ABSENT}}
         if not any(map(_varies, distinct.values())):
             return []
