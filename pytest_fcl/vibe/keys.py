@@ -35,6 +35,8 @@ _NAMED_SECRET = re.compile(
 )
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|\d{0,3}")
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s]+)@")
+# A login without a password may be a token, or only a user's name, as in `https://my-team@host`.
+_URL_SECRET = re.compile(r"://(?:[^/\s:@]*:|(?=[^/\s@]{20})(?=[^/\s@]*\d))([^/\s]+)@")
 _URL_LOGIN = re.compile(r"://([^/\s]+)@")
 
 _SHORTEST_KEY = 8
@@ -56,7 +58,8 @@ class Keys:
         text = "\n".join(places)
         found = [os.environ.get(name, "").strip() for name in self._variables]
         found += _NAMED_SECRET.findall(text)
-        found += _URL_PASSWORD.findall("\n".join([text, *os.environ.values()]))
+        found += _URL_PASSWORD.findall(text)
+        found += _URL_SECRET.findall("\n".join(os.environ.values()))
         found += [unquote(key) for key in found]
         found += [json.dumps(key, ensure_ascii=False)[1:-1] for key in found]  # as it is quoted
         for login in _URL_LOGIN.findall(text):
@@ -75,7 +78,11 @@ class Keys:
         """For a text that goes to the model, and that would be wrong with its key hidden."""
         for line in self.redact(text).splitlines():
             if HIDDEN in line and line not in text:
-                raise FclError(f"{source} holds a key, and would go to the model: {line.strip()}")
+                key = next(key for key in self._known if key in text)
+                names = [name for name, value in os.environ.items() if key in value]
+                origin = f" It is in the variable {min(names)}." if names else ""
+                problem = f"{source} holds a key, and would go to the model"
+                raise FclError(f"{problem}: {line.strip()}{origin}")
 
     def redact_data(self, data: Any) -> Any:
         """Value by value, as in a JSON text a key may be escaped, or be a number."""

@@ -93,6 +93,17 @@ def test_an_id_or_a_parameter_may_equal_a_secret(vibe, server, no_child, monkeyp
     assert str(secret)[-6:] not in logged
 
 
+@pytest.mark.parametrize(
+    ("login", "is_secret"),
+    [("green-homes", False), ("green-homes-of-the-north", False), ("ghp_" + "a1" * 18, True)],
+)
+def test_a_login_in_a_variable_is_a_secret_only_if_it_is_like_a_token(
+    monkeypatch, login, is_secret
+):
+    monkeypatch.setenv("REPOSITORY", f"https://{login}@127.0.0.1/x")
+    assert Keys([]).found_in(f"Made by {login}.") == is_secret
+
+
 def test_a_run_that_holds_a_secret_is_kept_but_not_logged(project, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "hunter-22")
     watch = InputWatch([], [], Keys([]))
@@ -113,5 +124,6 @@ def test_a_secret_in_the_prompt_or_in_a_states_name_is_refused(vibe, monkeypatch
 
     assert run.status == 2
     assert "holds a key, and would go to the model" in run.output
+    assert "It is in the variable DB_PASSWORD." in run.output
     assert "hunter" not in run.output
     assert not Path("vibe-runs").exists()
