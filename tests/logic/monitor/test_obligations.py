@@ -32,6 +32,15 @@ def test_an_invariant_is_met_at_its_deadline_and_reads_nothing_after_it():
     assert monitor.step({"values": {"p": True}}) == []
 
 
+def test_a_ban_binds_each_component_even_if_it_does_not_name_it():
+    monitor = Monitor("forall c in Cars: c.moves implies not within(1, 2) alarm")
+    cars = {"Cars": [{"id": id, "moves": True} for id in "ab"]}
+    monitor.step({"components": cars, "values": {"alarm": False}})
+    assert [one.component for one in monitor.obligations] == ["a", "b"]
+    found = monitor.step({"components": cars, "values": {"alarm": True}})
+    assert [one.component for one in found] == ["a", "b"]
+
+
 def test_each_component_has_its_own_and_equal_ones_merge():
     formula = "forall r in Open: eventually r in Served"
     monitor, requests = Monitor(formula), {"Requests": [{"id": "a"}, {"id": "b"}]}

@@ -19,6 +19,8 @@ def terms_of(claim: Claim) -> Terms | None:
     node = claim.node
     if not isinstance(node, Window | Until) or node.reach.past or claim.share:
         return None
+    if not claim.wanted and not node.reach.components.issuperset(claim.scope):
+        return None  # A queue would merge the obligations of different components.
     interval = node.reach.interval
     if isinstance(node, Until):
         is_timed = interval and interval.timed
