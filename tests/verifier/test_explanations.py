@@ -133,7 +133,7 @@ def test_a_value_that_is_short_at_the_end_is_traced_through_the_run(tmp_path, fo
     assert (rows["c1.charge"][0], rows["c1.charge"][-1]) == ("50", "38")
     assert (rows["c1 was mostly in"][0], rows["c1 was mostly in"][-1]) == ("tour", "ready")
     steps = [*map(int, rows["step"]), 41]
-    means = map(float, rows['in "tour" (mean until next)'])
+    means = map(float, rows['in "tour" (mean to next column)'])
     tours = sum(
         mean * (end - start) for mean, (start, end) in zip(means, pairwise(steps), strict=True)
     )
@@ -143,6 +143,11 @@ def test_a_value_that_is_short_at_the_end_is_traced_through_the_run(tmp_path, fo
 def test_a_value_that_was_due_all_along_gets_a_close_up(tmp_path):
     example = drained(tmp_path, "STEP > 2 and STEP < 13 implies c.charge >= 40")
     assert example.table[0] == ["step", "9", "10", "11", "12"]
+
+
+def test_an_invariant_after_a_warm_up_is_not_due_at_a_set_time(tmp_path):
+    example = drained(tmp_path, "STEP >= 9 implies c.charge >= 45")
+    assert example.table[0][:5] == ["step", "6", "7", "8", "9"]
 
 
 def test_each_step_whose_values_are_told_is_a_column(tmp_path):

@@ -93,9 +93,13 @@ def lead_up(claim: Claim, points: Points) -> Points:
     steps = points.one(0).over(past, _LONGEST_LEAD_UP).covered_points()
     # Two steps back, since the last step and the final state share their `MAX`.
     before = steps.one(max(0, len(steps) - 3))
+    ahead = Reach(frozenset(), past=False, inclusive=True, final=True)
+    later = points.one(0).over(ahead, 3).covered_points()
+    # A claim that is still due two steps on is an invariant with a warm-up.
+    neighbours = [before, later.one(2)] if len(later) == 3 else [before]
     evaluator = Robustness(points.trace, exact=False)
     with suppress(TraceError):
-        if not all(evaluator.truths(clock, before)[0] for clock in clocks):
+        if not any(all(evaluator.truths(clock, one)[0] for clock in clocks) for one in neighbours):
             return steps
     return points
 

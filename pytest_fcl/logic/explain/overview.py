@@ -59,7 +59,7 @@ class Overview:
         self._offset = int(self._trace.run_starts[self._run]) - 1
         self._steps = self._choose_steps(violation, decisions) + self._offset
         self._counted = self._steps
-        """The steps whose assignments are shown. Each counts for the last column up to it."""
+        """The steps whose assignments are shown. One without a column counts for the one before."""
         if not due.claim.node.names_ensemble:  # A value comes of the steps between columns too.
             self._counted = np.arange(self._steps[0], self._steps[-1] + 1)
         self._is_summary = len(self._counted) > len(self._steps)
@@ -194,7 +194,7 @@ class Overview:
         named = {node.name for node in self._nodes if isinstance(node, core.Ensemble)}
         own = {str(trace.id_of(rows[0])) for rows in self._point.rows.values()}
         has_assignments = self._steps <= trace.last_steps[self._run]
-        note = " (mean until next)" if self._is_summary else ""
+        note = " (mean to next column)" if self._is_summary else ""
         for name in sorted(trace.schema.ensembles, key=lambda name: name not in named):
             roster, schema = trace.ensembles.get(name, trace.nobody), trace.schema.ensembles[name]
             means = self._mean_sizes(roster)
