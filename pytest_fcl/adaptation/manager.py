@@ -16,7 +16,7 @@ from pytest_fcl.adaptation.observer import Observation, Observer
 from pytest_fcl.adaptation.protocol import Assignment, State
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, WorkerError
-from pytest_fcl.files import write_atomically
+from pytest_fcl.files import write_atomically, writing
 from pytest_fcl.logic.check import Result
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.trace.jsonl import append_steps
@@ -128,20 +128,22 @@ class Manager:
             return self._conclude(observation, ruling, log)
 
     def finish(self, final_state: State | None = None) -> Result:
-        """End the run, and close.
+        """End the run, delete its checkpoint, and close.
 
-        The verdict is on all of the run. The violations are those that its end made certain.
+        The verdict is on the spec's constraints in all of the run. The violations are those that
+        its end made certain.
         """
         with self._lock:
             self._begin_call()
-            steps = []
-            if final_state is not None:
-                steps.append(self._observe(final_state).step | {"final": True})
             watch = self._guard.watch
+            step = None if final_state is None else self._observe(final_state).step
             if watch:
-                self.violations = [one for step in steps for one in watch.step(step)]
-                self.violations += watch.finish()
-            self._store(steps)
+                self.violations = watch.finish(step)
+            if self._record and step:
+                append_steps(self._record, [step | {"final": True}])
+            if self._checkpoint:
+                with writing(self._checkpoint):
+                    self._checkpoint.unlink(missing_ok=True)
             self.close()
             return Result(not watch or watch.holds, self.violations)
 
@@ -162,12 +164,6 @@ class Manager:
             self._guard.watch.require_fit(observation.step)
         return observation
 
-    def _store(self, steps: list[dict[str, Any]]) -> None:
-        if self._record:
-            append_steps(self._record, steps)
-        if self._checkpoint:
-            write_atomically(self._checkpoint, self._save())
-
     def _decide(self, observation: Observation) -> tuple[Ruling, FaultLog]:
         log = FaultLog(lengths=self._parameter_lengths)
         obligations = self._guard.obligations(observation)
@@ -179,7 +175,10 @@ class Manager:
         assignments = Assignments(ruling.decision.assignments)
         self.violations = assignments.violations = ruling.violations
         self.fallback = assignments.fallback = ruling.fallback
-        self._store([observation.step])
+        if self._record:
+            append_steps(self._record, [observation.step])
+        if self._checkpoint:
+            write_atomically(self._checkpoint, self._save())
         asked = self._ams if ruling.fallback else [self._am]
         for one in asked:
             output = one.controller.host.take_output()

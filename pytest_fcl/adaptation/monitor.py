@@ -154,11 +154,8 @@ class Monitor:
             raise TraceError(NO_STEPS)
         if isinstance(self._source, Spec):
             self._watch.require_listed()
-        violations = []
-        if final_state is not None:
-            step = self._observer.observe(final_state).step
-            violations = self._watch.step(step | {"final": True})
-        violations += self._watch.finish()
+        step = None if final_state is None else self._observer.observe(final_state).step
+        violations = self._watch.finish(step)
         return Result(self._watch.holds, violations)
 
 

@@ -218,8 +218,15 @@ def test_finish_judges_the_end_of_the_run_as_its_record_is_judged(run_pytest, he
     assert [one.constraint for one in run_pytest(Path.cwd(), *arguments).report.failures] == broken
     with pytest.raises(FclError, match="closed"):
         manager.assign(state(20))
-    with pytest.raises(TraceError, match="follows"):
-        manage("idle", checkpoint="saved").assign(state(20))
+
+
+def test_after_finish_the_next_run_starts_afresh_and_spares_the_finished_record():
+    manager = manage("idle", record="log.jsonl", checkpoint="saved")
+    manager.assign(state(1))
+    manager.finish(state(20))
+    assert manage("idle", checkpoint="saved").step == 0
+    with pytest.raises(FclError, match="ends with a final state"):
+        manage("idle", record="log.jsonl")
 
 
 def test_a_copy_has_the_obligations_and_is_independent():

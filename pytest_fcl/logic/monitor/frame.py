@@ -140,7 +140,7 @@ class Frame:
         try:
             if len(step) != 2 or type(step) is not dict or type(step["values"]) is not dict:
                 return False
-            self.time_before, self.time = self.time, self.clock.read(step["time"])
+            self._read_time(step)
         except (TypeError, KeyError, ValueError):
             return False
         self._values.cell_contents = step["values"]

@@ -128,8 +128,10 @@ class Watch:
             if problem:
                 raise TraceError(problem)
 
-    def finish(self) -> list[Violation]:
+    def finish(self, final_step: dict[str, Any] | None = None) -> list[Violation]:
         """End the run, and return the violations that this made certain."""
+        if final_step is not None:
+            return self.step(final_step | {"final": True})
         frame = self._frame
         frame.require_sound()
         if not frame.now:

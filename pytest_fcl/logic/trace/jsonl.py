@@ -1,6 +1,7 @@
 """Traces on disk: JSON Lines, one step a line, after an optional line with the schema."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,6 +37,10 @@ class Objects(NamedTuple):
     lines: Array | range
 
 
+_FINAL_ENDING = b'"final": true}\n'
+"""How the line of a final state ends, if we wrote it."""
+
+
 def write_trace(path: Path, steps: Iterable[Mapping[str, Any]], schema: Schema) -> None:
     write_atomically(
         path, _as_lines([{"schema": msgspec.to_builtins(schema, enc_hook=dict)}, *steps])
@@ -48,6 +53,9 @@ def append_steps(path: Path, steps: Iterable[Mapping[str, Any]]) -> None:
         file.seek(0)
         if file.read(1) not in (b"", b"{"):
             raise FclError(f"{path} is not a trace, so no steps can be added to it.")
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(_FINAL_ENDING)))
+        if file.read() == _FINAL_ENDING:
+            raise FclError(f"{path} ends with a final state. Give the next run another file.")
         file.write(_as_lines(steps).encode())
 
 
