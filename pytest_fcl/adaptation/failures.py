@@ -208,7 +208,7 @@ def _declaration(failure: Failure, am: AmFile, class_name: str) -> int | None:
 def _remedy(failure: Failure, architecture: Architecture) -> str:
     """What the failure's code alone does not tell."""
     if failure.library:
-        return f" `{failure.library[:100]}` did that for it, so remove this call or import."
+        return f" That happened inside `{failure.library[:100]}`, so remove this call or import."
     if failure.code == "unknown-attribute":
         return _attributes(failure.detail, architecture)
     mistaken = _MISTAKEN_FOR_DATA.match(failure.detail)

@@ -117,7 +117,7 @@ def _loop_parser() -> argparse.ArgumentParser:
     add(
         "--timeout",
         metavar="SECONDS",
-        help="the AM's time for one call, and about its CPU time for a run "
+        help="the AM's time for one call; a longer one gives a slow run more too "
         f"(default: {limits.AM_CALL_SECONDS:g})",
     )
     _add_model(parser)

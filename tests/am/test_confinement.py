@@ -159,7 +159,7 @@ def test_a_library_that_writes_elsewhere_is_refused_and_named(install, tmp_path,
     install(f"import os, kit.part\n{paths}\nopen(ours, 'w').close()\n{statement}")
     (fault,) = play(dragon_am(head="import kit.part")).faults
     assert (fault.code, fault.line, notes.read_text()) == ("file-write", 2, "private")
-    assert "`kit` did that for it, so remove this call or import." in fault.message
+    assert "That happened inside `kit`, so remove this call or import." in fault.message
 
 
 def test_a_package_may_be_installed_as_links_but_a_project_stays_hidden(tmp_path, monkeypatch):
