@@ -103,6 +103,7 @@ def test_text_is_never_taken_for_code():
     "formula",
     [
         "x > 0",
+        "x > 20 implies false",
         "STEP == 1 implies within(1, 1) x > 0 or MAX == 0",
         "STEP == 1 implies within(1, 3) x > 5",
         "STEP == 1 implies eventually[1, 2] x > 5",

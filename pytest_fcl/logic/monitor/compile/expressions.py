@@ -35,11 +35,12 @@ _IS_OF_KIND = {
 """Whether a raw value can be used, which is then `t`. NaN cannot, for it stands for `none`."""
 _THRESHOLD = (
     "((t {test} if t.__class__ is int else {careful} {test})"
-    " if (t := {signal}).__class__ is not float else"
-    " (t {float_test} or not t {opposite} and {careful} {test}))"
+    " if (t := {signal}).__class__ is not float else {of_float})"
 )
-"""A signal against a constant. Python is fastest on two numbers of one type. A float that fails
-both the test and its opposite is NaN."""
+"""A signal against a constant. Python is fastest on two numbers of one type."""
+_MOSTLY_TRUE = "(t {test} or not t {opposite} and {careful})"
+_MOSTLY_FALSE = "(not t {opposite} and (t {test} or {careful}))"
+"""A float that fails both a test and its opposite is NaN. The likelier of the two comes first."""
 _CONNECTIVES = {"and": "({} and {})", "or": "({} or {})", "implies": "(not {} or {})"}
 
 
@@ -76,6 +77,12 @@ class Expressions:
         self._depth -= 1
         return code
 
+    def trigger(self, node: Node) -> str:
+        """The code of a condition that is mostly false."""
+        if isinstance(node, core.Compare) and node.operator in OPPOSITE:
+            return self._ordering(node, _MOSTLY_FALSE)
+        return self.code(node, "truth")
+
     def translate(self, node: Node, use: Use) -> str:
         module = self.module
         match node:
@@ -102,7 +109,7 @@ class Expressions:
             case core.Compare(operator="!="):
                 return f"(not {self._equality(node)})"
             case core.Compare():
-                return self._ordering(node)
+                return self._ordering(node, _MOSTLY_TRUE)
             case core.Not():
                 return f"(not {self.code(node.body, 'truth')})"
             case core.Connective():
@@ -181,20 +188,21 @@ class Expressions:
             return f"{read}()"
         return f"{read}({self.life(node.owner)})"
 
-    def _ordering(self, node: core.Compare) -> str:
+    def _ordering(self, node: core.Compare, of_float: str) -> str:
         left, right, operator = node.left, node.right, node.operator
         if not (isinstance(left, core.Signal) and isinstance(right, core.Constant)):
             return f"({self.code(left, 'number')} {operator} {self.code(right, 'number')})"
         bound = as_float = self.code(right, "number")
         if type(right.value) is int and abs(right.value) < 2**53:
             as_float = repr(float(right.value))
-        return _THRESHOLD.format(
-            signal=self._lookup(left),
-            test=f"{operator} {bound}",
-            float_test=f"{operator} {as_float}",
+        test, careful = f"{operator} {bound}", self._careful(left, "number")
+        of_float = of_float.format(
+            test=f"{operator} {as_float}",
             opposite=f"{OPPOSITE[operator]} {as_float}",
-            careful=self._careful(left, "number"),
+            careful=f"{careful} {test}",
         )
+        signal = self._lookup(left)
+        return _THRESHOLD.format(signal=signal, test=test, careful=careful, of_float=of_float)
 
     def _equality(self, node: core.Compare) -> str:
         left, right = node.left, node.right

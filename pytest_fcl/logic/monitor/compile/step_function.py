@@ -230,8 +230,9 @@ class Program:
 
     def _test(self, condition: Condition) -> str:
         node, truth = condition
-        code = self._compiler.code(node, "truth")
-        return code if truth else f"not {code}"
+        if truth:
+            return self._compiler.trigger(node)
+        return f"not {self._compiler.code(node, 'truth')}"
 
     def _claim(self, claim: Claim, lives: list[str], due: str) -> list[str]:
         node, call, name = claim.node, self._module.call, self._module.name(claim)
