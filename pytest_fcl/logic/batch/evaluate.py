@@ -174,6 +174,8 @@ class Evaluator(Membership):
 
     def _over_steps(self, node: _OverSteps, points: Points) -> Array:
         dtype = np.int64 if isinstance(node, core.Occurrences) else bool
+        if not node.reach.components:  # Fresh memory for a copy would cost more than the work.
+            return self._over_few_lives(node, points).astype(dtype, copy=False)
         result = np.empty(len(points), dtype)
         for chosen, some in by_lives(points, node.reach.components):
             result[chosen] = self._over_few_lives(node, some)
@@ -185,10 +187,9 @@ class Evaluator(Membership):
         if isinstance(node, core.Window) and not node.asks_for_all:
             return self.counts(node, points).holds
         spread = points.over(node.reach)
-        truths = self._truths_within(node.body, spread)
         if isinstance(node, core.Occurrences):
-            return Hits(truths).count(spread.starts, spread.stops)
-        return ~Hits(~truths).any(spread.starts, spread.stops)
+            return Hits(self._truths_within(node.body, spread)).count(spread.starts, spread.stops)
+        return ~Hits(~self._truths_within(node.body, spread)).any(spread.starts, spread.stops)
 
     def _truths_within(self, node: Node, spread: Spread) -> Array:
         """At the spread's points. Those outside all of its ranges may be wrong."""
