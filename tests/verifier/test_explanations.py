@@ -133,7 +133,7 @@ def test_a_value_that_is_short_at_the_end_is_traced_through_the_run(tmp_path, fo
     assert (rows["c1.charge"][0], rows["c1.charge"][-1]) == ("50", "38")
     assert (rows["c1 was mostly in"][0], rows["c1 was mostly in"][-1]) == ("tour", "ready")
     steps = [*map(int, rows["step"]), 41]
-    means = map(float, rows['in "tour" (mean to next column)'])
+    means = map(float, rows['in "tour" (mean)'])
     tours = sum(
         mean * (end - start) for mean, (start, end) in zip(means, pairwise(steps), strict=True)
     )

@@ -194,7 +194,7 @@ class Overview:
         named = {node.name for node in self._nodes if isinstance(node, core.Ensemble)}
         own = {str(trace.id_of(rows[0])) for rows in self._point.rows.values()}
         has_assignments = self._steps <= trace.last_steps[self._run]
-        note = " (mean to next column)" if self._is_summary else ""
+        note = " (mean)" if self._is_summary else ""
         for name in sorted(trace.schema.ensembles, key=lambda name: name not in named):
             roster, schema = trace.ensembles.get(name, trace.nobody), trace.schema.ensembles[name]
             means = self._mean_sizes(roster)
