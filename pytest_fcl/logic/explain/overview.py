@@ -212,10 +212,14 @@ class Overview:
 
     def _mean_sizes(self, roster: Roster) -> Array:
         """By instance and column."""
-        rows, instances = roster.places(np.unique(roster.members(self._counted)[1]))
+        columns = self._columns_of(self._counted)
         totals = np.zeros((len(roster.names or [None]), len(self._steps)))
-        np.add.at(totals, (instances, self._columns_of(self._trace.census.steps[rows])), 1)
-        return totals / np.bincount(self._columns_of(self._counted))
+        if roster.names:
+            rows, instances = roster.places(np.unique(roster.members(self._counted)[1]))
+            np.add.at(totals, (instances, self._columns_of(self._trace.census.steps_of(rows))), 1)
+        else:  # To list the members would sort all those of the trace.
+            np.add.at(totals[0], columns, roster.extents(self._counted, None)[1])
+        return totals / np.bincount(columns)
 
     def _columns_of(self, steps: Array) -> Array:
         return np.searchsorted(self._steps, steps, "right") - 1
