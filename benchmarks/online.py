@@ -37,10 +37,14 @@ def responses(window: int, triggers: float, silences: int) -> Rows:
     return rows
 
 
-def require_agreement(formula: str, spelt: str, rows: Rows) -> None:
-    """Both must blame the same steps. The rows are a second apart."""
+def require_agreement(formula: str, spelt: str, rows: Rows, has_times: bool = False) -> None:
+    """Both must blame the same steps, by each way of stepping that is then timed."""
     monitor, peer = Monitor(formula), sentil.OnlineMonitor(spelt)
-    blamed = [one.steps[0] for step in _timed(rows) for one in monitor.step(step)]
+    steps = _timed(rows) if has_times else ({"values": row} for row in rows)
+    blamed = [one.steps[0] for step in steps for one in monitor.step(step)]
+    if not has_times:
+        twin = Monitor(formula)
+        assert blamed == [one.steps[0] for row in rows for one in twin.step_values(row)]
     margins = [peer.update(index, row) for index, row in enumerate(_as_floats(rows))]
     verdicts = [one.satisfied for one in margins if one.resolved]
     assert blamed, "the comparison must see violations"
@@ -123,7 +127,7 @@ def beside_sentil() -> Iterator[Row]:
     for conclusion in ("eventually[5s, 40s] (y > 0.3)", "eventually[0, 50] (always[0, 3] (y > 0))"):
         formula = f"(x > 0.7) implies ({conclusion})"
         spelt = re.sub(r"(?<=\d)s\b", "", formula)
-        require_agreement(formula, spelt, spoilt)
+        require_agreement(formula, spelt, spoilt, has_times=True)
         feeds = partial(feed_steps, formula, _timed(rows)), partial(feed_dicts, spelt, rows)
         own, other = race(*feeds, repeats=3)
         measured = f"{own / len(rows) * 1e6:.1f} µs a step"
