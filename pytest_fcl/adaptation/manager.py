@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pytest_fcl import limits
 from pytest_fcl.adaptation.controller import AmError, FaultLog, RestartingAm, Settings
@@ -17,12 +17,14 @@ from pytest_fcl.adaptation.protocol import Assignment, State
 from pytest_fcl.am.file import AmFile
 from pytest_fcl.errors import FclError, WorkerError
 from pytest_fcl.files import write_atomically, writing
-from pytest_fcl.logic.check import Result
 from pytest_fcl.logic.explain.violation import Violation
 from pytest_fcl.logic.trace.jsonl import append_steps
 from pytest_fcl.spec.load import is_architecture, load_architecture, load_spec
 from pytest_fcl.spec.lookup import find_spec
 from pytest_fcl.spec.specification import Architecture, Constraint
+
+if TYPE_CHECKING:
+    from pytest_fcl.logic.check import Result
 
 FileName = str | os.PathLike[str]
 
@@ -127,12 +129,14 @@ class Manager:
                 ruling, log = self._decide(observation)
             return self._conclude(observation, ruling, log)
 
-    def finish(self, final_state: State | None = None) -> Result:
+    def finish(self, final_state: State | None = None) -> "Result":
         """End the run, delete its checkpoint, and close.
 
         The verdict is on the spec's constraints in all of the run. The violations are those that
         its end made certain.
         """
+        from pytest_fcl.logic.check import Result  # It brings the evaluator of whole traces along.
+
         with self._lock:
             self._begin_call()
             watch = self._guard.watch
