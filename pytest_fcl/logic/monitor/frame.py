@@ -58,7 +58,7 @@ UNASSIGNED = _Unassigned()
 _ATTRIBUTES = (
     *("clock", "ended", "ensembles", "failure", "final", "has_ensembles", "if_timeless", "living"),
     *("memo", "names", "removals", "schema", "seen_ensembles", "seen_sets", "sets", "start_time"),
-    *("strict", "time", "time_before", "_has_only_time"),
+    *("strict", "time", "time_before"),
 )
 
 
@@ -108,15 +108,13 @@ class Frame:
         """Some step had that key."""
         self.final = self.removals = self.ended = False
         self.failure: str | None = None
-        self._has_only_time = False
-        """The run has times, and the last step had nothing else but signals."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*_ATTRIBUTES, *self.cells)}
 
     def enter(self, step: Any) -> None:
         """Move on to the next step. One that is malformed is refused, and changes nothing."""
-        if self._has_only_time and self._tick(step):
+        if self.time is not None and self._tick(step):
             return
         before = self.living
         self._load(step)
@@ -126,16 +124,16 @@ class Frame:
             if living.get(id) is not life:
                 life.last, life.record = self.now - 1, NOBODY
                 self.removals = True
-        has_more = living or before or self.names
-        self._has_only_time = self.time is not None and not has_more
+        has_more = living or before or self.names or self.time is not None
         if self.final:
             self._routine_type.cell_contents = None
         else:
-            self._routine_type.cell_contents = False if has_more or self._has_only_time else dict
+            self._routine_type.cell_contents = False if has_more else dict
 
     def _tick(self, step: Any) -> bool:
         """The short way into a step of only signals and a time. False if that does not fit."""
-        if self._routine_type.cell_contents is None:
+        had_more = self.living or self.removals or self.names
+        if had_more or self._routine_type.cell_contents is None:
             return False
         try:
             if len(step) != 2 or type(step) is not dict or type(step["values"]) is not dict:

@@ -67,10 +67,8 @@ _Detail = tuple[int, Lives, int | None]
 """The hits before an obligation, its components, and its time."""
 
 
-class Queue:
-    """A tracker. Its obligations are numbers, which the compiled code adds and removes itself."""
-
-    __slots__ = ("_details", "_hits", "_key", "_obligations", "_take", "_terms", "later", "oldest")
+class _CompiledTracker:
+    __slots__ = ("_key", "_obligations", "_take", "_terms")
 
     def __init__(
         self, obligations: Obligations, terms: Terms, take: Callable[..., None], *key: Life
@@ -78,6 +76,20 @@ class Queue:
         """`take` is the function that `write_take` gives the lines of."""
         self._obligations, self._terms = obligations, terms
         self._take, self._key = take, key
+
+    def take(self) -> None:
+        self._take(self, *self._key)
+
+
+class Queue(_CompiledTracker):
+    """Its obligations are numbers, which the compiled code adds and removes itself."""
+
+    __slots__ = ("_details", "_hits", "later", "oldest")
+
+    def __init__(
+        self, obligations: Obligations, terms: Terms, take: Callable[..., None], *key: Life
+    ) -> None:
+        super().__init__(obligations, terms, take, *key)
         self.oldest: int | None = None
         self.later: deque[int] = deque()
         self._hits = 0
@@ -99,9 +111,6 @@ class Queue:
         else:
             self.later.append(entry)
         details.append((self._hits, lives, frame.time))
-
-    def take(self) -> None:
-        self._take(self, *self._key)
 
     def hit(self) -> None:
         self._hits += 1
@@ -218,16 +227,15 @@ class _Timed(Struct):
     """As in `Progress`."""
 
 
-class TimedQueue:
-    """A tracker for a window in seconds. One step meets, or else fails, all that are `open`."""
+class TimedQueue(_CompiledTracker):
+    """For a window in seconds. One step meets, or else fails, all that are `open`."""
 
-    __slots__ = ("_key", "_obligations", "_take", "_terms", "_unopened", "alarm", "open")
+    __slots__ = ("_unopened", "alarm", "open")
 
     def __init__(
         self, obligations: Obligations, terms: Terms, take: Callable[..., None], *key: Life
     ) -> None:
-        self._obligations, self._terms = obligations, terms
-        self._take, self._key = take, key
+        super().__init__(obligations, terms, take, *key)
         self._unopened: deque[_Timed] = deque()
         self.open: deque[_Timed] = deque()
         self.alarm = math.inf
@@ -245,9 +253,6 @@ class TimedQueue:
         else:
             self.open.append(_Timed(frame.now, time, lives, None))
         self.alarm = min(self.alarm, time + (terms.delay or terms.length))
-
-    def take(self) -> None:
-        self._take(self, *self._key)
 
     def catch_up(self, now: int, time: int) -> None:
         """Open the windows that the time has reached, and end those that it has passed."""

@@ -59,7 +59,7 @@ class Module:
 
     def lookup(self, record: str, node: Signal | Attribute) -> str:
         """The code for a field's raw value. A missing one passes no test of its kind."""
-        path = sys.intern(str(node.path))  # so that a dict finds it without comparing text
+        path = str(node.path)
         if "." in path:
             return self.call(dig, record, self.name(path))
         if isinstance(node, Signal):
