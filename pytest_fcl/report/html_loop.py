@@ -35,7 +35,7 @@ class Round:
     @property
     def runs(self) -> int:
         reports = self.reports.values()
-        searched = sum(one.runs for report in reports for one in report.searches.values())
+        searched = sum(report.search_runs for report in reports)
         return searched + sum(sum(report.runs.values()) for report in reports)
 
 

@@ -272,6 +272,10 @@ class Report(Struct, kw_only=True):
         return bool(self.failures or self.errors or self.tests_nothing)
 
     @property
+    def search_runs(self) -> int:
+        return sum(search.runs for search in self.searches.values())
+
+    @property
     def metric_names(self) -> list[str]:
         return list(dict.fromkeys(name for means in self.metrics.values() for name in means))
 

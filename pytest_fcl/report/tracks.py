@@ -11,6 +11,7 @@ from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.evaluate import Evaluator
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.language import formula as core
+from pytest_fcl.logic.language.arithmetic import LARGE
 from pytest_fcl.logic.language.formula import Formula, Node
 from pytest_fcl.logic.language.values import spell
 from pytest_fcl.logic.trace.trace import Trace
@@ -171,7 +172,7 @@ def _has_numbers(track: Track) -> bool:
 
 
 def _reading(value: Any) -> float | str:
-    if type(value) in (int, float) and abs(value) < 2**53:
+    if type(value) in (int, float) and abs(value) < LARGE:
         return float(value)
     text = value if isinstance(value, str) else spell(value)
     return text[:MOST_CHARACTERS]

@@ -251,7 +251,7 @@ def _give_verdict(report: Report, job: Job, summaries: list[StateSummary]) -> No
         verdict = f"{subject} is valid: {passed}."
         if report.am:
             verdict += f" {_risk(summaries, has_shares=any(item.share for item in deciding))}"
-        searched = sum(search.runs for search in report.searches.values())
+        searched = report.search_runs
         if searched:
             verdict += f" The search found none in {count(searched, 'more run')}."
     if job.is_excerpt:

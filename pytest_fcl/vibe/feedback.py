@@ -49,7 +49,9 @@ def write_feedback(attempt: Attempt, rules: Rules, opening: str = "") -> str:
         advice_on(verdict) if is_full else "",
         _ASK_AGAIN,
     )
-    met = [one for one in told(verdict.met) if one.kind != "generic" and rules.requirements]
+    met = []
+    if is_full and rules.requirements:
+        met = [one for one in verdict.met if one.kind != "generic"]
     # A model needs these figures to know what it can trade, so they always have room.
     slack = _met([one for one in met if one.slack], most=3)
     room = limits.FEEDBACK_CHARACTERS - len(opening) - len(slack) - len(closing) - 50

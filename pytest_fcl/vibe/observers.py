@@ -118,7 +118,7 @@ def tell_outcome(attempt: Attempt) -> str:
     outcome = f"valid in {count(verdict.runs, 'run')}"
     if attempt.reached_fresh_seeds:
         outcome += f" ({sum(verdict.reports[-1].runs.values()):,} from fresh seeds)"
-    searched = sum(search.runs for search in verdict.reports[-1].searches.values())
+    searched = verdict.reports[-1].search_runs
     if searched:
         outcome += f", with no failure in {searched:,} more that searched for one"
     return f"{outcome}, and {tell_comparison(attempt)}" if attempt.comparison else outcome

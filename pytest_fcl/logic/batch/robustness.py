@@ -17,7 +17,7 @@ from pytest_fcl.logic.batch.operations import FUNCTIONS, ORDERINGS, as_numbers
 from pytest_fcl.logic.batch.points import Points
 from pytest_fcl.logic.batch.portions import by_lives
 from pytest_fcl.logic.language import formula as core
-from pytest_fcl.logic.language.arithmetic import MICROSECONDS
+from pytest_fcl.logic.language.arithmetic import LARGE, MICROSECONDS
 from pytest_fcl.logic.language.bounds import steps_allowed
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.trace.columns import Column
@@ -99,7 +99,7 @@ class Robustness(Evaluator):
     def comparison(self, node: core.Compare, points: Points) -> Array:
         left, right = self.numbers(node.left, points), self.numbers(node.right, points)
         ordering = ORDERINGS.get(node.operator)
-        if ordering and np.abs(left).max(initial=0) < 2**53:  # then floats decide as well
+        if ordering and np.abs(left).max(initial=0) < LARGE:  # then floats decide as well
             holds = ordering(left, right)
         else:
             holds = self.truths(node, points)

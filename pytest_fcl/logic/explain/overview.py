@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pytest_fcl.errors import TraceError
+from pytest_fcl.figures import significant
 from pytest_fcl.logic.arrays import Array
 from pytest_fcl.logic.batch.due import Due
 from pytest_fcl.logic.batch.evaluate import Evaluator
@@ -237,17 +238,17 @@ class Overview:
             return _spell(self._evaluator.values(node, there).tolist()[0])
         return _ABSENT
 
-    def _rows_of(self, code: int) -> Array:
-        return self._trace.census.find(np.full(len(self._steps), code), self._steps)
+    def _rows_of(self, code: int, steps: Array) -> Array:
+        return self._trace.census.find(np.full(len(steps), code), steps)
 
     def _attribute_row(self, code: int, path: str) -> Row:
-        rows = self._rows_of(code)
+        rows = self._rows_of(code, self._steps)
         cells = np.full(len(rows), _ABSENT, object)
         cells[rows >= 0] = _cells(self._trace.attribute_at(path, rows[rows >= 0]))
         return [f"{label(self._trace.census.ids[code])}.{path}", *cells]
 
     def _visible_rows(self, code: int) -> Iterator[Row]:
-        rows = self._rows_of(code)
+        rows = self._rows_of(code, self._steps)
         for path in self._visible_paths(rows[rows >= 0][:1]):
             yield self._attribute_row(code, path)
 
@@ -260,7 +261,7 @@ class Overview:
 
     def _group_row(self, code: int) -> Row:
         trace = self._trace
-        rows = trace.census.find(np.full(len(self._counted), code), self._counted)
+        rows = self._rows_of(code, self._counted)
         groups = {}
         for name, roster in trace.ensembles.items():
             for row, instance in zip(*roster.places(rows[rows >= 0]), strict=True):
@@ -314,7 +315,7 @@ def _varies(row: Row) -> bool:
 
 def _spell(value: Any) -> str:
     if isinstance(value, float) and abs(value) < 1000:
-        return spell(float(f"{value:.4g}"))
+        return spell(significant(value, 4))
     if isinstance(value, list | tuple):
         text = ",".join(f"{number:.3g}" for number in value)
     else:

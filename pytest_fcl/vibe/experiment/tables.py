@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from pytest_fcl.errors import printable
-from pytest_fcl.figures import figure
+from pytest_fcl.figures import figure, significant
 from pytest_fcl.vibe.experiment.evaluation import Evaluation, Outcome, by_variant
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -28,7 +28,7 @@ def results_csv(outcomes: list[Outcome]) -> str:
                 outcome.repeat,
                 int(outcome.valid),
                 *(getattr(outcome.result, name) for name in counts),
-                *(None if value is None else float(f"{value:.6g}") for value in measures),
+                *(None if value is None else significant(value, 6) for value in measures),
                 outcome.folder,
             ]
         )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pytest_fcl.logic.language import arithmetic
 from pytest_fcl.logic.language import formula as core
-from pytest_fcl.logic.language.arithmetic import FUNCTIONS, MICROSECONDS
+from pytest_fcl.logic.language.arithmetic import FUNCTIONS, LARGE, MICROSECONDS
 from pytest_fcl.logic.language.formula import Node
 from pytest_fcl.logic.language.schema import Schema
 from pytest_fcl.logic.language.values import KINDS, instance_key
@@ -193,7 +193,7 @@ class Expressions:
         if not (isinstance(left, core.Signal) and isinstance(right, core.Constant)):
             return f"({self.code(left, 'number')} {operator} {self.code(right, 'number')})"
         bound = as_float = self.code(right, "number")
-        if type(right.value) is int and abs(right.value) < 2**53:
+        if type(right.value) is int and abs(right.value) < LARGE:
             as_float = repr(float(right.value))
         test, careful = f"{operator} {bound}", self._careful(left, "number")
         of_float = of_float.format(
